@@ -1,0 +1,1 @@
+"""The shared words as types: state and its reducer, turns, events, usage."""

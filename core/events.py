@@ -1,0 +1,107 @@
+"""What a run reports on the `custom` stream. Each event is plain JSON, so it is the same over a server."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NotRequired
+
+from langchain_core.messages import BaseMessage
+from typing_extensions import TypedDict
+
+from .usage import Spend
+
+Action = Literal["pass_through", "rewrite_context", "rollback", "terminate"]
+Outcome = Literal["success", "failure", "unachievable"]
+Limit = Literal["max_turns", "max_cost", "max_seconds"]
+Status = Literal["done"] | Outcome | Limit
+
+
+class _Event(TypedDict):
+    turn: int
+    """The latest turn when it happened."""
+    agent: NotRequired[str]
+    """Set on a sub-agent's events: its name, with a slash between levels."""
+
+
+class CallEvent(_Event):
+    """A paid model call. A recorder also gets the `request` and the `reply`."""
+
+    type: Literal["call"]
+    role: str
+    spend: Spend
+
+
+class TurnEvent(_Event):
+    """The inner model replied. A recorder also gets the `reply`."""
+
+    type: Literal["turn"]
+    parent: int
+    """The turn that it follows, which after a rollback is not the one before."""
+    message_id: str
+    tools: list[str]
+    context_tokens: int
+    window: int
+
+
+class ResultEvent(_Event):
+    """A tool call ended. A recorder also gets the `result`, whole."""
+
+    type: Literal["result"]
+    tool: str
+    failed: bool
+    tokens: int
+
+
+class StashEvent(_Event):
+    """Content went to the stash. A recorder also gets it, as the message `content`."""
+
+    type: Literal["stash"]
+    reference: str
+    label: str
+
+
+class VerdictEvent(_Event):
+    type: Literal["verdict"]
+    action: Action
+    """What took effect: `pass_through` where the verdict was unusable, refused or only observed."""
+    proposed: Action | None
+    reason: str
+    notes: str
+    by: Literal["model", "person"]
+    trigger: str
+    """Why there was a review."""
+    problem: str | None
+    """Why `action` is not what was proposed."""
+
+
+class EditEvent(_Event):
+    """The context changed other than by growing. A recorder also gets it `before` and `after`."""
+
+    type: Literal["compaction", "rewrite", "rollback"]
+    cause: str
+    tokens_before: int
+    tokens_after: int
+    withdrawn: list[str]
+    """The ids of the inner model's replies that a rewrite or a rollback took back."""
+    to_turn: NotRequired[int]
+    files_restored: NotRequired[list[str]]
+    files_left: NotRequired[list[str]]
+
+
+class WarningEvent(_Event):
+    type: Literal["warning"]
+    source: str
+    message: str
+
+
+class EndEvent(_Event):
+    """The invocation ended. An answer here has had its review."""
+
+    type: Literal["end"]
+    status: Status
+    answer: str | None
+    message_id: str | None
+
+
+Event = CallEvent | TurnEvent | ResultEvent | StashEvent | VerdictEvent | EditEvent | WarningEvent | EndEvent
+
+Recorder = Callable[[Event, Mapping[str, Sequence[BaseMessage]]], None]
+"""Gets each event as it happens, with the messages that are too large for the stream."""

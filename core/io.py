@@ -1,0 +1,69 @@
+"""One body of code for `invoke` and `ainvoke`.
+
+Logic is written as coroutines that wait only through this module. Under `ainvoke` they are ordinary
+coroutines. Under `invoke`, `run_blocking` drives them with no event loop, and each wait blocks instead.
+"""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_blocking = ContextVar("blocking", default=False)
+
+
+def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
+    token = _blocking.set(True)
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        return finished.value
+    finally:
+        _blocking.reset(token)
+    coroutine.close()
+    raise RuntimeError("This code awaits an event loop, and invoke() has none. Use ainvoke().")
+
+
+async def either(
+    blocking: Callable[..., T], awaitable: Callable[..., Awaitable[T]], /, *args: Any, **kwargs: Any
+) -> T:
+    """Call whichever twin suits the way that the graph was invoked."""
+    if not _blocking.get():
+        return await awaitable(*args, **kwargs)
+    token = _blocking.set(False)  # the callee may start an async graph of its own
+    try:
+        return blocking(*args, **kwargs)
+    finally:
+        _blocking.reset(token)
+
+
+async def off_loop(function: Callable[..., T], /, *args: Any) -> T:
+    """Call a blocking function, in a thread if there is an event loop to keep free."""
+    return await either(lambda: function(*args), lambda: asyncio.to_thread(function, *args))
+
+
+async def sleep(seconds: float) -> None:
+    await either(time.sleep, asyncio.sleep, seconds)
+
+
+async def call_back(callback: Callable[..., T | Awaitable[T]], /, *args: Any) -> T:
+    """Call a user's function, which may be sync or async whichever way the graph was invoked."""
+    result = callback(*args) if inspect.iscoroutinefunction(callback) else await off_loop(callback, *args)
+    if not inspect.isawaitable(result):
+        return result
+
+    async def finish() -> T:
+        return await result
+
+    return await either(lambda: run_on_new_loop(finish()), finish)
+
+
+def run_on_new_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run`, also where this thread already has a loop, as in a notebook."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(copy_context().run, asyncio.run, coroutine).result()

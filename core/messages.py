@@ -1,0 +1,137 @@
+"""What the harness knows of a message, kept where no provider's client sends it."""
+
+import json
+import uuid
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar, Unpack
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
+from typing_extensions import TypedDict
+
+M = TypeVar("M", bound=BaseMessage)
+
+NoteKind = Literal["marker", "log", "summary", "effects", "rewrite", "notice", "injected"]
+Form = Literal["preview", "summary", "stub"]
+
+_KEY = "sculpt"
+_TEXT_BLOCKS = ("text", "output_text")
+_MEDIA_BLOCKS = ("image", "image_url", "audio", "input_audio", "video", "file", "document", "media")
+
+
+class Tag(TypedDict, total=False):
+    turn: int
+    """A user's message has the number of the turn that answers it."""
+    until: int
+    """The last turn that a marker stands for."""
+    note: NoteKind
+    """Set on all that the harness wrote, which never counts as the user's."""
+    pinned: bool
+    form: Form
+    """How the message was shortened."""
+    ref: str
+    """Where the stash holds the original."""
+
+
+def tag_of(message: BaseMessage) -> Tag:
+    return message.response_metadata.get(_KEY) or Tag()
+
+
+def turn_of(message: BaseMessage) -> int:
+    return tag_of(message).get("turn", 0)
+
+
+def tagged(message: M, **tag: Unpack[Tag]) -> M:
+    metadata = {**message.response_metadata, _KEY: {**tag_of(message), **tag}}
+    return message.model_copy(update={"response_metadata": metadata, "id": message.id or new_id()})
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+def note(kind: NoteKind, text: str, turn: int) -> HumanMessage:
+    """The harness's words. They go in the user's role, since a model copies what it said itself."""
+    return tagged(HumanMessage(text), note=kind, turn=turn)
+
+
+def from_user(message: BaseMessage) -> bool:
+    return isinstance(message, HumanMessage) and "note" not in tag_of(message)
+
+
+def calls_of(message: BaseMessage) -> list[ToolCall]:
+    """Every call that needs a result, the malformed ones too."""
+    if not isinstance(message, AIMessage):
+        return []
+    malformed = [
+        ToolCall(name=call["name"] or "unknown", args={"unparsed": call["args"]}, id=call["id"])
+        for call in message.invalid_tool_calls
+    ]
+    return [*message.tool_calls, *malformed]
+
+
+def call_text(call: ToolCall) -> str:
+    return f"{call['name']}({json.dumps(call['args'], ensure_ascii=False, default=str)})"
+
+
+def is_text(block: str | dict[str, Any]) -> bool:
+    return isinstance(block, str) or block.get("type") in _TEXT_BLOCKS
+
+
+def is_media(block: str | dict[str, Any]) -> bool:
+    return isinstance(block, dict) and block.get("type") in _MEDIA_BLOCKS
+
+
+def text_of(message: BaseMessage) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    return "\n".join(b if isinstance(b, str) else b.get("text", "") for b in message.content if is_text(b))
+
+
+def media_of(message: BaseMessage) -> list[dict[str, Any]]:
+    blocks = [] if isinstance(message.content, str) else message.content
+    return [block for block in blocks if isinstance(block, dict) and is_media(block)]
+
+
+def with_text(message: M, text: str) -> M:
+    """The message with other text and no media. A reply keeps its reasoning and calls byte for byte."""
+    if isinstance(message.content, str) or not isinstance(message, AIMessage):
+        return message.model_copy(update={"content": text})
+    blocks: list[str | dict[str, Any]] = []
+    for block in message.content:
+        if is_text(block) and text:
+            blocks.append(text if isinstance(block, str) else {**block, "text": text})
+            text = ""
+        elif not is_text(block) and not is_media(block):
+            blocks.append(block)
+    return message.model_copy(update={"content": blocks})
+
+
+def with_calls(message: AIMessage, calls: Sequence[ToolCall]) -> AIMessage:
+    """The reply with other ids or arguments for the calls of `calls_of`, in that order.
+
+    Providers repeat each call in a content block, which wins over `tool_calls`, so both change.
+    """
+    waiting = list(zip(calls_of(message), calls, strict=True))
+
+    def update(block: str | dict[str, Any]) -> str | dict[str, Any]:
+        if isinstance(block, str) or block.get("type") not in ("tool_use", "function_call", "tool_call"):
+            return block
+        id_key = "call_id" if "call_id" in block else "id"
+        pair = next((pair for pair in waiting if pair[0]["id"] == block.get(id_key)), None)
+        if pair is None:
+            return block
+        waiting.remove(pair)
+        args = pair[1]["args"]
+        forms = {"input": args, "args": args, "arguments": json.dumps(args), "partial_json": json.dumps(args)}
+        return {**block, id_key: pair[1]["id"], **{key: forms[key] for key in forms if key in block}}
+
+    content = message.content if isinstance(message.content, str) else list(map(update, message.content))
+    extra = {key: value for key, value in message.additional_kwargs.items() if key != "tool_calls"}
+    return message.model_copy(
+        update={
+            "content": content,
+            "tool_calls": [{**call, "type": "tool_call"} for call in calls],
+            "invalid_tool_calls": [],
+            "additional_kwargs": extra,
+        }
+    )

@@ -1,0 +1,188 @@
+"""The graph's state and its reducers. Every value is a message or plain JSON, so any checkpointer holds it."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, convert_to_messages
+from langgraph.channels import DeltaChannel
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from pydantic import BaseModel
+from typing_extensions import TypedDict
+
+from .events import Status
+from .messages import tag_of, tagged, turn_of
+from .usage import Usage, add_usage
+
+Effects = Literal["none", "workspace", "irreversible", "unknown"]
+
+
+class Replacement(TypedDict):
+    """A write that replaces the whole context. An id stands for the message that is there now.
+
+    Unlike a list of messages, it is small to store and stays out of the `messages` stream.
+    """
+
+    replace: list[BaseMessage | str]
+
+
+def fold_messages(old: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessage]:
+    """Append, replace by id, remove, or replace everything.
+
+    It reruns over saved writes on every read, so it is pure, indifferent to batching and never raises.
+    """
+    kept = {message.id or "": message for message in _as_messages(list(old))}
+    for write in writes:
+        if isinstance(write, dict) and "replace" in write:
+            found = (kept.get(item) if isinstance(item, str) else item for item in write["replace"])
+            kept = {
+                message.id or "": message for message in _as_messages([m for m in found if m is not None])
+            }
+            continue
+        for message in _as_messages(write if isinstance(write, list) else [write]):
+            if message.id == REMOVE_ALL_MESSAGES:
+                kept.clear()
+            elif isinstance(message, RemoveMessage):
+                kept.pop(message.id or "", None)
+            else:
+                seed = f"{next(reversed(kept), '')}{message.type}{'' if message.id else message.content}"
+                key = message.id or hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:32]
+                if key in kept and not tag_of(message) and tag_of(kept[key]):
+                    message = tagged(message, turn=turn_of(kept[key]))
+                kept[key] = message if message.id else message.model_copy(update={"id": key})
+    return list(kept.values())
+
+
+def _as_messages(items: Sequence[Any]) -> list[BaseMessage]:
+    def convert(item: Any) -> BaseMessage:
+        try:
+            return convert_to_messages([item])[0]
+        except (ValueError, NotImplementedError, TypeError, KeyError) as error:
+            # The write is saved already: to raise here would make the thread unreadable for good.
+            return BaseMessage(f"{item!r:.200}: {str(error).splitlines()[0]}", type="invalid")
+
+    return [item if isinstance(item, BaseMessage) else convert(item) for item in items]
+
+
+def fold_items(old: Mapping[str, Any], writes: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Add or replace by key; None deletes."""
+    items = dict(old)
+    for write in writes:
+        for key, value in write.items():
+            if value is None:
+                items.pop(key, None)
+            else:
+                items[key] = value
+    return items
+
+
+def merge(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return {**old, **new}
+
+
+class StashItem(TypedDict):
+    label: str
+    text: str
+    media: NotRequired[list[dict[str, Any]]]
+
+
+class Deed(TypedDict):
+    """A call that may have changed the world."""
+
+    call: str
+    effects: Effects
+    key: NotRequired[str]
+    """Of an irreversible call: the hash by which a repeat is known."""
+
+
+class TurnRecord(TypedDict, total=False):
+    parent: int
+    checkpoint: str
+    """Where the context stood once this turn was over."""
+    files: str
+    """The workspace's snapshot at that moment."""
+    deeds: list[Deed]
+
+
+class Setback(BaseModel):
+    """A helper model's run of failures."""
+
+    count: int = 0
+    retry_at: int = 0
+
+
+class Allowance(BaseModel):
+    """What one invocation has used, or where its count began."""
+
+    first_turn: int = 0
+    first_dollar: float = 0
+    first_advice: int = 0
+    seconds: float = 0
+    edits: int = 0
+    returns: list[int] = []
+
+
+class Ledger(BaseModel):
+    """The harness's own small books. A rollback leaves them as they are."""
+
+    next: str = ""
+    """The edge that the last node chose."""
+    turn: int = 0
+    head: int = 0
+    """The latest turn of the live branch."""
+    closed: int = 0
+    """The latest turn whose results have been taken in."""
+    answered: bool = False
+    used: Allowance = Allowance()
+    files: str | None = None
+
+    reported: tuple[int, int] | None = None
+    """The last request's size by the provider's count and by ours."""
+    window: int | None = None
+    """A smaller window than the configured one, learned from an overflow."""
+    strategy: int | None = None
+    """The strategy at which the offloader handed over to the summarizer."""
+    edited: int = 0
+    """The turn after which turns last left the context."""
+    held: list[str] = []
+    setbacks: dict[str, Setback] = {}
+
+    reviewed: int = 0
+    steered: int | None = None
+    """The turn after which the reviewer last edited."""
+    recent: list[tuple[str, bool]] = []
+    """For each turn since the last review: a hash of its calls and results, and whether they failed."""
+    notes: str = ""
+    verdicts: list[str] = []
+    pending: dict[str, Any] | None = None
+    """A verdict on its way from the reviewer to the node that carries it out."""
+
+
+Messages = Annotated[list[AnyMessage], DeltaChannel(fold_messages)]
+# These only grow, so each snapshot would be a whole copy: take as few as LangGraph allows.
+Stashed = Annotated[dict[str, StashItem], DeltaChannel(fold_items, snapshot_frequency=100_000)]
+Turns = Annotated[dict[str, TurnRecord], DeltaChannel(fold_items, snapshot_frequency=100_000)]
+Digest = Annotated[dict[str, str], DeltaChannel(fold_items, snapshot_frequency=200)]
+Spending = Annotated[Usage, add_usage]
+
+
+class Input(TypedDict):
+    messages: Messages
+    state: NotRequired[Annotated[dict[str, Any], merge]]
+    """The caller's own values, which injectors read as `context.state`."""
+    steer: NotRequired[dict[str, Any] | None]
+    """A verdict or a compaction to apply, instead of running the agent."""
+
+
+class Output(TypedDict):
+    messages: Messages
+    usage: Spending
+    status: Status | None
+    structured_response: NotRequired[Any]
+
+
+class State(Input, Output):
+    ledger: dict[str, Any]
+    turns: Turns
+    stash: Stashed
+    digest: Digest

@@ -1,0 +1,42 @@
+"""Tokens and dollars, by role."""
+
+from collections.abc import Iterable
+
+from typing_extensions import TypedDict
+
+
+class Spend(TypedDict):
+    model: str
+    calls: int
+    input_tokens: int
+    """All input, the cached and the cache-written included."""
+    cached_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    """None where the price is unknown."""
+
+
+Usage = dict[str, Spend]
+"""By role: `inner`, `outer`, `summarizer`, `advisor`, and `<sub-agent>/<role>`."""
+
+
+def add_usage(old: Usage, new: Usage) -> Usage:
+    return {**old, **{role: _add(old[role], spend) if role in old else spend for role, spend in new.items()}}
+
+
+def known_dollars(spends: Iterable[Spend]) -> float:
+    return sum(spend["cost_usd"] or 0.0 for spend in spends)
+
+
+def _add(a: Spend, b: Spend) -> Spend:
+    unpriced = a["cost_usd"] is None and b["cost_usd"] is None
+    return Spend(
+        model=", ".join(dict.fromkeys([*a["model"].split(", "), *b["model"].split(", ")])),
+        calls=a["calls"] + b["calls"],
+        input_tokens=a["input_tokens"] + b["input_tokens"],
+        cached_tokens=a["cached_tokens"] + b["cached_tokens"],
+        cache_write_tokens=a["cache_write_tokens"] + b["cache_write_tokens"],
+        output_tokens=a["output_tokens"] + b["output_tokens"],
+        cost_usd=None if unpriced else known_dollars([a, b]),
+    )
