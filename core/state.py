@@ -1,4 +1,4 @@
-"""The graph's state and its reducers. Every value is a message or plain JSON, so any checkpointer holds it."""
+"""The state and its reducers. Every value is a message or plain JSON, so any checkpointer holds it."""
 
 import hashlib
 from collections.abc import Mapping, Sequence

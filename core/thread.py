@@ -179,5 +179,5 @@ def fingerprint(text: str, length: int = 16) -> str:
 
 
 def store_namespace(thread_id: str, *rest: str) -> tuple[str, ...]:
-    """A thread's part of the store. The id is hashed, since stores refuse some characters and match prefixes."""
+    """A thread's part of the store. The id is hashed: stores refuse some characters and match prefixes."""
     return ("context_sculpting", fingerprint(thread_id, 32), *rest)
