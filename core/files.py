@@ -1,0 +1,89 @@
+"""Reads text files as people save them: any Unicode encoding, any line ends."""
+
+import codecs
+import io
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dotenv import load_dotenv
+from dotenv.parser import parse_stream
+
+from .errors import SettingsError
+
+MEGABYTE = 1_000_000
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # first, since it begins like UTF-16's
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path | str, limit: int = 100 * MEGABYTE) -> str:
+    """The text of a file of at most `limit` bytes."""
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            data = file.read(limit + 1) if size <= limit else b""  # a pipe does not tell its size
+    except FileNotFoundError:
+        raise SettingsError(f"{path}: there is no such file. Check the path.") from None
+    except OSError as error:
+        if os.path.isdir(path):
+            raise SettingsError(f"{path}: this is a folder. Name a file.") from None
+        raise SettingsError(f"{path}: cannot be read: {error.strerror}.") from None
+    if max(size, len(data)) > limit:
+        raise SettingsError(
+            f"{path}: the file is over the limit of {limit / MEGABYTE:g} MB. "
+            "Check that it is the right one, or make it smaller."
+        )
+    try:
+        return decode(data)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32 as text, with no byte-order mark and with `\\n` for every line end."""
+    encoding = _encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = _with_newlines(data[: error.start].decode(encoding, "replace")).count("\n") + 1
+        raise SettingsError(f"line {line} is not {encoding.upper()} text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise SettingsError("this is binary data, not text. Save the file as plain text in UTF-8.")
+    return _with_newlines(text.lstrip("\ufeff"))
+
+
+def load_env(folder: Path) -> None:
+    """Add the variables of `folder/.env`, if there is one. Those already set stay as they are."""
+    path = folder / ".env"
+    if not path.exists() or path.is_dir():  # a virtualenv is sometimes called .env
+        return
+    text = read_text(path, MEGABYTE)
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error:
+            source = binding.original.string
+            line = binding.original.line + source.removesuffix(source.lstrip()).count("\n")
+            raise SettingsError(f"{path}, line {line}: expected NAME=value, with every quote closed.")
+    load_dotenv(stream=io.StringIO(text), override=False)
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Unmarked UTF-16 shows in its zero bytes, and the right byte order in the ASCII that it yields.
+    sample, readings = data[:4096], list[tuple[int, int, str]]()
+    for encoding in ("utf-16-le", "utf-16-be") if b"\0" in sample else ():
+        with suppress(UnicodeDecodeError):
+            text = codecs.getincrementaldecoder(encoding)().decode(sample)
+            blanks, plain = text.count("\n") + text.count(" "), sum(map(str.isascii, text))
+            if blanks or plain * 2 > len(text):
+                readings.append((blanks, plain, encoding))
+    return max(readings)[2] if readings else "utf-8"
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
