@@ -1,0 +1,143 @@
+"""Build a chat model, and set its client up so that each attempt is one request that ends."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr, ValidationError
+
+from ..core.errors import SettingsError
+from ..core.secrets import is_secret_name, redact, remember_secret
+from .options import ModelSpec, is_credential
+from .providers import PROVIDERS, dialect_of, is_local, name_of, split_name, unknown_keys
+
+TIMEOUT = 300.0
+
+_SERVER_HISTORY = (
+    "use_previous_response_id",
+    "previous_response_id",
+    "conversation",
+    "use_previous_interaction_id",
+    "previous_interaction_id",
+)
+_URL_KEYS = ("base_url", "openai_api_base", "anthropic_api_url", "azure_endpoint")
+_NO_TOOLS_WITH_REASONING = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")  # on Chat Completions
+
+
+def build_chat(spec: ModelSpec) -> BaseChatModel:
+    chat = spec.model if isinstance(spec.model, BaseChatModel) else _construct(spec.model, spec)
+    _remember_keys(vars(chat))
+    _refuse_server_history(chat)
+    match dialect_of(chat):
+        case "openai":
+            return _tune_openai(chat)
+        case "anthropic":
+            return _tune_anthropic(chat)
+        case "google_genai":  # its max_retries counts the first attempt too
+            return chat.model_copy(update={"max_retries": 1, "timeout": vars(chat)["timeout"] or TIMEOUT})
+        case _:
+            return chat
+
+
+def _construct(name: str, spec: ModelSpec) -> BaseChatModel:
+    provider, model = split_name(name)
+    options = dict(spec.model_extra or {})
+    options |= {key: value for key in ("max_tokens", "timeout") if (value := getattr(spec, key))}
+    _remember_keys(options)
+    url = next((options[key] for key in _URL_KEYS if options.get(key)), None)
+    if isinstance(url, str) and not url.startswith(("http://", "https://")):
+        raise SettingsError(f"The address of {name} must start with http:// or https://.")
+    try:
+        if provider not in PROVIDERS:
+            return _construct_other(name, provider, model, options)
+        cls = PROVIDERS[provider].load()
+        return cls(**{"model": model, **options, **_stand_in_key(name, provider, url, options)})
+    except SettingsError:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = ": ".join([*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")])
+    except Exception as error:  # each provider's package has its own
+        problem = str(error)
+    raise SettingsError(redact(f"Cannot set up {name}: {' '.join(problem.split())}"))
+
+
+def _construct_other(name: str, provider: str, model: str, options: dict[str, Any]) -> BaseChatModel:
+    from langchain.chat_models import init_chat_model
+
+    try:
+        chat = init_chat_model(model, model_provider=provider or None, **options)
+    except ValueError as error:
+        if not re.match("Unsupported|Unable to infer", str(error)):
+            raise
+        raise SettingsError(
+            f"{name!r} names no known provider. Write provider:model, with {', '.join(PROVIDERS)} or another "
+            "provider of LangChain's. For a compatible server, write openai:MODEL and set base_url."
+        ) from None
+    if problems := unknown_keys(type(chat), options):
+        raise SettingsError(" ".join(problems.values()))
+    return chat
+
+
+def _stand_in_key(name: str, provider: str, url: object, options: Mapping[str, Any]) -> dict[str, str]:
+    """The clients insist on a key, which a local server does not need."""
+    known = PROVIDERS[provider]
+    given = any(
+        value and (is_secret_name(key) or key in ("vertexai", "project")) for key, value in options.items()
+    )
+    if given or any(os.environ.get(variable, "").strip() for variable in known.key_variables):
+        return {}
+    url = url or next(filter(None, map(os.environ.get, known.url_variables)), None)
+    if isinstance(url, str) and is_local(url):
+        return {"api_key": "unused"}
+    raise SettingsError(f"{name} needs a key: set {known.key_variables[0]} in the environment or in .env.")
+
+
+def _remember_keys(values: Mapping[str, Any]) -> None:
+    for name, value in values.items():
+        if isinstance(value, SecretStr):
+            remember_secret(value.get_secret_value())
+        elif isinstance(value, str) and is_credential(name):
+            remember_secret(value.removeprefix("Bearer "))
+        elif isinstance(value, Mapping) and name.endswith(("headers", "query")):
+            _remember_keys(value)
+
+
+def _refuse_server_history(chat: BaseChatModel) -> None:
+    if dialect_of(chat) is None:
+        return
+    fields = vars(chat)
+    options = {**fields, **(fields.get("model_kwargs") or {}), **(fields.get("extra_body") or {})}
+    for key in _SERVER_HISTORY:
+        if options.get(key):
+            raise SettingsError(
+                f"Remove {key} from {name_of(chat)}: with it the provider keeps its own copy of the "
+                "conversation, and edits to the context would have no effect."
+            )
+
+
+def _tune_openai(chat: BaseChatModel) -> BaseChatModel:
+    fields = vars(chat)
+    # A server of the user's own gets neither by default, so usage would be lost and a cut stream accepted.
+    update: dict[str, Any] = {
+        key: True for key in ("stream_usage", "require_finish_signal") if fields[key] is None
+    }
+    reasons = fields["reasoning_effort"] not in (None, "none")
+    if reasons and fields["use_responses_api"] is None and _NO_TOOLS_WITH_REASONING.match(name_of(chat)):
+        update["use_responses_api"] = True
+    for root_key, key in (("root_client", "client"), ("root_async_client", "async_client")):
+        root = fields[root_key]
+        if root is not None and fields[key] is root.chat.completions:  # else the user put in their own
+            root = root.with_options(max_retries=0, timeout=root.timeout or TIMEOUT)
+            update |= {root_key: root, key: root.chat.completions}
+    return chat.model_copy(update=update)
+
+
+def _tune_anthropic(chat: BaseChatModel) -> BaseChatModel:
+    timeout = vars(chat)["default_request_timeout"] or TIMEOUT
+    tuned = chat.model_copy(update={"max_retries": 0, "default_request_timeout": timeout})
+    for cached in ("_client_params", "_client", "_async_client"):
+        vars(tuned).pop(cached, None)
+    return tuned

@@ -1,0 +1,123 @@
+"""How settings name a model."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Self
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import (
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from ..core.secrets import is_secret_name
+from ..core.values import Count, Dollars, Options, Positive, Seconds
+from .providers import PROVIDERS, name_of, split_name, unknown_keys
+
+
+class Price(Options):
+    """Dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached_input: Dollars | None = None
+    """Input that is read from the provider's cache. Default: as `input`."""
+    cache_write: Dollars | None = None
+    """Input that is written to the provider's cache. Default: as `input`."""
+
+
+class ModelSpec(Options):
+    """A model with options. Keys that are not listed here go to the model's class."""
+
+    model_config = ConfigDict(extra="allow")
+
+    model: Annotated[str | BaseChatModel, WithJsonSchema({"type": "string"})]
+    """`provider:name`, such as `openai:gpt-5.4-mini`."""
+    price: Price | None = None
+    """Default: from the genai-prices table."""
+    window: Positive | None = None
+    """The most tokens that the model takes. Default: from its profile, or from a local server."""
+    max_tokens: Positive | None = None
+    """The longest reply."""
+    timeout: Seconds | None = None
+    """How long the provider may stay silent. Default: 300 seconds."""
+    max_retries: Count | None = None
+    """How often a failed request is tried again. Default: 5."""
+
+    @field_validator("model", mode="plain")
+    @classmethod
+    def _check_model(cls, value: Any) -> str | BaseChatModel:
+        return _name_or_instance(value)
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        keys, problems = list(self.model_extra or {}), dict[str, str]()
+        if isinstance(self.model, BaseChatModel):
+            keys += [key for key in ("max_tokens", "timeout") if getattr(self, key)]
+            problems = {key: f"Pass {key!r} to {type(self.model).__name__} itself." for key in keys}
+        elif keys and (provider := PROVIDERS.get(split_name(self.model)[0])):
+            problems = unknown_keys(provider.load(), keys)
+        if problems:  # raised this way, each error points at its own key
+            errors = [
+                InitErrorDetails(
+                    type=PydanticCustomError("model_option", "{text}", {"text": text}), loc=(key,), input=None
+                )
+                for key, text in problems.items()
+            ]
+            raise ValidationError.from_exception_data("ModelSpec", errors, hide_input=True)
+        return self
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        return iter(_public(dict(self)).items())
+
+
+def is_credential(name: str) -> bool:
+    return is_secret_name(name) or name.lower().endswith(("authorization", "cookie"))
+
+
+def _public(value: Any) -> Any:
+    """The value as JSON, less keys, passwords and live objects."""
+    match value:
+        case BaseChatModel():
+            return name_of(value)
+        case Options() | Mapping():
+            items = ((str(key), _public(item)) for key, item in dict(value).items())
+            return {key: item for key, item in items if item is not None and not is_credential(key)}
+        case list() | tuple():
+            return [_public(item) for item in value]
+        case str():
+            return re.sub(r"(?<=://)[^/@\s]+@", "", value)
+        case _:
+            return value if isinstance(value, int | float) else None
+
+
+def _name_or_instance(value: Any) -> str | BaseChatModel:
+    if isinstance(value, BaseChatModel):
+        return value
+    if isinstance(value, str) and split_name(value)[1]:
+        return value.strip()
+    if hasattr(value, "bound") or hasattr(value, "fallbacks"):
+        raise ValueError("pass the chat model itself, not what bind_tools() or with_fallbacks() made of it")
+    raise ValueError("expected a model's name, such as openai:gpt-5.4-mini, or a LangChain chat model")
+
+
+def _read(value: Any) -> str | ModelSpec | BaseChatModel:
+    return (
+        ModelSpec.model_validate(value)
+        if isinstance(value, Mapping | ModelSpec)
+        else _name_or_instance(value)
+    )
+
+
+ModelSetting = Annotated[
+    str | ModelSpec | BaseChatModel,
+    PlainValidator(_read, json_schema_input_type=str | ModelSpec),
+    PlainSerializer(_public, return_type=str | dict[str, Any]),
+]
+"""A name, a mapping (read as a `ModelSpec`) or a chat model. It is dumped without keys."""

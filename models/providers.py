@@ -1,0 +1,118 @@
+"""The providers whose clients are known here. Any other LangChain chat model is used as it is."""
+
+import difflib
+import importlib
+import ipaddress
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from langchain_core.language_models import BaseChatModel
+
+from ..core.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class Provider:
+    module: str
+    class_name: str
+    package: str
+    key_variables: tuple[str, ...]
+    url_variables: tuple[str, ...] = ()
+
+    def load(self) -> type[BaseChatModel]:
+        try:
+            return getattr(importlib.import_module(self.module), self.class_name)
+        except ImportError as error:
+            raise SettingsError(
+                f"{self.class_name} is not installed. Run: pip install '{self.package}'"
+            ) from error
+
+
+PROVIDERS = {
+    "openai": Provider(
+        "langchain_openai",
+        "ChatOpenAI",
+        "langchain-openai",
+        ("OPENAI_API_KEY",),
+        ("OPENAI_API_BASE", "OPENAI_BASE_URL"),
+    ),
+    "azure_openai": Provider(
+        "langchain_openai",
+        "AzureChatOpenAI",
+        "langchain-openai",
+        ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_FEDERATED_TOKEN_FILE", "OPENAI_API_KEY"),
+        ("AZURE_OPENAI_ENDPOINT",),
+    ),
+    "anthropic": Provider(
+        "langchain_anthropic",
+        "ChatAnthropic",
+        "langchain-anthropic",
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        ("ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"),
+    ),
+    "google_genai": Provider(
+        "langchain_google_genai",
+        "ChatGoogleGenerativeAI",
+        "langchain-google-genai",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
+    ),
+}
+_ALIASES = {"azure": "azure_openai", "google": "google_genai", "gemini": "google_genai"}
+_IMPLIED = {"openai": ("gpt-", "o1", "o3", "o4"), "anthropic": ("claude",), "google_genai": ("gemini",)}
+_CLASSES = {
+    "BaseChatOpenAI": "openai",
+    "ChatAnthropic": "anthropic",
+    "ChatGoogleGenerativeAI": "google_genai",
+    "ChatOllama": "ollama",
+}
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The provider and the model. The provider is empty where the name does not tell it."""
+    prefix, colon, rest = (part.strip() for part in name.partition(":"))
+    if colon:
+        provider = prefix.lower().replace("-", "_")
+        return _ALIASES.get(provider, provider), rest
+    return next((provider for provider, starts in _IMPLIED.items() if prefix.startswith(starts)), ""), prefix
+
+
+def dialect_of(chat: BaseChatModel) -> str | None:
+    """Which known client this is or extends, found without importing any."""
+    return next((_CLASSES[cls.__name__] for cls in type(chat).__mro__ if cls.__name__ in _CLASSES), None)
+
+
+def first_set(chat: BaseChatModel, *attributes: str) -> Any:
+    return next(filter(None, (getattr(chat, name, None) for name in attributes)), None)
+
+
+def name_of(chat: BaseChatModel) -> str:
+    name = first_set(chat, "model_name", "model", "model_id", "deployment_name", "name")
+    return name.removeprefix("models/") if isinstance(name, str) else type(chat).__name__
+
+
+def url_of(chat: BaseChatModel) -> str | None:
+    url = getattr(getattr(chat, "root_async_client", None), "base_url", None)
+    url = url or first_set(chat, "anthropic_api_url", "base_url")
+    return str(url) if url else None
+
+
+def is_local(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".internal", ".lan"))
+
+
+def unknown_keys(cls: type[BaseChatModel], keys: Iterable[str]) -> dict[str, str]:
+    """What to say of each key that the class would drop, or send to the provider unchecked."""
+    known = {name for key, field in cls.model_fields.items() for name in (key, field.alias) if name}
+    problems: dict[str, str] = {}
+    for key in keys:
+        if key not in known:
+            close = difflib.get_close_matches(key, [*known, "price", "window"], 1)
+            fix = f"Did you mean {close[0]!r}?" if close else "Put a request's own fields under model_kwargs."
+            problems[key] = f"{cls.__name__} has no option {key!r}. {fix}"
+    return problems

@@ -1,0 +1,124 @@
+"""The ways to ask a model for JSON, best first, and how to find the JSON in its reply."""
+
+import inspect
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_function
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from ..core.messages import text_of
+from .providers import dialect_of
+
+
+@dataclass
+class JsonForm:
+    """How one model is asked for one schema, as far as that has been learned."""
+
+    function: dict[str, Any]
+    ways: list[Runnable[Any, Any]]
+    """Native structured output, a tool call, plain text: those that the model may have."""
+    spelled_out: bool = False
+    """The model has answered in prose, so its server probably ignores the schema."""
+
+    def with_schema(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """The schema goes at the start, where the cache keeps it."""
+        rule = f"Answer with one JSON object that fits this JSON Schema:\n{json.dumps(self.function['parameters'])}"
+        if messages and isinstance(messages[0], SystemMessage):
+            return [SystemMessage(f"{text_of(messages[0])}\n\n{rule}"), *messages[1:]]
+        return [SystemMessage(rule), *messages]
+
+
+def json_form(chat: BaseChatModel, schema: type[BaseModel]) -> JsonForm:
+    function = convert_to_openai_function(schema)
+    ways: list[Runnable[Any, Any]] = []
+    with suppress(NotImplementedError):
+        ways.append(_native(chat, schema))
+    with suppress(NotImplementedError):
+        ways.append(_by_tool(chat, function))
+    return JsonForm(function, [*ways, chat])
+
+
+def _native(chat: BaseChatModel, schema: type[BaseModel]) -> Runnable[Any, Any]:
+    """Bound by hand where the client is known: its own parser would raise on a reply that is paid for."""
+    dialect = dialect_of(chat)
+    if dialect and (chat.profile or {}).get("structured_output") is False:
+        raise NotImplementedError
+    if dialect in ("openai", "anthropic"):
+        strict = convert_to_openai_function(schema, strict=True)
+        form = {"name": strict["name"], "strict": True, "schema": _without_defaults(strict["parameters"])}
+        return chat.bind(response_format={"type": "json_schema", "json_schema": form})
+    if dialect == "google_genai":
+        return chat.bind(
+            response_mime_type="application/json", response_json_schema=schema.model_json_schema()
+        )
+    if type(chat).with_structured_output is BaseChatModel.with_structured_output:
+        raise NotImplementedError
+    if _accepts(chat.with_structured_output, "include_raw"):
+        return chat.with_structured_output(schema, include_raw=True)
+    return chat.with_structured_output(schema)
+
+
+def _by_tool(chat: BaseChatModel, function: dict[str, Any]) -> Runnable[Any, Any]:
+    tools = [{"type": "function", "function": function}]
+    if _accepts(chat.bind_tools, "tool_choice"):
+        return chat.bind_tools(tools, tool_choice="any")
+    return chat.bind_tools(tools)
+
+
+def _accepts(method: Any, name: str) -> bool:
+    return any(
+        p.name == name or p.kind is p.VAR_KEYWORD for p in inspect.signature(method).parameters.values()
+    )
+
+
+def _without_defaults(schema: Any) -> Any:
+    """Strict mode requires every field and refuses defaults."""
+    if isinstance(schema, list):
+        return [_without_defaults(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: {n: _without_defaults(s) for n, s in value.items()}
+        if key == "properties"
+        else _without_defaults(value)
+        for key, value in schema.items()
+        if key != "default"
+    }
+
+
+def as_reply(result: Any) -> AIMessage:
+    """A reply, or what `with_structured_output` made of one."""
+    if isinstance(result, AIMessage):
+        return result
+    if isinstance(result, dict) and "raw" in result and "parsed" in result:
+        raw, parsed = as_reply(result["raw"]), result["parsed"]
+        if parsed is None:
+            return raw
+        return raw.model_copy(update={"content": to_json(parsed).decode(), "tool_calls": []})
+    if isinstance(result, BaseMessage):
+        return AIMessage(result.content)
+    return AIMessage(
+        "" if result is None else result if isinstance(result, str) else to_json(result).decode()
+    )
+
+
+def json_in(reply: AIMessage) -> str:
+    """The arguments of its call, else the object in its text, else that text."""
+    if reply.tool_calls:
+        return json.dumps(reply.tool_calls[0]["args"], ensure_ascii=False)
+    if reply.invalid_tool_calls:
+        return reply.invalid_tool_calls[0]["args"] or ""
+    text = re.sub(r"\A\s*<think>.*?</think>", "", text_of(reply), flags=re.DOTALL).strip()
+    start = max(0, text.find("{", 0 if text.startswith("{") else max(0, text.find("```"))))
+    with suppress(ValueError, RecursionError):
+        return text[start : json.JSONDecoder().raw_decode(text, start)[1]]
+    return text
