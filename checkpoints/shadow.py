@@ -1,0 +1,118 @@
+"""A git repository of our own, outside the workspace, that stores bytes exactly as they are."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..core.errors import SculptError
+
+
+class SnapshotError(SculptError):
+    """Files could not be saved or restored."""
+
+
+_LAYOUT = {
+    "config": "[core]\nrepositoryformatversion = 0\nbare = false\nfilemode = true\nsymlinks = true\n"
+    "excludesFile = /dev/null\nattributesFile = /dev/null\nprotectNTFS = false\ncompression = 1\n",
+    # This outranks the workspace's own .gitattributes.
+    "info/attributes": "* -text -crlf -filter -ident !eol !working-tree-encoding !diff\n",
+    "HEAD": "ref: refs/heads/none\n",  # last: it marks the layout as complete
+}
+
+
+class Shadow:
+    """Made by `open_shadow`, and good while that holds the lock."""
+
+    def __init__(self, workspace: Path, store: Path, lock: int) -> None:
+        self.workspace, self.store, self._lock = workspace, store, lock
+
+    def git(self, *args: str, stdin: bytes = b"", folder: Path | None = None, ok: int = 0) -> bytes:
+        folder = folder or self.workspace
+        env = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "GIT_DIR": str(self.store),
+            "GIT_WORK_TREE": str(folder),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ATTR_NOSYSTEM": "1",
+            "GIT_AUTHOR_NAME": "sculpt",
+            "GIT_COMMITTER_NAME": "sculpt",
+            "EMAIL": "sculpt@localhost",
+        }
+        # git inherits the lock, so one that outlives a killed run finishes before the next begins.
+        done = subprocess.run(
+            ["git", *args], input=stdin, capture_output=True, cwd=folder, env=env, pass_fds=[self._lock]
+        )
+        if done.returncode not in (0, ok):
+            reason = done.stderr.decode(errors="replace").strip() or f"git exited with {done.returncode}"
+            raise SnapshotError(f"Snapshots of {self.workspace}, kept in {self.store}, failed: {reason}")
+        return done.stdout
+
+    def line(self, *args: str, stdin: bytes = b"") -> str:
+        return self.git(*args, stdin=stdin).decode().strip()
+
+    def paths(self, *args: str) -> list[str]:
+        return split(self.git(*args))
+
+    def read(self, name: str) -> str:
+        try:
+            return os.fsdecode((self.store / name).read_bytes())
+        except FileNotFoundError:
+            return ""
+
+    def write(self, name: str, text: str) -> None:
+        draft = self.store / "draft"
+        draft.write_bytes(os.fsencode(text))
+        draft.replace(self.store / name)
+
+    def delete(self, name: str) -> None:
+        (self.store / name).unlink(missing_ok=True)
+
+    def files(self, tree: str) -> dict[str, tuple[str, str]]:
+        """The mode and blob of each path."""
+        rows = (row.split("\t", 1) for row in self.paths("ls-tree", "-rz", tree))
+        return {path: (about[:6], about.split()[2]) for about, path in rows}
+
+    def blobs(self, names: list[str]) -> Generator[bytes]:
+        for start in range(0, len(names), 50):  # bounds memory
+            batch = names[start : start + 50]
+            data, at = self.git("cat-file", "--batch", stdin="\n".join(batch).encode()), 0
+            for name in batch:
+                body = data.index(b"\n", at) + 1
+                if not (size := data[at:body].split()[-1]).isdigit():
+                    raise SnapshotError(f"The snapshots in {self.store} are damaged: {name} is missing.")
+                yield data[body : body + int(size)]
+                at = body + int(size) + 1
+
+
+@contextmanager
+def open_shadow(workspace: Path, store: Path) -> Generator[Shadow]:
+    import fcntl  # absent on Windows, where the rest of the package still imports
+
+    if not workspace.is_dir():
+        raise SnapshotError(f"The workspace {workspace} is not a folder.")
+    try:
+        store.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with (store / "lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            shadow = Shadow(workspace.resolve(), store.resolve(), lock.fileno())
+            if not shadow.read("HEAD"):
+                for name in ("objects", "refs", "info"):
+                    (store / name).mkdir(exist_ok=True)
+                for name, text in _LAYOUT.items():
+                    shadow.write(name, text)
+            shadow.delete("index.lock")  # only a killed git can have left it
+            yield shadow
+    except OSError as error:
+        reason = error if shutil.which("git") else "git is not on PATH. Install it."
+        raise SnapshotError(f"Snapshots of {workspace}, kept in {store}, failed: {reason}") from error
+
+
+def split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join(paths: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))

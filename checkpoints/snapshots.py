@@ -1,0 +1,171 @@
+"""Snapshots of a workspace, which know the agent's changes from anyone else's.
+
+Each is a commit in a shadow repository, with a `_Note` as its message. Small files beside it say what was
+under way, so that work cut short by a kill is finished and credited to the right party.
+"""
+
+import json
+import re
+import threading
+import time
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ..core.home import sculpt_home
+from ..core.thread import fingerprint
+from .restore import ignored_in, put_back
+from .scan import changed_at, changed_files, excludes, new_files, sort_out, stage
+from .shadow import Shadow, SnapshotError, open_shadow
+
+_PULSE_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Restored:
+    restored: list[str]
+    """Files that were put back or removed."""
+    left: list[str]
+    """Files that may still differ: someone else changed them, or no snapshot covers them."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    files: list[str]
+    patch: bytes
+
+
+@dataclass(frozen=True)
+class _Note:
+    time: int
+    foreign: list[str]
+    """What someone else changed since the snapshot before."""
+    uncovered: list[str]
+    """Files that were too large or unreadable."""
+
+
+def thread_home(thread_id: str | None) -> Path:
+    """Where a thread's snapshots and its own workspace are kept."""
+    return sculpt_home() / "threads" / fingerprint(thread_id or "", 32)
+
+
+class Snapshots:
+    def __init__(self, workspace: Path, store: Path, max_file_bytes: int = 10_000_000) -> None:
+        self.workspace, self.store, self.max_file_bytes = workspace, store, max_file_bytes
+
+    def take(self, by_agent: bool) -> str:
+        """Save the workspace. Its id is that of the last snapshot if nothing has changed."""
+        with open_shadow(self.workspace, self.store) as shadow:
+            return self._take(shadow, by_agent)
+
+    def before_tools(self) -> None:
+        """Save what others have changed, before the agent may write over it."""
+        self.take(by_agent=False)
+
+    @contextmanager
+    def agent_at_work(self) -> Generator[None]:
+        """Keep a record of how long a tool ran, so that after a kill its changes still count as the agent's."""
+        finished = threading.Event()
+
+        def beat() -> None:
+            with suppress(OSError):  # with no store, there is no snapshot to go back to
+                (self.store / "pulse").touch()
+
+        def keep_beating() -> None:
+            while not finished.wait(_PULSE_SECONDS):
+                beat()
+
+        beat()
+        pulse = threading.Thread(target=keep_beating, daemon=True)
+        pulse.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            pulse.join()
+            beat()
+
+    def restore(self, id: str, force: bool = False) -> Restored:
+        """Go back, or forward, to a snapshot. Only `force` overwrites what someone else changed since."""
+        with open_shadow(self.workspace, self.store) as shadow:
+            then = _note(shadow, id)
+            head = self._take(shadow, by_agent=False)
+            wanted, present = shadow.files(id), shadow.files(head)
+            differing = {path for path, _ in wanted.items() ^ present.items()}
+
+            # What a snapshot did not see is not known to be new, and what it did not save is never replaced.
+            uncovered = {*then.uncovered, *_note(shadow, head).uncovered}
+            kept = uncovered | ignored_in(shadow, wanted, [p for p in differing if p not in wanted])
+            kept |= {p for p in differing - present.keys() if sort_out(shadow.workspace, [p], 1 << 62)[0]}
+            if not force:
+                for line in shadow.line("log", "--format=%B", f"{id}..{head}", "--").split("\n"):
+                    kept.update(json.loads(line)["foreign"] if line else ())
+            ignored = shadow.paths("ls-files", "--others", "-z", *excludes(shadow)[1:])
+            unsaved = {
+                path
+                for path in uncovered.union(ignored)
+                if changed_at(shadow.workspace, path) >= then.time and not path.endswith("/")
+            }
+
+            shadow.write("restoring", id)
+            blocked = put_back(shadow, wanted, sorted(differing - kept))
+            self._take(shadow, by_agent=False)
+            restored = differing - kept - set(blocked)
+            return Restored(sorted(restored), sorted((differing | unsaved) - restored))
+
+    def changes(self, since_id: str) -> Changes:
+        """From a snapshot to the workspace as it is now."""
+        with open_shadow(self.workspace, self.store) as shadow:
+            then = _note(shadow, since_id)
+            head = self._take(shadow, by_agent=False)
+            # A file that outgrew the cap was not deleted, nor one that shrank below it created.
+            uncovered = {*then.uncovered, *_note(shadow, head).uncovered}
+            span = (since_id, head, "--", ".", *(f":(exclude,literal){path}" for path in uncovered))
+            files = shadow.paths("diff-tree", "-rz", "--name-only", *span)
+            return Changes(files, shadow.git("diff-tree", "-r", "--patch", "--binary", *span))
+
+    def _take(self, shadow: Shadow, by_agent: bool) -> str:
+        head = "" if (text := shadow.read("HEAD")).startswith("ref:") else text.strip()
+        cut_short = shadow.read("staging")
+        changed = changed_files(shadow)
+        storable, uncovered = sort_out(shadow.workspace, changed + new_files(shadow), self.max_file_bytes)
+        same_cover = json.dumps(uncovered) == shadow.read("uncovered")
+        if changed or storable or cut_short or not (head and same_cover):
+            if cut_short:
+                for leftover in shadow.store.glob("objects/*/tmp_*"):
+                    leftover.unlink()
+            shadow.write("staging", "yes")  # the index is about to run ahead of HEAD
+            stage(shadow, storable, set(changed) - set(storable))
+            tree = shadow.line("write-tree")
+            paths = shadow.paths("diff-tree", "-rz", "--name-only", head, tree) if head else []
+            if paths or not (head and same_cover):
+                foreign = [] if by_agent else _foreign(shadow, tree, paths)
+                note = json.dumps(asdict(_Note(time.time_ns(), foreign, uncovered))).encode()
+                head = shadow.line("commit-tree", tree, *(["-p", head] if head else []), stdin=note)
+                shadow.write("HEAD", head + "\n")
+                shadow.write("uncovered", json.dumps(uncovered))
+        for name in ("staging", "restoring", "pulse"):
+            shadow.delete(name)
+        return head
+
+
+def _foreign(shadow: Shadow, tree: str, paths: list[str]) -> list[str]:
+    """Of changed paths, those that neither a restore nor a tool that was cut short accounts for."""
+    if target := shadow.read("restoring"):
+        unlike = set(shadow.paths("diff-tree", "-rz", "--name-only", target, tree))
+        paths = [path for path in paths if path in unlike]
+    with suppress(FileNotFoundError):
+        ended = (shadow.store / "pulse").stat().st_mtime_ns + int(3 * _PULSE_SECONDS * 1e9)
+        paths = [path for path in paths if changed_at(shadow.workspace, path) > ended]
+    return paths
+
+
+def _note(shadow: Shadow, id: str) -> _Note:
+    known = re.fullmatch("[0-9a-f]{40}", id) and shadow.git("cat-file", "commit", id, ok=128)
+    if not known:
+        raise SnapshotError(
+            f"There is no snapshot {id} in {shadow.store}. If the thread began on another machine, "
+            "both must share SCULPT_HOME."
+        )
+    return _Note(**json.loads(known.partition(b"\n\n")[2]))

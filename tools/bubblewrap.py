@@ -1,0 +1,103 @@
+"""The file system as a command sees it under bubblewrap. What is not named here is not there."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from ..checkpoints import is_env_file
+from ..core.home import sculpt_home
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys")
+_ISOLATE = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_SPECIAL = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp")
+
+
+@cache
+def bubblewrap_fault(program: str | None) -> str | None:
+    if program is None:
+        return "bubblewrap (bwrap) is not installed"
+    try:
+        probe = [program, *_ISOLATE, "--ro-bind", "/", "/", *_SPECIAL, "/bin/sh", "-c", ":"]
+        done = subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"bubblewrap does not start ({error})"
+    reason = done.stderr.decode(errors="replace").strip()
+    return f"bubblewrap does not work here ({reason})" if done.returncode else None
+
+
+def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) -> list[str]:
+    shown = {*map(Path, _SYSTEM), *_pythons(folder), *readable}
+    if network:
+        shown.add(Path("/etc/resolv.conf").resolve())  # often a link into /run
+    # The workspace shows what is in it. A path there is also one that a command could have made a link.
+    shown = {path for path in shown if not path.is_relative_to(folder) and path.exists()}
+    mounts = {path: ["--ro-bind", str(path)] for path in shown} | {folder: ["--bind", str(folder)]}
+
+    def visible(path: Path) -> bool:
+        return any(parent == folder or parent in shown for parent in path.parents)
+
+    for private in (Path.home().resolve(), sculpt_home().resolve()):
+        if private.is_dir() and visible(private):
+            mounts.setdefault(private, ["--tmpfs"])
+    hidden = {path for path, how in mounts.items() if how == ["--tmpfs"]}
+    beside = [entry for place in {*readable, Path.cwd()} for entry in place.glob(".env*")]
+    for path in (*_guarded(folder, hidden), *beside):
+        real = path.resolve() if path.exists() else None
+        if real is None or real in readable or real == folder or not visible(real):
+            continue
+        if is_env_file(path.name) and real.is_file():
+            mounts[real] = ["--ro-bind", os.devnull]
+        elif path.name == ".git" and real.is_relative_to(folder) and hidden.isdisjoint(real.parents):
+            mounts.setdefault(real, ["--ro-bind", str(real)])
+        elif real.is_dir() and not os.access(real, os.R_OK | os.X_OK):
+            mounts[real] = ["--tmpfs"]
+
+    arguments = [
+        shutil.which("bwrap") or "bwrap",
+        *_ISOLATE,
+        *(["--share-net"] if network else []),
+        *_SPECIAL,
+    ]
+    for path in sorted(mounts):  # a folder before what is in it
+        arguments += [*mounts[path], str(path)]
+    return [*arguments, "--remount-ro", "/", "--chdir", str(folder)]
+
+
+def _guarded(folder: Path, hidden: set[Path]) -> Iterator[Path]:
+    """Each .git and .env in the workspace, and each folder that cannot be searched for them."""
+    pending, skipped = [str(folder)], set(map(str, hidden))
+    while pending:
+        current = pending.pop()
+        try:
+            entries = list(os.scandir(current))
+        except OSError:
+            yield Path(current)
+            continue
+        for entry in entries:
+            if entry.name == ".git":
+                yield Path(entry.path)
+            elif entry.is_dir(follow_symlinks=False):
+                pending += [] if entry.path in skipped else [entry.path]
+            elif entry.name[0] == "." and is_env_file(entry.name):
+                yield Path(entry.path)
+
+
+def _pythons(folder: Path) -> Iterator[Path]:
+    """The installations behind our interpreter and the workspace's virtualenv."""
+    prefixes = {Path(sys.prefix), Path(sys.base_prefix)}
+    for link in (Path(sys.executable), folder / ".venv" / "bin" / "python"):
+        for _ in range(8):
+            # A command can point the link anywhere, so only a real installation is believed.
+            prefix = link.parent.parent
+            if any(prefix.glob("lib/python3*/os.py")) and not prefix.is_relative_to(folder):
+                prefixes.add(prefix)
+            if not link.is_symlink():
+                break
+            link = Path(os.path.normpath(link.parent / link.readlink()))
+    for prefix in prefixes | {prefix.resolve() for prefix in prefixes}:
+        holds_more = (Path.home() / ".local").is_relative_to(prefix)
+        yield from (prefix / "bin", prefix / "lib") if holds_more else (prefix,)

@@ -1,0 +1,143 @@
+"""Reading and writing files, never outside the workspace."""
+
+import difflib
+import os
+import re
+import stat
+import threading
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from langchain_core.tools import ToolException
+
+from ..checkpoints import DRAFT_SUFFIX, is_env_file
+from ..core.home import sculpt_home
+from .text import LINE_END, Text, decode
+
+MAX_FILE_BYTES = 20_000_000
+_MAX_READ_CHARACTERS = 2_000_000
+_LOCKS = [threading.Lock() for _ in range(64)]  # shared out by path
+
+
+def locate(root: Path, path: str, writing: bool = False) -> Path:
+    """Where a path really leads, if a tool may go there."""
+    real = Path(os.path.realpath(root / path))
+    if not real.is_relative_to(root):
+        raise ToolException(f"{path} leads outside the workspace. Give a path inside it, relative to it.")
+    if (is_env_file(real.name) or is_env_file(Path(path).name)) and not real.is_dir():
+        raise ToolException(f"{path} may hold keys, so it cannot be read or written.")
+    if root in (home := sculpt_home().resolve()).parents and real.is_relative_to(home):
+        raise ToolException(f"{path} is not part of the project, so it cannot be read or written.")
+    if writing and any(part.lower() == ".git" for part in real.relative_to(root).parts):
+        raise ToolException(f"{path} is in .git, which is read-only.")
+    return real
+
+
+def load(file: Path, name: str) -> Text:
+    if not file.exists():
+        siblings = os.listdir(file.parent) if file.parent.is_dir() else []
+        similar = difflib.get_close_matches(file.name, [s for s in siblings if not is_env_file(s)])
+        raise ToolException(
+            f"{name} does not exist." + (f" Similar: {', '.join(similar)}" if similar else "")
+        )
+    if not file.is_file():
+        raise ToolException(
+            f"{name} is {'a folder: use list_files' if file.is_dir() else 'not a plain file'}."
+        )
+    if (size := file.stat().st_size) > MAX_FILE_BYTES:
+        raise ToolException(f"{name} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}. Use bash.")
+    if text := decode(file.read_bytes()):
+        return text
+    raise ToolException(f"{name} is binary ({size:,} bytes). Use bash to inspect it.")
+
+
+def read(root: Path, path: str, start_line: int | None, end_line: int | None) -> str:
+    lines = load(locate(root, path), path).lines
+    if not lines:
+        return "[empty file]"
+    start = max(start_line or 1, 1)
+    end = len(lines) if end_line is None or end_line < 0 else min(end_line, len(lines))
+    if start > end:
+        raise ToolException(f"That range holds no lines: {path} has lines 1 to {len(lines)}.")
+    body = "\n".join(lines[start - 1 : end])
+    if len(body) > _MAX_READ_CHARACTERS:
+        body = body[:_MAX_READ_CHARACTERS]
+        end = start + body.count("\n")
+        body += f"\n[cut in line {end}]"
+    return body if (start, end) == (1, len(lines)) else f"[lines {start}-{end} of {len(lines)}]\n{body}"
+
+
+def write(root: Path, path: str, content: str) -> str:
+    file = locate(root, path, writing=True)
+    if file.is_dir():
+        raise ToolException(f"{path} is a folder. Name a file.")
+    with _LOCKS[hash(file) % len(_LOCKS)]:
+        old, existed = Text(), file.exists()
+        with suppress(ToolException):  # new, or not text
+            old = load(file, path)
+        _replace(file, old.encode(old.with_own_line_ends(content)))
+    return f"{'Replaced' if existed else 'Created'} {path}."
+
+
+def edit(root: Path, path: str, old: str, new: str, replace_all: bool) -> str:
+    if not old:
+        raise ToolException("`old` is empty. Give the text to replace, or use write_file.")
+    if old == new:
+        raise ToolException("`old` and `new` are the same, so there is nothing to change.")
+    file = locate(root, path, writing=True)
+    with _LOCKS[hash(file) % len(_LOCKS)]:
+        text = load(file, path)
+        # Any line end matches any other, and those outside the match stay as they are.
+        pattern = re.compile(r"(?>\r\n|\r|\n)".join(map(re.escape, LINE_END.split(old))))
+        starts = [match.start() for match in pattern.finditer(text.content)]
+        if not starts:
+            raise ToolException(f"`old` is not in {path}. {_nearest(text.lines, old)}")
+        if len(starts) == 1 and not replace_all and (again := pattern.search(text.content, starts[0] + 1)):
+            overlaps = not text.content.startswith("\r\n", starts[0]) or again.start() > starts[0] + 1
+            starts += [again.start()] if overlaps else []
+        numbers = [str(len(LINE_END.findall(text.content, 0, start)) + 1) for start in starts[:10]]
+        where = f"line{'s' * (len(starts) > 1)} {', '.join(numbers)}{', ...' * (len(starts) > 10)}"
+        if len(starts) > 1 and not replace_all:
+            raise ToolException(
+                f"`old` is in {path} {len(starts)} times, at {where}. "
+                "Include more of the text around it, or set replace_all."
+            )
+        replacement = text.with_own_line_ends(new)
+        _replace(file, text.encode(pattern.sub(lambda _: replacement, text.content)))
+    return f"Edited {path} at {where}."
+
+
+def _nearest(lines: list[str], old: str) -> str:
+    wanted = [line.strip()[:200] for line in LINE_END.split(old)]
+    anchor, bare = max(wanted, key=len), [line.strip()[:200] for line in lines]
+    close = {anchor} if anchor in bare else difflib.get_close_matches(anchor, set(bare[:5000]), 3, 0.5)
+    starts = [max(i - wanted.index(anchor), 0) for i, line in enumerate(bare) if line and line in close]
+    if not starts:
+        return "Nothing there is like it: read the file again."
+
+    def likeness(start: int) -> float:
+        there = "\n".join(bare[start : start + len(wanted)])
+        return difflib.SequenceMatcher(None, there[:1000], "\n".join(wanted)[:1000]).ratio()
+
+    start = max(starts[:50], key=likeness)
+    shown = [line[:500] for line in lines[start : start + min(len(wanted), 40)]]
+    spacing = ", which differ only in white space" if bare[start : start + len(wanted)] == wanted else ""
+    return f"Nearest are lines {start + 1}-{start + len(shown)}{spacing}:\n" + "\n".join(shown)
+
+
+def _replace(file: Path, data: bytes) -> None:
+    """All or nothing, with the old file's mode and owner."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{uuid4().hex[:8]}{DRAFT_SUFFIX}")
+    try:
+        with draft.open("xb") as stream:
+            with suppress(FileNotFoundError):
+                old = file.stat()
+                with suppress(PermissionError):
+                    os.chown(draft, old.st_uid, old.st_gid)
+                draft.chmod(stat.S_IMODE(old.st_mode))
+            stream.write(data)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,134 @@
+"""What a command may see and do: its environment, and the program that confines it."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo
+
+from ..core.errors import SettingsError
+from ..core.secrets import redact
+from ..core.values import Location, Options, word
+from .bubblewrap import bubblewrap_arguments, bubblewrap_fault
+
+_INHERITED = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "JAVA_HOME", "GOROOT")
+_INHERITED_OUTSIDE = ("HOME", "TMPDIR", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT")
+_INHERITED_ONLINE = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+
+
+def _words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+_Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+_Value = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float | bool)]
+
+
+class SandboxOptions(Options):
+    """How the agent's commands are confined."""
+
+    network: bool = False
+    """Let commands reach the network."""
+    readable: Annotated[list[Location], BeforeValidator(_listed)] = []
+    """More files and folders that commands may read, such as a toolchain in your home."""
+    env: dict[_Name, _Value] | list[_Name] = {}
+    """Variables to set for commands, or the names of those to pass on from the environment."""
+    wrapper: Annotated[list[str], BeforeValidator(_words, json_schema_input_type=list[str] | str)] = []
+    """A command to use in place of bubblewrap. `sh -c COMMAND` is appended and `{workspace}` is filled in."""
+
+
+_Sandbox = Literal["auto", "none"] | SandboxOptions
+
+
+def _sandbox(value: Any, info: ValidationInfo) -> Any:
+    # Chosen by hand, as a union would report one error for each of its members.
+    if isinstance(value, dict | SandboxOptions):
+        return SandboxOptions.model_validate(value, context=info.context)
+    if word(value) not in ("auto", "none"):
+        raise ValueError("expected auto, none, or a mapping of network, readable, env and wrapper")
+    return word(value)
+
+
+Sandbox = Annotated[_Sandbox, BeforeValidator(_sandbox)]
+
+
+def _options(sandbox: Sandbox) -> SandboxOptions:
+    return sandbox if isinstance(sandbox, SandboxOptions) else SandboxOptions()
+
+
+def _uses_bubblewrap(sandbox: Sandbox) -> bool:
+    return sandbox != "none" and not _options(sandbox).wrapper
+
+
+def is_sealed(sandbox: Sandbox) -> bool:
+    """Whether a command can change nothing but the workspace."""
+    return _uses_bubblewrap(sandbox) and not _options(sandbox).network
+
+
+def sandbox_problem(sandbox: Sandbox) -> str | None:
+    """Why commands cannot be confined as asked, and the fix. None if they can."""
+    if not (_uses_bubblewrap(sandbox) and (fault := bubblewrap_fault(shutil.which("bwrap")))):
+        return None
+    return (
+        f"Commands cannot be confined: {fault}. Install bubblewrap (Linux) and allow it user namespaces, "
+        "set `sandbox: {wrapper: ...}` to a command that confines them, "
+        "or set `sandbox: none` to run them with all your rights."
+    )
+
+
+def command_line(command: str, folder: Path, sandbox: Sandbox) -> list[str]:
+    if problem := sandbox_problem(sandbox):
+        raise SettingsError(problem)
+    options = _options(sandbox)
+    if options.wrapper:
+        return [*(part.replace("{workspace}", str(folder)) for part in options.wrapper), "sh", "-c", command]
+    shell = [shutil.which("bash") or "/bin/sh", "-c", command]
+    if sandbox == "none":
+        return shell
+    # The command's variables are set inside: PATH or LD_PRELOAD could name files that it wrote.
+    inside = [part for pair in _variables(folder, sandbox).items() for part in ("--setenv", *pair)]
+    return [*bubblewrap_arguments(folder, options.readable, options.network), *inside, "--", *shell]
+
+
+def environment(folder: Path, sandbox: Sandbox) -> dict[str, str]:
+    """The variables to start `command_line` with."""
+    path = {"PATH": os.environ.get("PATH", os.defpath)}
+    if _uses_bubblewrap(sandbox):
+        return path | _chosen(sandbox)
+    return _variables(folder, sandbox) | (path if _options(sandbox).wrapper else {}) | _chosen(sandbox)
+
+
+def _chosen(sandbox: Sandbox) -> dict[str, str]:
+    env = _options(sandbox).env
+    return env if isinstance(env, dict) else {name: os.environ[name] for name in env if name in os.environ}
+
+
+def _variables(folder: Path, sandbox: Sandbox) -> dict[str, str]:
+    names = _INHERITED + _INHERITED_ONLINE + (() if _uses_bubblewrap(sandbox) else _INHERITED_OUTSIDE)
+    inherited = {name: value for name in names if (value := os.environ.get(name)) and redact(value) == value}
+    path = [
+        str(folder / ".venv" / "bin"),
+        os.path.dirname(sys.executable),
+        os.environ.get("PATH", os.defpath),
+    ]
+    variables = {
+        "HOME": "/tmp",
+        "PATH": os.pathsep.join(path),
+        "TERM": "dumb",
+        "NO_COLOR": "1",
+        "GIT_TERMINAL_PROMPT": "0",
+        "PYTHONUNBUFFERED": "1",  # so that a command that times out has said how far it got
+        "PYTHONDONTWRITEBYTECODE": "1",  # a .pyc would mask an edit of equal size in the same second
+    }
+    return {name: value for name, value in (variables | inherited).items() if name not in _chosen(sandbox)}

@@ -1,0 +1,133 @@
+"""Listing and searching the workspace."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import regex
+from langchain_core.tools import ToolException
+from pathspec import GitIgnoreSpec
+
+from ..checkpoints import CACHES, DRAFT_SUFFIX, is_env_file
+from .files import load, locate
+
+SEARCH_SECONDS = 10
+_MAX_FILES = 300
+_MAX_MATCHES = 200
+_MAX_LINE = 300
+_MAX_REPEATS = 1_000_000
+
+_Rules = list[tuple[str, GitIgnoreSpec]]
+
+
+def list_files(root: Path, path: str, glob: str | None) -> str:
+    found = list(_files(root, path, glob))
+    if len(found) <= _MAX_FILES:
+        return "\n".join(found) or "No files."
+    depth = len(locate(root, path).relative_to(root).parts) + 1
+    groups = Counter("/".join(name.split("/")[:depth]) + "/" * (name.count("/") >= depth) for name in found)
+    rows = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in groups.items()]
+    return "\n".join([*rows[:_MAX_FILES], f"[{len(found)} files in all: give a path or glob to see more]"])
+
+
+def search_files(root: Path, pattern: str, path: str, glob: str | None) -> str:
+    compiled, deadline = _compile(pattern), time.monotonic() + SEARCH_SECONDS
+    rows: list[str] = []
+    try:
+        for name in _files(root, path, glob):
+            for number, line in enumerate(_lines(root, name), 1):
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                if match := compiled.search(line, timeout=left, concurrent=True):
+                    if len(rows) == _MAX_MATCHES:
+                        return "\n".join([*rows, "[more matches: narrow the pattern, path or glob]"])
+                    start = max(match.start() - _MAX_LINE // 2, 0) if len(line) > _MAX_LINE else 0
+                    rows.append(f"{name}:{number}:{line[start : start + _MAX_LINE]}")
+    except TimeoutError:
+        note = f"The search stopped after {SEARCH_SECONDS} s. Simplify the pattern or narrow the path."
+        raise ToolException("\n".join([*rows, note])) from None
+    return "\n".join(rows) or "No matches."
+
+
+def _compile(pattern: str) -> regex.Pattern[str]:
+    # Compiling has no timeout, and it unrolls counted repeats.
+    repeats = 1
+    for count in regex.findall(r"\{\s*(\d{1,12})", pattern):
+        repeats *= max(int(count), 1)
+    if repeats > _MAX_REPEATS:
+        raise ToolException("The pattern's repeat counts are too large. Use + or *.")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise ToolException(
+            f"Not a regular expression: {error}. Escape literal characters with \\."
+        ) from None
+
+
+def _lines(root: Path, name: str) -> list[str]:
+    with suppress(ToolException, OSError):  # binary, too large, or a link that leads outside
+        file = root / name
+        return load(locate(root, name) if file.is_symlink() else file, name).lines
+    return []
+
+
+def _files(root: Path, path: str, glob: str | None) -> Iterator[str]:
+    """Files under a path that git would not ignore. The path itself may be an ignored one."""
+    start = locate(root, path)
+    if not start.exists():
+        raise ToolException(f"{path} does not exist.")
+    if not start.is_dir():
+        yield str(start.relative_to(root))
+        return
+    prefix = "" if start == root else f"{start.relative_to(root)}/"
+    above = [rule for parent in reversed(Path(prefix).parents) for rule in _rules(root, _prefix(parent))]
+    wanted = _globs(glob) if glob else None
+    for name in _walk(root, prefix, [] if _ignored(above, prefix) else above):
+        if wanted is None or wanted.match_file(name) or wanted.match_file(name.removeprefix(prefix)):
+            yield name
+
+
+def _globs(glob: str) -> GitIgnoreSpec:
+    if glob.count("*") > 6:  # each one multiplies the ways to match
+        raise ToolException("The glob has too many wildcards.")
+    glob = glob.removeprefix("./")
+    choice = regex.fullmatch(r"(.*?)\{([^{}]*)\}(.*)", glob)
+    return GitIgnoreSpec.from_lines(
+        [choice[1] + c + choice[3] for c in choice[2].split(",")] if choice else [glob]
+    )
+
+
+def _prefix(folder: Path) -> str:
+    return f"{folder}/" if folder.parts else ""
+
+
+def _rules(root: Path, prefix: str) -> _Rules:
+    with suppress(ValueError):
+        if (root / prefix / ".gitignore").is_file():
+            lines = [line for line in _lines(root, f"{prefix}.gitignore") if line.count("*") <= 6]
+            return [(prefix, GitIgnoreSpec.from_lines(lines))]
+    return []
+
+
+def _ignored(rules: _Rules, name: str) -> bool:
+    verdicts = (spec.check_file(name.removeprefix(prefix)).include for prefix, spec in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _walk(root: Path, prefix: str, rules: _Rules) -> Iterator[str]:
+    try:
+        entries = sorted(os.scandir(locate(root, prefix)), key=lambda entry: entry.name)
+    except (OSError, ToolException):
+        return
+    rules = rules + _rules(root, prefix)
+    for entry in entries:
+        name = prefix + entry.name
+        if entry.name in (".git", *CACHES) or is_env_file(entry.name) or name.endswith(DRAFT_SUFFIX):
+            continue
+        if not entry.is_dir(follow_symlinks=False):
+            yield from () if _ignored(rules, name) else (name,)
+        elif not _ignored(rules, f"{name}/"):
+            yield from _walk(root, f"{name}/", rules)

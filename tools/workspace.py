@@ -1,0 +1,183 @@
+"""A folder for the agent to work in, with its tools and snapshots."""
+
+import asyncio
+import os
+import shutil
+import threading
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+from filelock import FileLock
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from pydantic import BeforeValidator
+
+from ..checkpoints import Snapshots, is_env_file, thread_home
+from ..core.errors import SculptError, SettingsError
+from ..core.home import sculpt_home
+from ..core.secrets import redact
+from ..core.thread import Thread, fingerprint
+from ..core.values import Location, Options
+from . import files, search
+from .sandbox import Sandbox, is_sealed
+from .shell import run_command
+
+_DEFAULT_SECONDS = 120
+_MAX_SECONDS = 3600
+
+
+class WorkspaceOptions(Options):
+    """The folder that the agent works in."""
+
+    path: Location
+    """The folder."""
+    per_thread: bool | None = None
+    """Give each thread a copy of its own. By default, only under a server such as `langgraph dev`."""
+
+
+def _workspace(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip():
+        raise ValueError('expected a folder; write "." for this one')
+    return {"path": value} if isinstance(value, str | os.PathLike) else value
+
+
+WorkspaceSetting = Annotated[
+    WorkspaceOptions, BeforeValidator(_workspace, json_schema_input_type=str | WorkspaceOptions)
+]
+
+
+class Workspace:
+    """Holds no state of any thread, and touches no file until it is used."""
+
+    def __init__(self, options: WorkspaceOptions, sandbox: Sandbox = "auto") -> None:
+        self.options = options
+        self.sandbox: Sandbox = sandbox
+        self.tools: list[BaseTool] = [self._bash(), *self._file_tools()]
+
+    def folder(self, thread: Thread) -> Path:
+        source = self.options.path.resolve()
+        if not source.is_dir():
+            raise SettingsError(f"The workspace {source} is not a folder. Create it, or correct `workspace`.")
+        # Servers name the graph and the assistant in the config, which is how LangGraph itself tells.
+        served = not {"graph_id", "assistant_id"}.isdisjoint(thread.config.get("configurable", {}))
+        if not (served if self.options.per_thread is None else self.options.per_thread):
+            return source
+        copy = self._home(thread).resolve() / "workspace"
+        if not copy.is_dir():
+            _copy(source, copy)
+        return copy
+
+    def snapshots(self, thread: Thread) -> Snapshots:
+        return Snapshots(self.folder(thread), (thread.caller.home or self._home(thread)) / "snapshots")
+
+    def _home(self, thread: Thread) -> Path:
+        run_id = thread.config.get("configurable", {}).get("run_id")  # a server's run may have no thread
+        owner = thread.id if thread.id is not None else run_id and str(run_id)
+        return thread_home(owner) / fingerprint(str(self.options.path.resolve()), 8)
+
+    @contextmanager
+    def _open(self, config: RunnableConfig, writing: bool = False) -> Generator[Path]:
+        """The calling thread's folder. Failures inside become results that the model can act on."""
+        try:
+            snapshots = self.snapshots(Thread({}, config=config))
+            with snapshots.agent_at_work() if writing else nullcontext():
+                yield snapshots.workspace
+        except (SculptError, OSError, ValueError, ToolException) as error:
+            raise ToolException(_printable(str(error))) from error
+
+    def _bash(self) -> BaseTool:
+        def run(command: str, timeout: float, config: RunnableConfig, stop: threading.Event) -> str:
+            seconds = min(timeout, _MAX_SECONDS) if timeout > 0 else _DEFAULT_SECONDS
+            with self._open(config, writing=True) as root:
+                done = run_command(command, root, self.sandbox, seconds, stop)
+            if done.exit_code == 0:
+                return done.output or "[no output]"
+            ending = f"timed out after {seconds:g} s" if done.exit_code is None else f"exit {done.exit_code}"
+            raise ToolException(f"{done.output.rstrip()}\n[{ending}]".lstrip("\n"))
+
+        def bash(command: str, timeout: float = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:
+            """Run a command in a new shell in the workspace. Background jobs end with it. timeout: seconds."""
+            return run(command, timeout, config, threading.Event())
+
+        async def abash(command: str, timeout: float = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:
+            stop = threading.Event()
+            try:
+                return await asyncio.to_thread(run, command, timeout, config, stop)
+            finally:
+                stop.set()  # a cancelled run takes its command with it
+
+        tool = _tool(bash, **({"effects": "workspace"} if is_sealed(self.sandbox) else {}))
+        tool.coroutine = abash
+        return tool
+
+    def _file_tools(self) -> list[BaseTool]:
+        def read_file(
+            path: str, start_line: int | None = None, end_line: int | None = None, *, config: RunnableConfig
+        ) -> str:
+            """Read a text file, or a range of its lines (from 1, inclusive)."""
+            with self._open(config) as root:
+                return _printable(files.read(root, path, start_line, end_line))
+
+        def write_file(path: str, content: str, *, config: RunnableConfig) -> str:
+            """Create or overwrite a file."""
+            with self._open(config, writing=True) as root:
+                return _printable(files.write(root, path, content))
+
+        def edit_file(
+            path: str, old: str, new: str, replace_all: bool = False, *, config: RunnableConfig
+        ) -> str:
+            """Replace exact text in a file. old must occur once, unless replace_all."""
+            with self._open(config, writing=True) as root:
+                return _printable(files.edit(root, path, old, new, replace_all))
+
+        def list_files(path: str = ".", glob: str = "", *, config: RunnableConfig) -> str:
+            """List files recursively, except ignored ones."""
+            with self._open(config) as root:
+                return _printable(search.list_files(root, path, glob))
+
+        def search_files(pattern: str, path: str = ".", glob: str = "", *, config: RunnableConfig) -> str:
+            """Find lines that match a regex, as path:line:text."""
+            with self._open(config) as root:
+                return _printable(search.search_files(root, pattern, path, glob))
+
+        return [
+            _tool(read_file, effects="none", whole=["start_line", "end_line"]),
+            _tool(write_file, effects="workspace"),
+            _tool(edit_file, effects="workspace"),
+            _tool(list_files, effects="none"),
+            _tool(search_files, effects="none"),
+        ]
+
+
+def _tool(function: Callable[..., str], **metadata: object) -> StructuredTool:
+    return StructuredTool.from_function(function, metadata=metadata, handle_tool_error=True)
+
+
+def _printable(text: str) -> str:
+    return redact(text.encode(errors="replace").decode())  # a file's name need not be Unicode
+
+
+def _copy(source: Path, copy: Path) -> None:
+    """Whole or not at all, and once, however many workers ask."""
+    home = sculpt_home().resolve()
+
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        def wanted(path: Path) -> bool:
+            if path.is_dir():
+                return path != home and path.name != ".langgraph_api"
+            return (path.is_file() or path.is_symlink()) and not is_env_file(path.name)
+
+        return [name for name in names if not wanted(Path(folder, name))]
+
+    draft = copy.with_name("copying")
+    try:
+        copy.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with FileLock(copy.with_name("lock")):
+            if not copy.is_dir():
+                shutil.rmtree(draft, ignore_errors=True)
+                shutil.copytree(source, draft, symlinks=True, ignore=left_out)
+                draft.rename(copy)
+    except OSError as error:
+        raise SculptError(f"The workspace {source} could not be copied to {copy}: {error}") from error
