@@ -72,7 +72,7 @@ class Shadow:
 
     def files(self, tree: str) -> dict[str, tuple[str, str]]:
         """The mode and blob of each path."""
-        rows = (row.split("\t", 1) for row in self.paths("ls-tree", "-rz", tree))
+        rows = (row.split("\t", 1) for row in self.paths("ls-tree", "-r", "-z", tree))
         return {path: (about[:6], about.split()[2]) for about, path in rows}
 
     def blobs(self, names: list[str]) -> Generator[bytes]:

@@ -122,7 +122,7 @@ class Snapshots:
             # A file that outgrew the cap was not deleted, nor one that shrank below it created.
             uncovered = {*then.uncovered, *_note(shadow, head).uncovered}
             span = (since_id, head, "--", ".", *(f":(exclude,literal){path}" for path in uncovered))
-            files = shadow.paths("diff-tree", "-rz", "--name-only", *span)
+            files = shadow.paths("diff-tree", "-r", "-z", "--name-only", *span)
             return Changes(files, shadow.git("diff-tree", "-r", "--patch", "--binary", *span))
 
     def _take(self, shadow: Shadow, by_agent: bool) -> str:
@@ -138,7 +138,7 @@ class Snapshots:
             shadow.write("staging", "yes")  # the index is about to run ahead of HEAD
             stage(shadow, storable, set(changed) - set(storable))
             tree = shadow.line("write-tree")
-            paths = shadow.paths("diff-tree", "-rz", "--name-only", head, tree) if head else []
+            paths = shadow.paths("diff-tree", "-r", "-z", "--name-only", head, tree) if head else []
             if paths or not (head and same_cover):
                 foreign = [] if by_agent else _foreign(shadow, tree, paths)
                 note = json.dumps(asdict(_Note(time.time_ns(), foreign, uncovered))).encode()
@@ -153,7 +153,7 @@ class Snapshots:
 def _foreign(shadow: Shadow, tree: str, paths: list[str]) -> list[str]:
     """Of changed paths, those that neither a restore nor a tool that was cut short accounts for."""
     if target := shadow.read("restoring"):
-        unlike = set(shadow.paths("diff-tree", "-rz", "--name-only", target, tree))
+        unlike = set(shadow.paths("diff-tree", "-r", "-z", "--name-only", target, tree))
         paths = [path for path in paths if path in unlike]
     with suppress(FileNotFoundError):
         ended = (shadow.store / "pulse").stat().st_mtime_ns + int(3 * _PULSE_SECONDS * 1e9)
