@@ -23,7 +23,7 @@ _PLAIN, _TEXT = "plain", "tag:yaml.org,2002:str"
 _ADVICE = {
     "'\\t'": "YAML does not allow a tab here. Use spaces.",
     "scanning an alias": 'a bare * starts an alias in YAML. Put the value in quotes: "*".',
-    "undefined alias": "a bare * starts an alias in YAML, and this one has no anchor. Put the value in quotes.",
+    "undefined alias": "a bare * starts an alias in YAML, and this has no anchor. Put the value in quotes.",
     " a tag": 'a bare ! starts a tag in YAML. Put the value in quotes: "!bash".',
     "mapping values are not allowed": "a colon is out of place. Check the indentation and that each key "
     "above ends in a colon and a space, or put a value that holds a colon in quotes.",

@@ -1,0 +1,1 @@
+"""A task list in one JSON file."""

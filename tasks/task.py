@@ -1,0 +1,146 @@
+"""The task format: a folder with task.yaml, workspace/ and, optionally, verify/."""
+
+import logging
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from ..core.documents import Document
+from ..core.errors import SculptError, SettingsError
+from ..core.problems import suggestion
+from ..core.values import Options, Seconds, word
+from ..tools import Sandbox, run_command
+from .copies import end_of, lay_over, links_out, remove
+from .verification import Verification, outcome, verify
+
+_SHIPPED = Path(__file__).with_name("shipped")
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class _TaskFile(Options):
+    prompt: _Text
+    """What the agent is asked to do."""
+    verify: _Text
+    """A command that exits with 0 if the task was achieved."""
+    setup: _Text | None = None
+    """A command to run in the fresh workspace before the agent starts."""
+    timeout: Seconds = 300
+    """How long `setup` and `verify` may each take."""
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    folder: Path
+    prompt: str
+    verify_command: str
+    setup_command: str | None
+    timeout: float
+
+    def prepare(self, destination: Path, sandbox: Sandbox) -> None:
+        """Make a fresh workspace in a new or empty folder. If that fails, the folder is removed."""
+        source, destination = self.folder / "workspace", destination.resolve()
+        if destination.is_relative_to(source):
+            raise SettingsError(f"{destination} is inside the task's own workspace. Choose a folder outside.")
+        if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+            raise SettingsError(f"{destination} is not an empty folder. Choose a new one for the workspace.")
+        try:
+            destination.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                lay_over(source, destination)
+            self._set_up(destination, sandbox)
+        except BaseException as error:
+            remove(destination)
+            if isinstance(error, OSError):
+                raise SculptError(f"The workspace of {self.name} could not be copied: {error}") from error
+            raise
+
+    def verify(self, workspace: Path, sandbox: Sandbox) -> Verification:
+        overlay = self.folder / "verify"
+        return verify(
+            self.verify_command,
+            workspace,
+            sandbox,
+            self.timeout,
+            overlay if overlay.is_dir() else None,
+            prepare=lambda folder: self.prepare(folder, sandbox),
+        )
+
+    def _set_up(self, workspace: Path, sandbox: Sandbox) -> None:
+        if self.setup_command is None:
+            return
+        done = run_command(self.setup_command, workspace, sandbox, self.timeout)
+        if done.exit_code != 0:
+            fix = "Raise `timeout`." if done.exit_code is None else "Correct the command."
+            ending = outcome(done, self.timeout)[-2000:]
+            raise SettingsError(f"{self.folder / 'task.yaml'}: setup failed. {fix}\n{ending}")
+
+
+def shipped_tasks() -> list[str]:
+    return sorted(file.parent.name for file in _SHIPPED.glob("*/task.yaml"))
+
+
+def load_task(name_or_folder: str | Path) -> Task:
+    """A shipped task by its name, or the task in a folder. A `Path` is always a folder."""
+    folder = _find(name_or_folder)
+    _check_links(folder)
+    document = Document.read(folder / "task.yaml")
+    spec = document.validate(_TaskFile)
+    _check_layout(document, spec)
+    return Task(folder.name, folder, spec.prompt, spec.verify, spec.setup, spec.timeout)
+
+
+def _find(given: str | Path) -> Path:
+    folder = end_of(Path(os.path.expanduser(given)))
+    if isinstance(given, str) and (name := word(given).replace("_", "-")) in shipped_tasks():
+        if (folder / "task.yaml").exists() and folder != end_of(_SHIPPED / name):
+            logging.getLogger(__name__).warning("Using the shipped %s. For your own, write ./%s", name, given)
+        return end_of(_SHIPPED / name)
+    if Path(given).name == "task.yaml" and os.path.isfile(folder):
+        return end_of(Path(given).expanduser().parent)
+    if not os.path.exists(folder):
+        hint = suggestion(Path(given).name, shipped_tasks())
+        raise SettingsError(f"{str(given)!r} is neither a folder nor a shipped task. {hint}")
+    if not os.path.lexists(folder / "task.yaml"):
+        if (folder / "task.yml").exists():
+            raise SettingsError(f"{folder / 'task.yml'}: rename this file to task.yaml.")
+        raise SettingsError(
+            f"{given} is not a task: name a folder that has a task.yaml, with prompt and verify."
+        )
+    return folder
+
+
+def _check_links(folder: Path) -> None:
+    """The folder may be someone else's, and must not bring the user's files into the agent's reach."""
+    for part in (folder / name for name in ("task.yaml", "demo.yaml", "workspace", "verify")):
+        links = [part] if part.is_symlink() else links_out(part) if part.is_dir() else []
+        if links:
+            raise SettingsError(
+                f"{links[0]} is a link that leads out of {part.name}. Put a copy of its target in its place."
+            )
+
+
+def _check_layout(document: Document, spec: _TaskFile) -> None:
+    """Catch files in the wrong place now, before a run is paid for."""
+    folder = document.path.parent
+    beside = {
+        entry.name: entry for entry in sorted(folder.iterdir()) if entry.name not in ("workspace", "verify")
+    }
+    others = [name for name, entry in beside.items() if entry.is_dir() and name[0] not in "._"]
+    if others and not (folder / "workspace").is_dir():
+        raise SettingsError(
+            f"{folder} has {others[0]}/ but no workspace/. Put the agent's starting files in workspace/."
+        )
+    for key, command, home in (("setup", spec.setup, "workspace"), ("verify", spec.verify, "verify")):
+        for name in re.findall(r"[\w.-]+\.(?:py|sh|[cm]?js|ts|rb)\b", command or ""):
+            if name in beside and not any((folder / place / name).exists() for place in ("workspace", home)):
+                raise document.error([key], f"the command cannot see {name}. Move that file into {home}/.")
+    for name in re.findall(r"(?<![\w/.-])(?:\./)?verify/([\w./-]+)", spec.verify):
+        if (folder / "verify" / name).exists() and not (folder / "verify" / "verify").exists():
+            raise document.error(
+                ["verify"], f"what is in verify/ lands in the workspace itself. Write {name}."
+            )
