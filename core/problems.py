@@ -13,7 +13,9 @@ from .secrets import is_secret_name, redact
 from .values import word
 from .yaml_source import KeyPath
 
-_KEY_LIKE = re.compile(r"\b(?:sk-|AIza|gsk_|hf_|xai-)[\w-]{8,}|(?<![\w/])(?=[A-Za-z]{0,40}\d)[A-Za-z\d]{24,}")
+_KEY_LIKE = re.compile(
+    r"\b(?:(?:g?sk|hf|xai)[-_]|AIza)[\w-]{8,}|(?<![\w/])(?=[A-Za-z]{0,40}\d)[A-Za-z\d]{24,}"
+)
 _UNION_MEMBER = re.compile(r"[A-Z_]\w*|.*[\[-].*|str|int|float|bool|none|callable|path")
 _MAPPING = "a mapping (key: value)"
 _KINDS = {

@@ -56,13 +56,16 @@ class Source:
 
 def parse(text: str) -> Source:
     text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
+    if control := _Composer.NON_PRINTABLE.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise YamlError(line, f"remove the control character U+{ord(control[0]):04X}.")
+    composer = _Composer(text)
     try:
-        root = _Composer(text).get_single_node()
-    except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise YamlError(line, f"remove the control character U+{error.character:04X}.") from None
+        root = composer.get_single_node()
     except yaml.MarkedYAMLError as error:
         raise _explained(error) from None
+    except (ValueError, OverflowError):  # an escape that is no character
+        raise YamlError(composer.line + 1, _ADVICE["escape"]) from None
     builder = _Builder()
     if root is not None and (data := builder.build(root, ())) is not None:
         if not isinstance(data, dict):
@@ -101,7 +104,7 @@ class _Builder:
         self.values += 1 + len(node.value) // 100
         _check_limits(_line(node), len(path), self.values)
         if isinstance(node, yaml.ScalarNode):
-            value = _scalar(node.value) if node.tag == _PLAIN else node.value
+            value = _scalar(node.value) if node.tag == _PLAIN else _whole_characters(node.value)
             if isinstance(value, int | float):
                 self.source.spellings[path] = node.value
             return value
@@ -139,6 +142,11 @@ def _scalar(text: str) -> Any:
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
+
+
+def _whole_characters(text: str) -> str:
+    """JSON escapes an emoji as two halves, which PyYAML leaves apart."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _line(node: yaml.Node) -> int:
