@@ -1,7 +1,7 @@
 """Open a checkpointer, read a past turn, snapshot files."""
 
 from .scan import CACHES, DRAFT_SUFFIX, is_env_file
-from .shadow import SnapshotError
+from .shadow import SnapshotError, path_outside
 from .snapshots import Changes, Restored, Snapshots, thread_home
 
 __all__ = [
@@ -12,5 +12,6 @@ __all__ = [
     "SnapshotError",
     "Snapshots",
     "is_env_file",
+    "path_outside",
     "thread_home",
 ]

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from collections import Counter
 from pathlib import Path
 
 from ..core.home import sculpt_home
@@ -15,43 +16,57 @@ CACHES = (
     *(".venv", "node_modules", ".langgraph_api"),
 )
 """Folders that no snapshot holds."""
-ENV_TEMPLATES = (".env.example", ".env.sample", ".env.template")
+_ENV_TEMPLATES = (".env.example", ".env.sample", ".env.template")
+_MANY = 20
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 def is_env_file(name: str) -> bool:
     name = name.lower()
-    return (name in (".env", ".envrc") or name.startswith(".env.")) and name not in ENV_TEMPLATES
+    return (name in (".env", ".envrc") or name.startswith(".env.")) and name not in _ENV_TEMPLATES
 
 
-def excludes(shadow: Shadow) -> list[str]:
-    """Arguments that hide ignored files. Ours outrank the workspace's, which cannot bring a key back."""
+def survey(shadow: Shadow) -> tuple[list[str], list[str]]:
+    """Files that differ from the last snapshot, and new ones that are not ignored."""
     ours = [path for path in (shadow.store, sculpt_home().resolve()) if shadow.workspace in path.parents]
-    patterns = [*CACHES, ".env", ".envrc", ".env.*", *(f"!{name}" for name in ENV_TEMPLATES)]
-    patterns += ["/" + re.sub(r"([\\*?\[ ])", r"\\\1", str(p.relative_to(shadow.workspace))) for p in ours]
-    return ["--exclude-standard", *(f"--exclude={pattern}" for pattern in (*patterns, f"*{DRAFT_SUFFIX}"))]
+    folders = tuple(f"{path.relative_to(shadow.workspace)}/" for path in ours)
+    patterns = [*CACHES, f"*{DRAFT_SUFFIX}", *("/" + re.sub(r"([\\*?\[])", r"\\\1", f) for f in folders)]
+    if shadow.read("info/exclude") != (text := "\n".join(patterns)):
+        shadow.write("info/exclude", text)
+
+    rows = shadow.paths("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules")
+    new = [row[3:] for row in rows if row[0] == "?"]
+    if any(path.endswith("/") for path in new):
+        new = _new_with_nested(shadow, new)
+    # Not left to the patterns, which a .gitignore can overrule.
+    new = [path for path in new if not (path.startswith(folders) or is_env_file(os.path.basename(path)))]
+    return [row[3:] for row in rows if row[0] != "?"], new
 
 
-def changed_files(shadow: Shadow) -> list[str]:
-    """Files of the index that are gone or may differ."""
-    return shadow.paths("diff-files", "--name-only", "-z")
-
-
-def new_files(shadow: Shadow) -> list[str]:
-    """Files that are neither in the index nor ignored, in nested repositories too."""
-    seeds: list[str] = []
-    while True:
-        found = shadow.paths("ls-files", "--others", "-z", *excludes(shadow))
-        # git enters a nested repository only if the index has a file there.
-        nested = {path + DRAFT_SUFFIX for path in found if path.endswith("/")} - set(seeds)
-        if not nested:
-            break
+def _new_with_nested(shadow: Shadow, found: list[str]) -> list[str]:
+    """git enters a nested repository only if the index has a file there, so each is lent one."""
+    lent: set[str] = set()
+    while nested := {path + DRAFT_SUFFIX for path in found if path.endswith("/")} - lent:
         entries = join(f"100644 {_EMPTY_BLOB}\t{path}" for path in nested)
         shadow.git("update-index", "-z", "--index-info", stdin=entries)
-        seeds += nested
-    if seeds:
-        shadow.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(seeds))
+        lent |= nested
+        found = shadow.paths("ls-files", "--others", "-z", "--exclude-standard")
+    stage(shadow, [], lent)
     return [path for path in found if not path.endswith("/")]
+
+
+def ignored(shadow: Shadow) -> list[str]:
+    """The files, and whole folders, that the workspace's rules keep out of snapshots."""
+    found = shadow.paths("ls-files", "--others", "--ignored", "--directory", "-z", "--exclude-standard")
+    return [path for path in found if Path(path).name not in CACHES and not path.endswith(DRAFT_SUFFIX)]
+
+
+def unsaved_since(shadow: Shadow, time: int) -> set[str]:
+    """Files that no snapshot holds and that changed since. A folder stands for many of them."""
+    found = shadow.paths("ls-files", "--others", "-z", f"--exclude-from={shadow.store}/info/exclude")
+    changed = [path for path in found if changed_at(shadow.workspace, path) >= time]
+    counts = Counter(path.split("/")[0] for path in changed)
+    return {f"{top}/" if counts[top := path.split("/")[0]] > _MANY else path for path in changed}
 
 
 def status(folder: Path, path: str) -> os.stat_result | None:
@@ -94,9 +109,10 @@ def stage(shadow: Shadow, add: list[str], remove: set[str]) -> None:
 
 def changed_at(folder: Path, path: str) -> int:
     """When a file last changed or, if it is gone, the nearest folder above it did."""
-    for entry in (Path(path), *Path(path).parents):
+    while True:
         try:
-            return (folder / entry).lstat().st_ctime_ns
+            return os.lstat(f"{folder}/{path}").st_ctime_ns
         except OSError:
-            continue
-    return 0
+            if not path:
+                raise
+            path = os.path.dirname(path)

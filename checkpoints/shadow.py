@@ -16,7 +16,9 @@ class SnapshotError(SculptError):
 
 _LAYOUT = {
     "config": "[core]\nrepositoryformatversion = 0\nbare = false\nfilemode = true\nsymlinks = true\n"
-    "excludesFile = /dev/null\nattributesFile = /dev/null\nprotectNTFS = false\ncompression = 1\n",
+    "excludesFile = /dev/null\nattributesFile = /dev/null\nprotectNTFS = false\ncompression = 1\n"
+    # With these two, a folder that has not changed is not read again.
+    "untrackedCache = true\n[status]\nshowUntrackedFiles = all\n",
     # This outranks the workspace's own .gitattributes.
     "info/attributes": "* -text -crlf -filter -ident !eol !working-tree-encoding !diff\n",
     "HEAD": "ref: refs/heads/none\n",  # last: it marks the layout as complete
@@ -28,11 +30,12 @@ class Shadow:
 
     def __init__(self, workspace: Path, store: Path, lock: int) -> None:
         self.workspace, self.store, self._lock = workspace, store, lock
+        self._path = path_outside(workspace)
 
     def git(self, *args: str, stdin: bytes = b"", folder: Path | None = None, ok: int = 0) -> bytes:
         folder = folder or self.workspace
         env = {
-            "PATH": os.environ.get("PATH", os.defpath),
+            "PATH": self._path,
             "GIT_DIR": str(self.store),
             "GIT_WORK_TREE": str(folder),
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -108,6 +111,13 @@ def open_shadow(workspace: Path, store: Path) -> Generator[Shadow]:
     except OSError as error:
         reason = error if shutil.which("git") else "git is not on PATH. Install it."
         raise SnapshotError(f"Snapshots of {workspace}, kept in {store}, failed: {reason}") from error
+
+
+def path_outside(folder: Path | None) -> str:
+    """PATH without the places where the agent could have put a program of its own."""
+    entries = [entry for entry in os.get_exec_path() if os.path.isabs(entry)]
+    outside = [e for e in entries if not (folder and f"{os.path.realpath(e)}/".startswith(f"{folder}/"))]
+    return os.pathsep.join(outside) or os.devnull  # an empty PATH means the current folder
 
 
 def split(output: bytes) -> list[str]:

@@ -5,7 +5,9 @@ under way, so that work cut short by a kill is finished and credited to the righ
 """
 
 import json
+import os
 import re
+import stat
 import threading
 import time
 from collections.abc import Generator
@@ -16,10 +18,11 @@ from pathlib import Path
 from ..core.home import sculpt_home
 from ..core.thread import fingerprint
 from .restore import ignored_in, put_back
-from .scan import changed_at, changed_files, excludes, new_files, sort_out, stage
+from .scan import changed_at, ignored, sort_out, stage, status, survey, unsaved_since
 from .shadow import Shadow, SnapshotError, open_shadow
 
 _PULSE_SECONDS = 0.1
+_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class _Note:
     """What someone else changed since the snapshot before."""
     uncovered: list[str]
     """Files that were too large or unreadable."""
+    ignored: list[str]
 
 
 def thread_home(thread_id: str | None) -> Path:
@@ -65,12 +69,13 @@ class Snapshots:
 
     @contextmanager
     def agent_at_work(self) -> Generator[None]:
-        """Keep a record of how long a tool ran, so that after a kill its changes still count as the agent's."""
+        """Record how long a tool runs, so that after a kill its changes still count as the agent's."""
         finished = threading.Event()
 
-        def beat() -> None:
+        def beat(ahead: float = 2 * _PULSE_SECONDS) -> None:
             with suppress(OSError):  # with no store, there is no snapshot to go back to
                 (self.store / "pulse").touch()
+                os.utime(self.store / "pulse", (0, time.time() + ahead))
 
         def keep_beating() -> None:
             while not finished.wait(_PULSE_SECONDS):
@@ -84,7 +89,7 @@ class Snapshots:
         finally:
             finished.set()
             pulse.join()
-            beat()
+            beat(ahead=0)
 
     def restore(self, id: str, force: bool = False) -> Restored:
         """Go back, or forward, to a snapshot. Only `force` overwrites what someone else changed since."""
@@ -97,16 +102,14 @@ class Snapshots:
             # What a snapshot did not see is not known to be new, and what it did not save is never replaced.
             uncovered = {*then.uncovered, *_note(shadow, head).uncovered}
             kept = uncovered | ignored_in(shadow, wanted, [p for p in differing if p not in wanted])
-            kept |= {p for p in differing - present.keys() if sort_out(shadow.workspace, [p], 1 << 62)[0]}
+            kept |= {path for path in differing - present.keys() if _is_file(shadow, path)}
             if not force:
                 for line in shadow.line("log", "--format=%B", f"{id}..{head}", "--").split("\n"):
                     kept.update(json.loads(line)["foreign"] if line else ())
-            ignored = shadow.paths("ls-files", "--others", "-z", *excludes(shadow)[1:])
-            unsaved = {
-                path
-                for path in uncovered.union(ignored)
-                if changed_at(shadow.workspace, path) >= then.time and not path.endswith("/")
+            lost = {
+                path for path in then.uncovered + then.ignored if not os.path.lexists(self.workspace / path)
             }
+            unsaved = lost | unsaved_since(shadow, then.time)
 
             shadow.write("restoring", id)
             blocked = put_back(shadow, wanted, sorted(differing - kept))
@@ -126,37 +129,45 @@ class Snapshots:
             return Changes(files, shadow.git("diff-tree", "-r", "--patch", "--binary", *span))
 
     def _take(self, shadow: Shadow, by_agent: bool) -> str:
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(SnapshotError):  # git gives up on a file that changes while it is read
+                return self._attempt(shadow, by_agent)
+        return self._attempt(shadow, by_agent)
+
+    def _attempt(self, shadow: Shadow, by_agent: bool) -> str:
         head = "" if (text := shadow.read("HEAD")).startswith("ref:") else text.strip()
-        cut_short = shadow.read("staging")
-        changed = changed_files(shadow)
-        storable, uncovered = sort_out(shadow.workspace, changed + new_files(shadow), self.max_file_bytes)
-        same_cover = json.dumps(uncovered) == shadow.read("uncovered")
-        if changed or storable or cut_short or not (head and same_cover):
-            if cut_short:
-                for leftover in shadow.store.glob("objects/*/tmp_*"):
-                    leftover.unlink()
-            shadow.write("staging", "yes")  # the index is about to run ahead of HEAD
+        changed, new = survey(shadow)
+        storable, uncovered = sort_out(shadow.workspace, sorted({*changed, *new}), self.max_file_bytes)
+        if changed or storable or not head or json.dumps(uncovered) != shadow.read("uncovered"):
+            for leftover in shadow.store.glob("objects/*/tmp_*"):
+                leftover.unlink()
+            shadow.write("uncovered", "")
+            now = changed_at(shadow.store, "uncovered")  # by the clock that stamps files
             stage(shadow, storable, set(changed) - set(storable))
             tree = shadow.line("write-tree")
-            paths = shadow.paths("diff-tree", "-r", "-z", "--name-only", head, tree) if head else []
-            if paths or not (head and same_cover):
-                foreign = [] if by_agent else _foreign(shadow, tree, paths)
-                note = json.dumps(asdict(_Note(time.time_ns(), foreign, uncovered))).encode()
-                head = shadow.line("commit-tree", tree, *(["-p", head] if head else []), stdin=note)
-                shadow.write("HEAD", head + "\n")
-                shadow.write("uncovered", json.dumps(uncovered))
-        for name in ("staging", "restoring", "pulse"):
-            shadow.delete(name)
+            foreign = _foreign(shadow, head, tree) if head and not by_agent else []
+            note = json.dumps(asdict(_Note(now, foreign, uncovered, ignored(shadow))))
+            head = shadow.line("commit-tree", tree, *(["-p", head] if head else []), stdin=note.encode())
+            shadow.write("HEAD", head + "\n")
+            shadow.write("uncovered", json.dumps(uncovered))
+        shadow.delete("restoring")
+        shadow.delete("pulse")
         return head
 
 
-def _foreign(shadow: Shadow, tree: str, paths: list[str]) -> list[str]:
-    """Of changed paths, those that neither a restore nor a tool that was cut short accounts for."""
+def _is_file(shadow: Shadow, path: str) -> bool:
+    found = status(shadow.workspace, path)
+    return found is not None and not stat.S_ISDIR(found.st_mode)
+
+
+def _foreign(shadow: Shadow, head: str, tree: str) -> list[str]:
+    """The changed paths that neither a restore nor a tool that was cut short accounts for."""
+    paths = shadow.paths("diff-tree", "-r", "-z", "--name-only", head, tree)
     if target := shadow.read("restoring"):
         unlike = set(shadow.paths("diff-tree", "-r", "-z", "--name-only", target, tree))
         paths = [path for path in paths if path in unlike]
     with suppress(FileNotFoundError):
-        ended = (shadow.store / "pulse").stat().st_mtime_ns + int(3 * _PULSE_SECONDS * 1e9)
+        ended = (shadow.store / "pulse").stat().st_mtime_ns
         paths = [path for path in paths if changed_at(shadow.workspace, path) > ended]
     return paths
 

@@ -1,11 +1,11 @@
 """The file system as a command sees it under bubblewrap. What is not named here is not there."""
 
 import os
-import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from ..checkpoints import is_env_file
@@ -36,6 +36,8 @@ def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) 
     # The workspace shows what is in it. A path there is also one that a command could have made a link.
     shown = {path for path in shown if not path.is_relative_to(folder) and path.exists()}
     mounts = {path: ["--ro-bind", str(path)] for path in shown} | {folder: ["--bind", str(folder)]}
+    if folder in (ours := Path(sys.prefix).resolve()).parents:
+        mounts[ours] = ["--ro-bind", str(ours)]  # what is written there would run outside the sandbox
 
     def visible(path: Path) -> bool:
         return any(parent == folder or parent in shown for parent in path.parents)
@@ -56,12 +58,7 @@ def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) 
         elif real.is_dir() and not os.access(real, os.R_OK | os.X_OK):
             mounts[real] = ["--tmpfs"]
 
-    arguments = [
-        shutil.which("bwrap") or "bwrap",
-        *_ISOLATE,
-        *(["--share-net"] if network else []),
-        *_SPECIAL,
-    ]
+    arguments = [*_ISOLATE, *(["--share-net"] if network else []), *_SPECIAL]
     for path in sorted(mounts):  # a folder before what is in it
         arguments += [*mounts[path], str(path)]
     return [*arguments, "--remount-ro", "/", "--chdir", str(folder)]
@@ -70,20 +67,33 @@ def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) 
 def _guarded(folder: Path, hidden: set[Path]) -> Iterator[Path]:
     """Each .git and .env in the workspace, and each folder that cannot be searched for them."""
     pending, skipped = [str(folder)], set(map(str, hidden))
+    settled = time.time() - 2  # a folder that changed just now may change again within the clock's tick
     while pending:
-        current = pending.pop()
-        try:
-            entries = list(os.scandir(current))
-        except OSError:
-            yield Path(current)
+        if (current := pending.pop()) in skipped:
             continue
-        for entry in entries:
-            if entry.name == ".git":
-                yield Path(entry.path)
-            elif entry.is_dir(follow_symlinks=False):
-                pending += [] if entry.path in skipped else [entry.path]
-            elif entry.name[0] == "." and is_env_file(entry.name):
-                yield Path(entry.path)
+        try:
+            changed = os.lstat(current).st_ctime
+            folders, guarded = _remembered(current, changed) if changed < settled else _listing(current)
+        except OSError:
+            folders, guarded = [], [Path(current)]
+        pending += folders
+        yield from guarded
+
+
+def _listing(folder: str) -> tuple[list[str], list[Path]]:
+    folders: list[str] = []
+    guarded: list[Path] = []
+    for entry in os.scandir(folder):
+        if entry.name != ".git" and entry.is_dir(follow_symlinks=False):
+            folders.append(entry.path)
+        elif entry.name == ".git" or is_env_file(entry.name):
+            guarded.append(Path(entry.path))
+    return folders, guarded
+
+
+@lru_cache(maxsize=50_000)
+def _remembered(folder: str, _changed: float) -> tuple[list[str], list[Path]]:
+    return _listing(folder)
 
 
 def _pythons(folder: Path) -> Iterator[Path]:

@@ -4,8 +4,10 @@ import difflib
 import os
 import re
 import stat
+import sys
 import threading
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -31,10 +33,28 @@ def locate(root: Path, path: str, writing: bool = False) -> Path:
         raise ToolException(f"{path} is not part of the project, so it cannot be read or written.")
     if writing and any(part.lower() == ".git" for part in real.relative_to(root).parts):
         raise ToolException(f"{path} is in .git, which is read-only.")
+    if writing and root in (ours := Path(sys.prefix).resolve()).parents and real.is_relative_to(ours):
+        raise ToolException(f"{path} is in the Python environment that runs this agent, which is read-only.")
     return real
 
 
-def load(file: Path, name: str) -> Text:
+@contextmanager
+def _folder_of(root: Path, file: Path, create: bool = False) -> Generator[int]:
+    """Open a located file's folder, following no link: a parallel command may have made one since."""
+    folder = os.open(root, os.O_DIRECTORY)
+    try:
+        for part in file.relative_to(root).parts[:-1]:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=folder)
+            above, folder = folder, os.open(part, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            os.close(above)
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def load(root: Path, file: Path, name: str) -> Text:
     if not file.exists():
         siblings = os.listdir(file.parent) if file.parent.is_dir() else []
         similar = difflib.get_close_matches(file.name, [s for s in siblings if not is_env_file(s)])
@@ -47,13 +67,17 @@ def load(file: Path, name: str) -> Text:
         )
     if (size := file.stat().st_size) > MAX_FILE_BYTES:
         raise ToolException(f"{name} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}. Use bash.")
-    if text := decode(file.read_bytes()):
+    with _folder_of(root, file) as folder:
+        descriptor = os.open(file.name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    with open(descriptor, "rb") as stream:
+        data = stream.read()
+    if text := decode(data):
         return text
     raise ToolException(f"{name} is binary ({size:,} bytes). Use bash to inspect it.")
 
 
 def read(root: Path, path: str, start_line: int | None, end_line: int | None) -> str:
-    lines = load(locate(root, path), path).lines
+    lines = load(root, locate(root, path), path).lines
     if not lines:
         return "[empty file]"
     start = max(start_line or 1, 1)
@@ -75,8 +99,8 @@ def write(root: Path, path: str, content: str) -> str:
     with _LOCKS[hash(file) % len(_LOCKS)]:
         old, existed = Text(), file.exists()
         with suppress(ToolException):  # new, or not text
-            old = load(file, path)
-        _replace(file, old.encode(old.with_own_line_ends(content)))
+            old = load(root, file, path)
+        _replace(root, file, old.encode(old.with_own_line_ends(content)))
     return f"{'Replaced' if existed else 'Created'} {path}."
 
 
@@ -87,15 +111,12 @@ def edit(root: Path, path: str, old: str, new: str, replace_all: bool) -> str:
         raise ToolException("`old` and `new` are the same, so there is nothing to change.")
     file = locate(root, path, writing=True)
     with _LOCKS[hash(file) % len(_LOCKS)]:
-        text = load(file, path)
+        text = load(root, file, path)
         # Any line end matches any other, and those outside the match stay as they are.
         pattern = re.compile(r"(?>\r\n|\r|\n)".join(map(re.escape, LINE_END.split(old))))
         starts = [match.start() for match in pattern.finditer(text.content)]
         if not starts:
             raise ToolException(f"`old` is not in {path}. {_nearest(text.lines, old)}")
-        if len(starts) == 1 and not replace_all and (again := pattern.search(text.content, starts[0] + 1)):
-            overlaps = not text.content.startswith("\r\n", starts[0]) or again.start() > starts[0] + 1
-            starts += [again.start()] if overlaps else []
         numbers = [str(len(LINE_END.findall(text.content, 0, start)) + 1) for start in starts[:10]]
         where = f"line{'s' * (len(starts) > 1)} {', '.join(numbers)}{', ...' * (len(starts) > 10)}"
         if len(starts) > 1 and not replace_all:
@@ -104,7 +125,7 @@ def edit(root: Path, path: str, old: str, new: str, replace_all: bool) -> str:
                 "Include more of the text around it, or set replace_all."
             )
         replacement = text.with_own_line_ends(new)
-        _replace(file, text.encode(pattern.sub(lambda _: replacement, text.content)))
+        _replace(root, file, text.encode(pattern.sub(lambda _: replacement, text.content)))
     return f"Edited {path} at {where}."
 
 
@@ -126,18 +147,20 @@ def _nearest(lines: list[str], old: str) -> str:
     return f"Nearest are lines {start + 1}-{start + len(shown)}{spacing}:\n" + "\n".join(shown)
 
 
-def _replace(file: Path, data: bytes) -> None:
+def _replace(root: Path, file: Path, data: bytes) -> None:
     """All or nothing, with the old file's mode and owner."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{uuid4().hex[:8]}{DRAFT_SUFFIX}")
-    try:
-        with draft.open("xb") as stream:
+    draft = f".{uuid4().hex[:8]}{DRAFT_SUFFIX}"
+    with _folder_of(root, file, create=True) as folder:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+        try:
+            with open(descriptor, "wb") as stream:
+                with suppress(FileNotFoundError):
+                    old = os.lstat(file.name, dir_fd=folder)
+                    with suppress(PermissionError):
+                        os.fchown(descriptor, old.st_uid, old.st_gid)
+                    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+                stream.write(data)
+            os.replace(draft, file.name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
             with suppress(FileNotFoundError):
-                old = file.stat()
-                with suppress(PermissionError):
-                    os.chown(draft, old.st_uid, old.st_gid)
-                draft.chmod(stat.S_IMODE(old.st_mode))
-            stream.write(data)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+                os.unlink(draft, dir_fd=folder)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo
 
+from ..checkpoints import path_outside
 from ..core.errors import SettingsError
 from ..core.secrets import redact
 from ..core.values import Location, Options, word
@@ -40,12 +41,14 @@ class SandboxOptions(Options):
 
     network: bool = False
     """Let commands reach the network."""
-    readable: Annotated[list[Location], BeforeValidator(_listed)] = []
+    readable: Annotated[
+        tuple[Location, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)
+    ] = ()
     """More files and folders that commands may read, such as a toolchain in your home."""
-    env: dict[_Name, _Value] | list[_Name] = {}
+    env: dict[_Name, _Value] | list[_Name] = Field(default={})
     """Variables to set for commands, or the names of those to pass on from the environment."""
-    wrapper: Annotated[list[str], BeforeValidator(_words, json_schema_input_type=list[str] | str)] = []
-    """A command to use in place of bubblewrap. `sh -c COMMAND` is appended and `{workspace}` is filled in."""
+    wrapper: Annotated[tuple[str, ...], BeforeValidator(_words, json_schema_input_type=list[str] | str)] = ()
+    """Used in place of bubblewrap. `sh -c COMMAND` is appended, and `{workspace}` is filled in."""
 
 
 _Sandbox = Literal["auto", "none"] | SandboxOptions
@@ -76,9 +79,13 @@ def is_sealed(sandbox: Sandbox) -> bool:
     return _uses_bubblewrap(sandbox) and not _options(sandbox).network
 
 
-def sandbox_problem(sandbox: Sandbox) -> str | None:
-    """Why commands cannot be confined as asked, and the fix. None if they can."""
-    if not (_uses_bubblewrap(sandbox) and (fault := bubblewrap_fault(shutil.which("bwrap")))):
+def _bwrap(folder: Path | None) -> str | None:
+    return shutil.which("bwrap", path=path_outside(folder and folder.resolve()))
+
+
+def sandbox_problem(sandbox: Sandbox, folder: Path | None = None) -> str | None:
+    """Why commands cannot be confined as asked, and the fix. Runs no program from inside `folder`."""
+    if not (_uses_bubblewrap(sandbox) and (fault := bubblewrap_fault(_bwrap(folder)))):
         return None
     return (
         f"Commands cannot be confined: {fault}. Install bubblewrap (Linux) and allow it user namespaces, "
@@ -88,22 +95,23 @@ def sandbox_problem(sandbox: Sandbox) -> str | None:
 
 
 def command_line(command: str, folder: Path, sandbox: Sandbox) -> list[str]:
-    if problem := sandbox_problem(sandbox):
+    if problem := sandbox_problem(sandbox, folder):
         raise SettingsError(problem)
     options = _options(sandbox)
     if options.wrapper:
         return [*(part.replace("{workspace}", str(folder)) for part in options.wrapper), "sh", "-c", command]
-    shell = [shutil.which("bash") or "/bin/sh", "-c", command]
+    shell = [shutil.which("bash", path=os.defpath) or "sh", "-c", command]
     if sandbox == "none":
         return shell
-    # The command's variables are set inside: PATH or LD_PRELOAD could name files that it wrote.
+    # Set inside, since this PATH leads into the workspace. The user's own stay out of `ps`.
     inside = [part for pair in _variables(folder, sandbox).items() for part in ("--setenv", *pair)]
-    return [*bubblewrap_arguments(folder, options.readable, options.network), *inside, "--", *shell]
+    mounts = bubblewrap_arguments(folder, options.readable, options.network)
+    return [str(_bwrap(folder)), *mounts, *inside, "--", *shell]
 
 
 def environment(folder: Path, sandbox: Sandbox) -> dict[str, str]:
     """The variables to start `command_line` with."""
-    path = {"PATH": os.environ.get("PATH", os.defpath)}
+    path = {"PATH": path_outside(folder)}
     if _uses_bubblewrap(sandbox):
         return path | _chosen(sandbox)
     return _variables(folder, sandbox) | (path if _options(sandbox).wrapper else {}) | _chosen(sandbox)

@@ -70,7 +70,7 @@ def _compile(pattern: str) -> regex.Pattern[str]:
 def _lines(root: Path, name: str) -> list[str]:
     with suppress(ToolException, OSError):  # binary, too large, or a link that leads outside
         file = root / name
-        return load(locate(root, name) if file.is_symlink() else file, name).lines
+        return load(root, locate(root, name) if file.is_symlink() else file, name).lines
     return []
 
 

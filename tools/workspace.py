@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, nullcontext
@@ -12,7 +13,8 @@ from typing import Annotated, Any
 from filelock import FileLock
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
 from ..checkpoints import Snapshots, is_env_file, thread_home
 from ..core.errors import SculptError, SettingsError
@@ -24,8 +26,13 @@ from . import files, search
 from .sandbox import Sandbox, is_sealed
 from .shell import run_command
 
-_DEFAULT_SECONDS = 120
+_DEFAULT_SECONDS = 120.0
 _MAX_SECONDS = 3600
+_SERVER_KEYS = {"graph_id", "assistant_id", "langgraph_auth_user"}  # Aegra sets only the last
+
+# Models send null for an argument that they mean to leave out. It is taken, but not paid for in the schema.
+_Null = SkipJsonSchema[None]
+_Timeout = Annotated[float | _Null, Field(description="seconds")]
 
 
 class WorkspaceOptions(Options):
@@ -60,8 +67,7 @@ class Workspace:
         source = self.options.path.resolve()
         if not source.is_dir():
             raise SettingsError(f"The workspace {source} is not a folder. Create it, or correct `workspace`.")
-        # Servers name the graph and the assistant in the config, which is how LangGraph itself tells.
-        served = not {"graph_id", "assistant_id"}.isdisjoint(thread.config.get("configurable", {}))
+        served = not _SERVER_KEYS.isdisjoint(thread.config.get("configurable", {}))
         if not (served if self.options.per_thread is None else self.options.per_thread):
             return source
         copy = self._home(thread).resolve() / "workspace"
@@ -88,8 +94,8 @@ class Workspace:
             raise ToolException(_printable(str(error))) from error
 
     def _bash(self) -> BaseTool:
-        def run(command: str, timeout: float, config: RunnableConfig, stop: threading.Event) -> str:
-            seconds = min(timeout, _MAX_SECONDS) if timeout > 0 else _DEFAULT_SECONDS
+        def run(command: str, timeout: _Timeout, config: RunnableConfig, stop: threading.Event) -> str:
+            seconds = min(timeout, _MAX_SECONDS) if timeout and timeout > 0 else _DEFAULT_SECONDS
             with self._open(config, writing=True) as root:
                 done = run_command(command, root, self.sandbox, seconds, stop)
             if done.exit_code == 0:
@@ -97,11 +103,11 @@ class Workspace:
             ending = f"timed out after {seconds:g} s" if done.exit_code is None else f"exit {done.exit_code}"
             raise ToolException(f"{done.output.rstrip()}\n[{ending}]".lstrip("\n"))
 
-        def bash(command: str, timeout: float = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:
-            """Run a command in a new shell in the workspace. Background jobs end with it. timeout: seconds."""
+        def bash(command: str, timeout: _Timeout = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:
+            """Run a command in a new shell in the workspace. Background jobs end with it."""
             return run(command, timeout, config, threading.Event())
 
-        async def abash(command: str, timeout: float = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:
+        async def abash(command: str, timeout: _Timeout = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:
             stop = threading.Event()
             try:
                 return await asyncio.to_thread(run, command, timeout, config, stop)
@@ -114,7 +120,7 @@ class Workspace:
 
     def _file_tools(self) -> list[BaseTool]:
         def read_file(
-            path: str, start_line: int | None = None, end_line: int | None = None, *, config: RunnableConfig
+            path: str, start_line: int | _Null = None, end_line: int | _Null = None, *, config: RunnableConfig
         ) -> str:
             """Read a text file, or a range of its lines (from 1, inclusive)."""
             with self._open(config) as root:
@@ -126,21 +132,23 @@ class Workspace:
                 return _printable(files.write(root, path, content))
 
         def edit_file(
-            path: str, old: str, new: str, replace_all: bool = False, *, config: RunnableConfig
+            path: str, old: str, new: str, replace_all: bool | _Null = False, *, config: RunnableConfig
         ) -> str:
             """Replace exact text in a file. old must occur once, unless replace_all."""
             with self._open(config, writing=True) as root:
-                return _printable(files.edit(root, path, old, new, replace_all))
+                return _printable(files.edit(root, path, old, new, bool(replace_all)))
 
-        def list_files(path: str = ".", glob: str = "", *, config: RunnableConfig) -> str:
+        def list_files(path: str | _Null = ".", glob: str | _Null = None, *, config: RunnableConfig) -> str:
             """List files recursively, except ignored ones."""
             with self._open(config) as root:
-                return _printable(search.list_files(root, path, glob))
+                return _printable(search.list_files(root, path or ".", glob))
 
-        def search_files(pattern: str, path: str = ".", glob: str = "", *, config: RunnableConfig) -> str:
+        def search_files(
+            pattern: str, path: str | _Null = ".", glob: str | _Null = None, *, config: RunnableConfig
+        ) -> str:
             """Find lines that match a regex, as path:line:text."""
             with self._open(config) as root:
-                return _printable(search.search_files(root, pattern, path, glob))
+                return _printable(search.search_files(root, pattern, path or ".", glob))
 
         return [
             _tool(read_file, effects="none", whole=["start_line", "end_line"]),
@@ -152,7 +160,14 @@ class Workspace:
 
 
 def _tool(function: Callable[..., str], **metadata: object) -> StructuredTool:
-    return StructuredTool.from_function(function, metadata=metadata, handle_tool_error=True)
+    return StructuredTool.from_function(
+        function, metadata=metadata, handle_tool_error=True, handle_validation_error=_bad_arguments
+    )
+
+
+def _bad_arguments(error: ValidationError) -> str:
+    faults = {str(fault["loc"][0]): fault["msg"] for fault in reversed(error.errors()) if fault["loc"]}
+    return "Bad arguments. " + "; ".join(f"{name}: {fault}" for name, fault in faults.items())
 
 
 def _printable(text: str) -> str:
@@ -161,12 +176,12 @@ def _printable(text: str) -> str:
 
 def _copy(source: Path, copy: Path) -> None:
     """Whole or not at all, and once, however many workers ask."""
-    home = sculpt_home().resolve()
+    home, python = sculpt_home().resolve(), Path(sys.prefix).resolve()
 
     def left_out(folder: str, names: list[str]) -> list[str]:
         def wanted(path: Path) -> bool:
             if path.is_dir():
-                return path != home and path.name != ".langgraph_api"
+                return path not in (home, python) and path.name != ".langgraph_api"
             return (path.is_file() or path.is_symlink()) and not is_env_file(path.name)
 
         return [name for name in names if not wanted(Path(folder, name))]

@@ -1,0 +1,214 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from workspaces import contents, git, put
+
+from context_sculpting.checkpoints import Restored, SnapshotError, Snapshots
+
+
+def agent_writes(snapshots, files):
+    snapshots.before_tools()
+    put(snapshots.workspace, files)
+    return snapshots.take(by_agent=True)
+
+
+def test_an_unchanged_workspace_keeps_its_id(snapshots):
+    first = agent_writes(snapshots, {"a": "one", "big": bytes(2_000_000)})
+    assert agent_writes(snapshots, {"a": "one"}) == first
+    assert agent_writes(snapshots, {"a": "two"}) != first
+
+
+def test_git_variables_and_config_have_no_effect(folder, snapshots, tmp_path, monkeypatch):
+    other = tmp_path / "other"
+    put(other, {"x": "x", ".gitconfig": "[core]\nautocrlf = true\nfsmonitor = touch ran\n"})
+    git(other, "init")
+    git(other, "add", ".")
+    before = contents(other)
+    monkeypatch.setenv("GIT_DIR", str(other / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(other / ".git/index"))
+    monkeypatch.setenv("HOME", str(other))
+    start = agent_writes(snapshots, {"a": "one\n"})
+    agent_writes(snapshots, {"a": "two\n"})
+    snapshots.restore(start)
+    assert contents(folder) == {"a": (b"one\n", False)}
+    assert contents(other) == before
+
+
+def test_a_git_that_the_agent_put_on_the_path_is_not_run(folder, snapshots, monkeypatch):
+    put(folder, {"bin/git": "#!/bin/sh\ntouch ran\n"})
+    (folder / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"bin:{folder}/bin:{os.environ['PATH']}")
+    snapshots.take(by_agent=True)
+    assert not (folder / "ran").exists()
+
+
+def test_bytes_links_and_modes_return_exactly_whatever_the_attributes(folder, snapshots):
+    rules = "* text eol=crlf ident working-tree-encoding=UTF-16 filter=lfs\n"
+    names = ["mixed", "-rf", ":(glob)*", "line\nbreak", "深/ a b", "run.sh"]
+    put(folder, {".gitattributes": rules} | dict.fromkeys(names, b"$Id: x $\r\n\xff\n"))
+    (folder / "run.sh").chmod(0o755)
+    (folder / "mixed").chmod(0o600)
+    (folder / "link").symlink_to("nowhere")
+    start, before = snapshots.take(by_agent=False), contents(folder)
+    (folder / "link").unlink()
+    (folder / "run.sh").chmod(0o644)
+    put(folder, dict.fromkeys([*names, "link"], "changed"))
+    snapshots.take(by_agent=True)
+    assert snapshots.restore(start).left == []
+    assert contents(folder) == before
+    assert (folder / "mixed").stat().st_mode & 0o777 == 0o600
+
+
+def test_files_in_a_nested_repository_with_no_commit_are_covered(folder, snapshots):
+    agent_writes(snapshots, {"a.txt": "one"})
+    git(folder, "init", "sub")
+    git(folder, "init", "sub/deeper")
+    second = agent_writes(snapshots, {"a.txt": "two", "sub/b.txt": "b", "sub/deeper/c": "c"})
+    before = contents(folder)
+    agent_writes(snapshots, {"a.txt": "three", "sub/b.txt": "B", "sub/deeper/c": "C", "sub/new": ""})
+    assert snapshots.restore(second).left == []
+    assert contents(folder) == before
+
+
+def test_an_ignored_file_survives_the_rollback_of_its_rule(folder, snapshots):
+    start = agent_writes(snapshots, {".gitignore": "*.tmp\n"})
+    agent_writes(snapshots, {".gitignore": "*.tmp\nruns/\n", "runs/log.csv": "1", "new.py": ""})
+    assert snapshots.restore(start) == Restored([".gitignore", "new.py"], ["runs/log.csv"])
+    assert snapshots.restore(start) == Restored([], ["runs/log.csv"])
+    assert contents(folder).keys() == {".gitignore", "runs/log.csv"}
+
+
+def test_a_file_that_was_there_unseen_is_not_taken_for_a_new_one(folder, snapshots):
+    start = agent_writes(snapshots, {".gitignore": "data/\n", "data/a": "mine", "big": bytes(2_000_000)})
+    agent_writes(snapshots, {".gitignore": "", "big": "now small"})
+    assert snapshots.restore(start, force=True) == Restored([".gitignore"], ["big", "data/a"])
+    assert (folder / "data/a").read_text() == "mine"
+
+
+def test_the_loss_of_what_no_snapshot_holds_is_reported(folder, snapshots):
+    start = agent_writes(snapshots, {".gitignore": "data/\n", "data/a": "", "big": bytes(2_000_000)})
+    shutil.rmtree(folder / "data")
+    (folder / "big").unlink()
+    snapshots.take(by_agent=True)
+    assert snapshots.restore(start) == Restored([], ["big", "data/"])
+
+
+def test_a_file_over_the_cap_is_reported_and_left(folder, snapshots):
+    ids = [agent_writes(snapshots, {"data.bin": os.urandom(20_000_000), "n": str(n)}) for n in range(10)]
+    last = (folder / "data.bin").read_bytes()
+    assert snapshots.restore(ids[0], force=True) == Restored(["n"], ["data.bin"])
+    assert (folder / "data.bin").read_bytes() == last
+    stored = contents(snapshots.store)
+    assert sum(len(data) for data, _ in stored.values()) < 1_000_000
+    assert not [name for name in stored if "tmp" in name or "draft" in name]
+
+
+def test_a_file_that_outgrows_the_cap_is_neither_overwritten_nor_called_deleted(snapshots):
+    start = agent_writes(snapshots, {"log": "short"})
+    agent_writes(snapshots, {"log": bytes(2_000_000)})
+    assert snapshots.changes(start).files == []
+    assert snapshots.restore(start, force=True) == Restored([], ["log"])
+
+
+def test_what_someone_else_changed_is_left_unless_forced(folder, snapshots):
+    start = agent_writes(snapshots, dict.fromkeys(["both", "agent", "late", "gone"], "0"))
+    original = contents(folder)
+    put(folder, {"both": "person", "notes": "person"})
+    (folder / "gone").unlink()
+    agent_writes(snapshots, {"both": "person, then agent", "agent": "1"})
+    put(folder, {"late": "person"})
+    assert snapshots.restore(start) == Restored(["agent"], ["both", "gone", "late", "notes"])
+    theirs, unforced = contents(folder), snapshots.take(by_agent=False)
+    assert theirs["both"][0] == b"person, then agent"
+
+    assert snapshots.restore(start, force=True).left == []
+    assert contents(folder) == original
+    assert snapshots.restore(unforced).left == []
+    assert contents(folder) == theirs
+
+
+def test_a_restore_never_writes_through_a_link(folder, snapshots, tmp_path):
+    put(tmp_path, {"outside/a": "outside"})
+    start = agent_writes(snapshots, {"lib/a": "inside"})
+    shutil.rmtree(folder / "lib")
+    snapshots.take(by_agent=True)
+    (folder / "lib").symlink_to(tmp_path / "outside")
+    assert snapshots.restore(start) == Restored([], ["lib", "lib/a"])
+    assert (tmp_path / "outside/a").read_text() == "outside"
+
+
+def test_keys_and_the_store_itself_stay_out(folder):
+    snapshots = Snapshots(folder, folder / "runs [1]/store")
+    start = agent_writes(snapshots, {".gitignore": "!.env\n!*/\n"})
+    agent_writes(snapshots, {".env": "K=1", "a/.env.local": "K=1", ".env.example": "K="})
+    assert snapshots.changes(start).files == [".env.example"]
+    assert snapshots.restore(start) == Restored([".env.example"], [".env", "a/.env.local"])
+
+
+def test_failures_say_what_is_wrong(folder, snapshots, tmp_path, monkeypatch):
+    for unknown in ("0" * 40, "--help"):
+        with pytest.raises(SnapshotError, match="no snapshot"):
+            snapshots.restore(unknown)
+    with pytest.raises(SnapshotError, match="not a folder"):
+        Snapshots(tmp_path / "absent", snapshots.store).take(by_agent=False)
+    put(tmp_path, {"file": ""})
+    with pytest.raises(SnapshotError, match="Not a directory"):
+        Snapshots(folder, tmp_path / "file/store").take(by_agent=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SnapshotError, match="git is not on PATH"):
+        snapshots.take(by_agent=False)
+
+
+# Paths clash on purpose, so that files, links and folders take each other's places.
+STEP = st.tuples(
+    st.sampled_from(["a", "a/b", "a/b/c", "d", "e/f"]),
+    st.sampled_from(["text", "binary", "executable", "link", "delete"]),
+)
+
+
+def perform(folder, number, name, action):
+    path = folder / name
+    for place in (folder / part for part in reversed(Path(name).parents)):
+        if place.is_symlink() or place.is_file():
+            place.unlink()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    if action == "link":
+        path.symlink_to(f"nowhere{number}")
+    elif action != "delete":
+        path.write_bytes(b"%d\0" % number if action == "binary" else b"%d\r\n" % number)
+        path.chmod(0o755 if action == "executable" else 0o644)
+
+
+@settings(max_examples=15)
+@given(st.lists(STEP, min_size=2, max_size=6), st.randoms())
+def test_any_snapshot_returns_exactly_in_any_order(steps, random):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "workspace")
+        folder.mkdir()
+        snapshots, states = Snapshots(folder, Path(scratch, "store")), []
+        for number, step in enumerate(steps):
+            snapshots.before_tools()
+            perform(folder, number, *step)
+            states.append((snapshots.take(by_agent=True), contents(folder)))
+        random.shuffle(states)
+        for snapshot, files in states:
+            assert snapshots.restore(snapshot).left == []
+            assert contents(folder) == files
+
+
+def test_git_applies_the_patch(folder, snapshots, tmp_path):
+    start = agent_writes(snapshots, {"crlf": "a\r\nb\r\n", "gone": "x", "same": "s", "run": "r"})
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    put(folder, {"crlf": "a\r\nc\r\n", "新 file.bin": b"\0\1\2"})
+    (folder / "gone").unlink()
+    (folder / "run").chmod(0o755)
+    changes = snapshots.changes(start)
+    assert changes.files == ["crlf", "gone", "run", "新 file.bin"]
+    git(copy, "apply", stdin=changes.patch)
+    assert contents(copy) == contents(folder)
