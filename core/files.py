@@ -67,7 +67,8 @@ def load_env(folder: Path) -> None:
             source = binding.original.string
             line = binding.original.line + source.removesuffix(source.lstrip()).count("\n")
             raise SettingsError(f"{path}, line {line}: expected NAME=value, with every quote closed.")
-    load_dotenv(stream=io.StringIO(text), override=False)
+    encodable = os.fsdecode(text.encode())  # the locale may be ASCII
+    load_dotenv(stream=io.StringIO(encodable), override=False)
 
 
 def _encoding(data: bytes) -> str:

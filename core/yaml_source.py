@@ -13,8 +13,11 @@ MAX_VALUES = 50_000
 """With aliases expanded. Every 100 characters of a text count as one more."""
 
 # Not PyYAML's own rules, by which 1:30 is 90, 010 is 8, 1e3 is text and 2025-01-31 is a date.
-_WORDS = {"": None, "~": None, "null": None}
-_WORDS |= dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+_WORDS = {
+    **dict.fromkeys(("", "~", "null"), None),
+    **dict.fromkeys(("true", "yes", "on"), True),
+    **dict.fromkeys(("false", "no", "off"), False),
+}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[-+]?([0-9]{1,100}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _PLAIN, _TEXT = "plain", "tag:yaml.org,2002:str"
@@ -33,6 +36,7 @@ _ADVICE = {
     "flow sequence": "this [ is not closed, or a comma is missing. Put items with punctuation in quotes.",
     "flow mapping": "this { is not closed, or a comma is missing. Put values with punctuation in quotes.",
     "single document": "a second document starts here. Remove the ---.",
+    "'`'": "a backtick cannot start a value. Remove Markdown's ``` lines, or put the value in quotes.",
     "cannot start any token": "a value cannot start with this character. Put it in quotes.",
     "parsing a block": "this does not line up with the lines above, or text follows a closing quote. "
     "Check the indentation and the quotes.",
@@ -55,6 +59,7 @@ class Source:
 
 
 def parse(text: str) -> Source:
+    text = text.replace("\xa0", " ")  # no-break spaces come with text pasted from a web page
     text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     if control := _Composer.NON_PRINTABLE.search(text):
         line = text.count("\n", 0, control.start()) + 1
@@ -82,7 +87,7 @@ class _Composer(yaml.BaseLoader):
     def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
         return _PLAIN if kind is yaml.ScalarNode and implicit[0] else _TEXT
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         event = self.peek_event()
         line = event.start_mark.line + 1
         if getattr(event, "tag", None) not in (None, _TEXT):

@@ -64,7 +64,7 @@ def complaint(text, overrides=None):
 def test_settings_read_as_people_write_them(tmp_path):
     file = tmp_path / "我的 项目" / "s.yaml"
     file.parent.mkdir()
-    text = "review: Every-Turn \t\r\nmax_cost_usd: $2.50\r\nworkspace: 代码\r\ninner: |  \r\n  a  \r\n"
+    text = "review: Every-Turn \t\r\nmax_cost_usd:\xa0$2.50\r\nworkspace: 代码\r\ninner: |  \r\n  a  \r\n"
     file.write_bytes(text.encode("utf-16"))
     expected = Settings(review="every_turn", max_cost_usd=2.5, workspace=file.parent / "代码", inner="a\n")
     assert Document.read(file).validate(Settings) == expected
@@ -122,6 +122,7 @@ def repeated(form):
         ("env: {a: b\nreview: c\n", 1, "{ is not closed"),
         (r'workspace: "C:\Users"', 1, "Use single quotes"),
         (r'inner: "\UFFFFFFFF"', 1, "Use single quotes"),
+        ("```yaml\ninner: a\n```", 1, "Remove Markdown's"),
         ("env:\n    A: b\n  B: c", 3, "Check the indentation"),
         ("inner: a\n---\ninner: b", 2, "Remove the ---"),
         ("inner: {{name}}", 1, "a key must be text"),
