@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from ..core.documents import Document
 from ..core.values import Options
+from ..review import Verdict
 from .task import Task
 
 
@@ -28,8 +29,8 @@ class DemoTurn(Options):
     say: str = ""
     calls: tuple[DemoCall, ...] = ()
     """With none, the turn is a final answer."""
-    verdict: dict[str, Any] | None = None
-    """What the reviewer says after this turn, with only the fields in use. None is `pass_through`."""
+    verdict: Verdict | None = None
+    """What the reviewer says after this turn. None is `pass_through`."""
 
 
 class Demo(Options):

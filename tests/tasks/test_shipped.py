@@ -18,8 +18,8 @@ def play(name, folder, until=None):
     task.prepare(folder, "none")
     turns = list(enumerate(load_demo(task).turns, 1))[:until]
     for number, turn in turns if until is None else []:
-        if turn.verdict and turn.verdict["action"] == "rollback":
-            turns = [(n, t) for n, t in turns if not turn.verdict["turn"] < n <= number]
+        if turn.verdict and turn.verdict.action == "rollback":
+            turns = [(n, t) for n, t in turns if not turn.verdict.turn < n <= number]
     tools = {tool.name: tool for tool in Workspace(WorkspaceOptions(path=folder), "none").tools}
     calls = [call for _, turn in turns for call in turn.calls if call.name != "retrieve_context"]
     return task, [tools[call.name].invoke(call.args) for call in calls]
@@ -63,7 +63,7 @@ def test_the_demos_give_every_verdict_and_space_their_edits():
     actions = set()
     for name in NAMES:
         turns = load_demo(load_task(name)).turns
-        given = [turn.verdict["action"] if turn.verdict else "pass_through" for turn in turns]
+        given = [turn.verdict.action if turn.verdict else "pass_through" for turn in turns]
         edits = [n for n, action in enumerate(given) if action in ("rewrite_context", "rollback")]
         assert all(later - earlier >= 3 for earlier, later in pairwise(edits))
         assert given[-1] == "terminate" or not turns[-1].calls
