@@ -35,8 +35,8 @@ def build_chat(spec: ModelSpec) -> BaseChatModel:
             return _tune_openai(chat)
         case "anthropic":
             return _tune_anthropic(chat)
-        case "google_genai":  # its max_retries counts the first attempt too
-            return chat.model_copy(update={"max_retries": 1, "timeout": vars(chat)["timeout"] or TIMEOUT})
+        case "google_genai":
+            return _tune_gemini(chat)
         case _:
             return chat
 
@@ -141,3 +141,12 @@ def _tune_anthropic(chat: BaseChatModel) -> BaseChatModel:
     for cached in ("_client_params", "_client", "_async_client"):
         vars(tuned).pop(cached, None)
     return tuned
+
+
+def _tune_gemini(chat: BaseChatModel) -> BaseChatModel:
+    update = {
+        "max_retries": 1,  # this client counts the first attempt too
+        "timeout": vars(chat)["timeout"] or TIMEOUT,
+        "require_finish_signal": chat.require_finish_signal is not False,
+    }
+    return chat.model_copy(update=update)

@@ -78,7 +78,10 @@ _QUOTA = re.compile(
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"invalid_api_key|API_KEY_INVALID|API key not valid|authentication_error")
-_BAD_BODY = re.compile(r"JSONDecodeError|'choices'|Unexpected response type|APIError|ResponseError")
+# What the clients raise on a status of 200 whose body is no reply.
+_BAD_BODY = re.compile(
+    r"JSONDecodeError|'choices'|response type|APIError|ResponseError|'NoneType' .* iterable"
+)
 _BY_STATUS: dict[int, Kind] = {
     401: "key",
     403: "key",

@@ -21,6 +21,7 @@ from ..core.tokens import schema_tokens, total_tokens
 from . import claude, local
 from .clients import build_chat
 from .errors import Fault, Rejected, diagnose
+from .media import with_media_after_results
 from .options import ModelSpec
 from .prices import Tariff
 from .providers import dialect_of, first_set, name_of
@@ -63,8 +64,8 @@ class Model:
         self._window = window or (self.chat.profile or {}).get("max_input_tokens")
         self._served_window: int | None = None
         self._attempts = 1 + _retries(spec)
-        self._is_claude = dialect_of(self.chat) == "anthropic"
-        self._binds_thinking = self._is_claude and claude.binds_thinking(self.name)
+        self._dialect = dialect_of(self.chat)
+        self._binds_thinking = claude.binds_thinking(self.name)
         self._bound: tuple[Tools, Runnable[Any, Any]] = ((), self.chat)
         self._forms: dict[type[BaseModel], JsonForm] = {}
 
@@ -196,7 +197,9 @@ class Model:
             await io.sleep(wait)
 
     async def _send(self, send: Send, request: list[BaseMessage], tools: Tools, marks: int) -> AIMessage:
-        if not self._is_claude:
+        if self._dialect == "openai" and not vars(self.chat)["use_responses_api"]:
+            return await send(with_media_after_results(request))
+        if self._dialect != "anthropic":
             return await send(request)
         if not self._binds_thinking:
             return await send(claude.with_cache_marks(request, marks))
@@ -212,8 +215,8 @@ class Model:
         ):
             thread.warn(
                 role,
-                f"The price of {self.name} is unknown, so max_cost_usd cannot hold for it. Give it in dollars "
-                "per million tokens: {model: ..., price: {input: 0.5, output: 2}}, with zeros if it is free.",
+                f"The price of {self.name} is unknown, so max_cost_usd cannot hold for it. Set it in "
+                "dollars per million tokens, as {model: ..., price: {input: 0.5, output: 2}}; 0 is allowed.",
             )
         thread.charge(role, spend, request, reply)
 

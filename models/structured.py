@@ -31,7 +31,8 @@ class JsonForm:
 
     def with_schema(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         """The schema goes at the start, where the cache keeps it."""
-        rule = f"Answer with one JSON object that fits this JSON Schema:\n{json.dumps(self.function['parameters'])}"
+        schema = json.dumps(self.function["parameters"], ensure_ascii=False)
+        rule = f"Answer with one JSON object that fits this JSON Schema:\n{schema}"
         if messages and isinstance(messages[0], SystemMessage):
             return [SystemMessage(f"{text_of(messages[0])}\n\n{rule}"), *messages[1:]]
         return [SystemMessage(rule), *messages]
@@ -117,7 +118,7 @@ def json_in(reply: AIMessage) -> str:
         return json.dumps(reply.tool_calls[0]["args"], ensure_ascii=False)
     if reply.invalid_tool_calls:
         return reply.invalid_tool_calls[0]["args"] or ""
-    text = re.sub(r"\A\s*<think>.*?</think>", "", text_of(reply), flags=re.DOTALL).strip()
+    text = re.sub(r"\A\s*<think>.*?</think>", "", reply.text, flags=re.DOTALL).strip()
     start = max(0, text.find("{", 0 if text.startswith("{") else max(0, text.find("```"))))
     with suppress(ValueError, RecursionError):
         return text[start : json.JSONDecoder().raw_decode(text, start)[1]]
