@@ -1,7 +1,7 @@
 """Make a model; its window, price, errors and retries."""
 
 from .errors import ModelError, Overflow
-from .model import Model, make_model
+from .model import Model, Send, make_model
 from .options import ModelSetting, ModelSpec, Price
 from .replies import was_cut_off
 
@@ -12,6 +12,7 @@ __all__ = [
     "ModelSpec",
     "Overflow",
     "Price",
+    "Send",
     "make_model",
     "was_cut_off",
 ]

@@ -190,13 +190,13 @@ def _layers(error: BaseException | None) -> Iterator[BaseException]:
 def _body(error: BaseException) -> Mapping[str, Any]:
     """The provider's error object. One that came with status 200 is a ValueError's argument."""
     body: Any = getattr(error, "body", None) or getattr(error, "details", None)
-    if body is None and type(error) is ValueError and error.args:
+    if type(error) is ValueError and error.args and isinstance(error.args[0], dict):
         body = error.args[0]
     if isinstance(body, list) and body:
         body = body[0]
     if isinstance(body, dict) and "error" in body:
-        body = body["error"] if isinstance(body["error"], dict) else {"message": body["error"]}
-    return body if isinstance(body, dict) else {}
+        body = body["error"]
+    return body if isinstance(body, dict) else {"message": body} if isinstance(body, str) else {}
 
 
 def _status(layers: list[BaseException], body: Mapping[str, Any]) -> int | None:

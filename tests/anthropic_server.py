@@ -56,7 +56,7 @@ class AnthropicServer(Server):
                 require("cache_control" not in block, "A thinking block cannot have cache_control.")
                 require(
                     block["signature"] == prefix,
-                    "Invalid `signature` in `thinking` block. The block is bound to a different conversation.",
+                    "Invalid `signature`. The block is bound to a different conversation.",
                 )
 
     def error(self, request, failure):

@@ -1,0 +1,7 @@
+import pytest
+from asking import record_waits
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    return record_waits(monkeypatch)
