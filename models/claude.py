@@ -4,19 +4,18 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
 from ..core.messages import calls_of, tag_of
 
-STALE_THINKING = "bound to a different conversation"
-"""How the API words its refusal."""
-
 _BINDING_MODELS = re.compile(r"claude-[a-z]+-(5-\d|[6-9])(?!\d)")
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
 _PREFIX_KEY = "sculpt_prefix"
 _MAX_MARKS = 4
+_LOOK_BACK = 20
 
 
 def binds_thinking(name: str) -> bool:
@@ -52,15 +51,16 @@ def with_cache_marks(messages: Sequence[BaseMessage], most: int = 3) -> list[Bas
     """Mark the end of what the next request will repeat, the system prompt, and the last request's end.
 
     The system prompt's mark outlives edits. The API looks only 20 blocks back from a mark for an entry,
-    which one turn with many calls exceeds: hence the third.
+    which one turn with many calls exceeds: hence the third. With no reply to go by, it is 20 messages back.
     """
     marked = list(messages)
-    stable = [i for i, m in enumerate(messages) if m.content and tag_of(m).get("note") != "injected"]
+    stable = list(takewhile(lambda i: tag_of(messages[i]).get("note") != "injected", range(len(messages))))
     system = [i for i in stable[:1] if isinstance(messages[i], SystemMessage)]
-    before_reply = [i - 1 for i in stable[1:] if isinstance(messages[i], AIMessage)]
+    replies = [i for i in stable[1:] if isinstance(messages[i], AIMessage)]
+    earlier = [replies[-1] - 1] if replies else stable[:-_LOOK_BACK][-1:]
     blocks = (block for m in messages if not isinstance(m.content, str) for block in m.content)
     free = _MAX_MARKS - sum(isinstance(block, dict) and "cache_control" in block for block in blocks)
-    for index in list(dict.fromkeys([*stable[-1:], *system, *before_reply[-1:]]))[: max(0, min(most, free))]:
+    for index in list(dict.fromkeys([*stable[-1:], *system, *earlier]))[: max(0, min(most, free))]:
         marked[index] = _mark(messages[index])
     return marked
 

@@ -81,7 +81,7 @@ def _construct_other(name: str, provider: str, model: str, options: dict[str, An
     return chat
 
 
-def _stand_in_key(name: str, provider: str, url: object, options: Mapping[str, Any]) -> dict[str, str]:
+def _stand_in_key(name: str, provider: str, url: object, options: Mapping[str, Any]) -> dict[str, Any]:
     """The clients insist on a key, which a local server does not need."""
     known = PROVIDERS[provider]
     given = any(

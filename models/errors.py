@@ -100,6 +100,16 @@ _BY_CLASS: dict[type[Exception], Kind] = {
     exceptions.ModelRefusalError: "refusal",
     exceptions.IncompleteStreamError: "stream",
 }
+_BY_WORDING: dict[str, Kind] = {
+    "LengthFinishReasonError": "length",
+    "ContentFilterFinishReasonError|RefusalError": "refusal",
+    "complete message body|No generations? (found|chunks)": "stream",
+    r"Timeout\w*:": "timeout",
+    r"(Connect\w*|Protocol|Read|Write|Payload)Error:": "connection",
+    "invalid_request_error": "rejected",
+    "rate_limit": "rate",
+    "server_error|overloaded": "server",
+}
 _MAX_DETAIL = 400
 
 
@@ -163,20 +173,13 @@ def _kind(error: Exception, status: int | None, text: str, has_body: bool) -> Ki
         return "key"
     if status:
         return _BY_STATUS.get(status, "server" if status >= 500 else "rejected")
-    if known := next((kind for cls, kind in _BY_CLASS.items() if isinstance(error, cls)), None):
-        return known
-    wordings: dict[str, Kind] = {
-        "LengthFinishReasonError": "length",
-        "ContentFilterFinishReasonError|RefusalError": "refusal",
-        "complete message body|No generations? (found|chunks)": "stream",
-        r"Timeout\w*:": "timeout",
-        r"(Connect\w*|Protocol|Read|Write|Payload)Error:": "connection",
-        "invalid_request_error": "rejected",
-        "rate_limit": "rate",
-        "server_error|overloaded": "server",
-    }
-    worded = next((kind for pattern, kind in wordings.items() if re.search(pattern, text)), None)
-    return worded or ("server" if has_body or _BAD_BODY.search(text) else "other")
+    for cls, kind in _BY_CLASS.items():
+        if isinstance(error, cls):
+            return kind
+    for pattern, kind in _BY_WORDING.items():
+        if re.search(pattern, text):
+            return kind
+    return "server" if has_body or _BAD_BODY.search(text) else "other"
 
 
 def _layers(error: BaseException | None) -> Iterator[BaseException]:

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -18,18 +18,15 @@ from ..core.messages import note
 from ..core.secrets import redact
 from ..core.thread import LimitReached, Thread
 from ..core.tokens import schema_tokens, total_tokens
-from . import claude, local
+from . import local
 from .clients import build_chat
 from .errors import Fault, Rejected, diagnose
-from .media import with_media_after_results
 from .options import ModelSpec
 from .prices import Tariff
-from .providers import dialect_of, first_set, name_of
+from .providers import first_set, name_of
 from .replies import fault_in, was_cut_off
+from .shaping import Send, Shaper, Tools
 from .structured import JsonForm, as_reply, json_form, json_in
-
-Send = Callable[[list[BaseMessage]], Awaitable[AIMessage]]
-Tools = Sequence[dict[str, Any]]
 
 DEFAULT_WINDOW = 128_000
 DEFAULT_RETRIES = 5
@@ -64,8 +61,7 @@ class Model:
         self._window = window or (self.chat.profile or {}).get("max_input_tokens")
         self._served_window: int | None = None
         self._attempts = 1 + _retries(spec)
-        self._dialect = dialect_of(self.chat)
-        self._binds_thinking = claude.binds_thinking(self.name)
+        self._shaper = Shaper(self.chat)
         self._bound: tuple[Tools, Runnable[Any, Any]] = ((), self.chat)
         self._forms: dict[type[BaseModel], JsonForm] = {}
 
@@ -163,12 +159,12 @@ class Model:
     ) -> AIMessage:
         who = f"The {role} model ({self.name})"
         allowed = min(attempts or self._attempts, self._attempts)
-        request, attempt, stripped = list(messages), 0, False
+        request, attempt, mended = list(messages), 0, False
         while True:
             thread.check_limits()
             cause: Exception | None = None
             try:
-                reply = await self._send(send, request, tools, marks)
+                reply = await self._shaper.send(send, request, tools, marks)
             except (GraphBubbleUp, LimitReached, SculptError):
                 raise
             except Exception as error:
@@ -183,9 +179,8 @@ class Model:
                 if fault is None:
                     return reply
 
-            if claude.STALE_THINKING in fault.detail and not stripped:
-                self._binds_thinking = stripped = True
-                request = list(map(claude.without_thinking, request))
+            if not mended and (other := self._shaper.mend(request, fault.detail)):
+                request, mended = other, True
                 continue
             attempt += 1
             if attempt >= fault.attempts(allowed):
@@ -195,16 +190,6 @@ class Model:
             wait = _wait(fault, attempt, thread)
             thread.warn(role, f"{fault.describe(who)} Trying again{f' in {wait:.1f} s' if wait else ''}.")
             await io.sleep(wait)
-
-    async def _send(self, send: Send, request: list[BaseMessage], tools: Tools, marks: int) -> AIMessage:
-        if self._dialect == "openai" and not vars(self.chat)["use_responses_api"]:
-            return await send(with_media_after_results(request))
-        if self._dialect != "anthropic":
-            return await send(request)
-        if not self._binds_thinking:
-            return await send(claude.with_cache_marks(request, marks))
-        request, prefix = claude.without_stale_thinking(request, tools)
-        return claude.stamp(await send(claude.with_cache_marks(request, marks)), prefix)
 
     def _charge(
         self, thread: Thread, role: str, request: list[BaseMessage], tools: Tools, reply: AIMessage

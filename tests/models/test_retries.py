@@ -208,3 +208,16 @@ def test_a_picture_in_a_result_follows_the_results():
 )
 def test_other_providers_length_stops_are_seen(metadata):
     assert was_cut_off(AIMessage("Half", response_metadata=metadata))
+
+
+def test_a_chat_template_that_wants_roles_to_alternate_gets_its_way():
+    def respond(request):
+        roles = [message["role"] for message in request["messages"]]
+        return "A cat." if roles == ["system", "user"] else Failure(500, "Conversation roles must alternate.")
+
+    with OpenAIServer(respond) as server:
+        model = make_model(server.setting("gemma"))
+        for _ in range(2):
+            ask(model, messages=[*QUESTION, HumanMessage("Look closely.")])
+    assert len(server.requests) == 3
+    assert server.requests[-1]["messages"][1]["content"] == "What is in the box?\n\nLook closely."

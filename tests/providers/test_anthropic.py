@@ -93,3 +93,11 @@ def test_a_model_that_was_not_known_to_bind_its_thinking_costs_one_refusal():
             take_turn(model, messages)
     assert len(server.refused) == 1
     assert thoughts(server.requests[-1]) == [3, 4]
+
+
+def test_a_reviewers_growing_list_of_entries_stays_cached():
+    entries = [HumanMessage(f"Turn {n}.") for n in range(60)]
+    with AnthropicServer(["Pass."] * 2) as server:
+        model = make_model(server.setting("claude-opus-5-5"))
+        first, second = (ask(model, messages=[QUESTION[0], *entries[:n]], role="outer") for n in (30, 60))
+    assert second.usage_metadata["input_token_details"]["cache_read"] == first.usage_metadata["input_tokens"]
