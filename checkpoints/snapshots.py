@@ -20,9 +20,11 @@ from ..core.thread import fingerprint
 from .restore import ignored_in, put_back
 from .scan import changed_at, ignored, sort_out, stage, status, survey, unsaved_since
 from .shadow import Shadow, SnapshotError, open_shadow
+from .watch import Watcher, watcher_for
 
 _PULSE_SECONDS = 0.1
 _ATTEMPTS = 3
+_WORTH_WATCHING = 100_000  # bytes of index, or about a thousand files
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ class Snapshots:
 
     def before_tools(self) -> None:
         """Save what others have changed, before the agent may write over it."""
-        self.take(by_agent=False)
+        with open_shadow(self.workspace, self.store) as shadow:
+            self._take(shadow, by_agent=False, trust_watcher=True)
 
     @contextmanager
     def agent_at_work(self) -> Generator[None]:
@@ -128,14 +131,25 @@ class Snapshots:
             files = shadow.paths("diff-tree", "-r", "-z", "--name-only", *span)
             return Changes(files, shadow.git("diff-tree", "-r", "--patch", "--binary", *span))
 
-    def _take(self, shadow: Shadow, by_agent: bool) -> str:
+    def _take(self, shadow: Shadow, by_agent: bool, trust_watcher: bool = False) -> str:
+        watcher = _watcher(shadow)
+        head = watcher.untouched_since() if watcher else ""
+        if not (trust_watcher and head and head == _head(shadow)):
+            head = self._scan_patiently(shadow, by_agent)
+        if watcher:
+            watcher.saved = head
+        shadow.delete("restoring")
+        shadow.delete("pulse")
+        return head
+
+    def _scan_patiently(self, shadow: Shadow, by_agent: bool) -> str:
         for _ in range(_ATTEMPTS - 1):
             with suppress(SnapshotError):  # git gives up on a file that changes while it is read
-                return self._attempt(shadow, by_agent)
-        return self._attempt(shadow, by_agent)
+                return self._scan(shadow, by_agent)
+        return self._scan(shadow, by_agent)
 
-    def _attempt(self, shadow: Shadow, by_agent: bool) -> str:
-        head = "" if (text := shadow.read("HEAD")).startswith("ref:") else text.strip()
+    def _scan(self, shadow: Shadow, by_agent: bool) -> str:
+        head = _head(shadow)
         changed, new = survey(shadow)
         storable, uncovered = sort_out(shadow.workspace, sorted({*changed, *new}), self.max_file_bytes)
         if changed or storable or not head or json.dumps(uncovered) != shadow.read("uncovered"):
@@ -150,9 +164,17 @@ class Snapshots:
             head = shadow.line("commit-tree", tree, *(["-p", head] if head else []), stdin=note.encode())
             shadow.write("HEAD", head + "\n")
             shadow.write("uncovered", json.dumps(uncovered))
-        shadow.delete("restoring")
-        shadow.delete("pulse")
         return head
+
+
+def _head(shadow: Shadow) -> str:
+    return "" if (text := shadow.read("HEAD")).startswith("ref:") else text.strip()
+
+
+def _watcher(shadow: Shadow) -> Watcher | None:
+    index = shadow.store / "index"
+    large = index.exists() and index.stat().st_size > _WORTH_WATCHING
+    return watcher_for(shadow.workspace, shadow.store) if large else None
 
 
 def _is_file(shadow: Shadow, path: str) -> bool:
