@@ -1,0 +1,12 @@
+"""Sizes, legal cuts, strategies, the stash and injection.
+
+These names are public. The package's other folders import the rest by module.
+"""
+
+from .draft import Draft
+from .groups import pin
+from .injection import ContextInjector, InjectionContext
+from .manager import ContextManager
+from .strategies import Offload, Strategy
+
+__all__ = ["ContextInjector", "ContextManager", "Draft", "InjectionContext", "Offload", "Strategy", "pin"]

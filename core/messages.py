@@ -25,7 +25,8 @@ class Tag(TypedDict, total=False):
     """The last turn that a marker stands for."""
     note: NoteKind
     """Set on all that the harness wrote, which never counts as the user's."""
-    pinned: bool
+    pinned: bool | Literal["model"]
+    """The model may release only its own pins."""
     form: Form
     """How the message was shortened."""
     ref: str

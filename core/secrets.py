@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 _MIN_LENGTH = 12  # shorter values are placeholders such as "unused", and would match ordinary text
@@ -23,3 +24,14 @@ def redact(text: str) -> str:
         if len(secret) >= _MIN_LENGTH and not secret.startswith("/"):
             text = text.replace(secret, "[redacted]")
     return text
+
+
+def storable(value: Any) -> Any:
+    """JSON-like data with no key in it and no half of a surrogate pair, which no checkpointer can encode."""
+    if isinstance(value, str):
+        return redact(value if value.isascii() else value.encode(errors="replace").decode())
+    if isinstance(value, bytes):
+        return storable(value.decode(errors="replace"))
+    if isinstance(value, dict):
+        return {key: storable(item) for key, item in value.items()}
+    return [storable(item) for item in value] if isinstance(value, list) else value

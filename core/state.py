@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
 from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, convert_to_messages
-from langgraph.channels import DeltaChannel
+from langgraph.channels import DeltaChannel, EphemeralValue
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from pydantic import BaseModel
 from typing_extensions import TypedDict
@@ -110,13 +110,17 @@ class Setback(BaseModel):
     count: int = 0
     retry_at: int = 0
 
+    def again(self, turn: int, first_wait: int) -> "Setback":
+        """One more failure, and twice the wait."""
+        return Setback(count=self.count + 1, retry_at=turn + first_wait * 2 ** min(self.count, 6))
+
 
 class Allowance(BaseModel):
     """What one invocation has used, or where its count began."""
 
     first_turn: int = 0
     first_dollar: float = 0
-    first_advice: int = 0
+    advice: int = 0
     seconds: float = 0
     edits: int = 0
     returns: list[int] = []
@@ -135,16 +139,24 @@ class Ledger(BaseModel):
     answered: bool = False
     used: Allowance = Allowance()
     files: str | None = None
+    """The snapshot of the workspace as it is now."""
+    refused: dict[str, str] = {}
+    """The calls of the latest reply that must not run, with what to tell the model instead."""
+    held: list[str] = []
+    """Repeats of irreversible calls that were held back once, and may now run."""
+    nudges: int = 0
+    """Replies in a row that were neither calls nor an answer."""
 
+    window: int = 0
+    """Of the last request."""
     reported: tuple[int, int] | None = None
     """The last request's size by the provider's count and by ours."""
-    window: int | None = None
-    """A smaller window than the configured one, learned from an overflow."""
+    learned: tuple[str, int] | None = None
+    """A model, and the smaller window than the configured one that an overflow revealed."""
     strategy: int | None = None
     """The strategy at which the offloader handed over to the summarizer."""
     edited: int = 0
-    """The turn after which turns last left the context."""
-    held: list[str] = []
+    """The turn after which the context was last edited."""
     setbacks: dict[str, Setback] = {}
 
     reviewed: int = 0
@@ -152,6 +164,10 @@ class Ledger(BaseModel):
     """The turn after which the reviewer last edited."""
     recent: list[tuple[str, bool]] = []
     """For each turn since the last review: a hash of its calls and results, and whether they failed."""
+    false_alarms: int = 0
+    """Early reviews in a row that found nothing."""
+    acted: bool = False
+    """Whether a call since the last review may have changed the world."""
     notes: str = ""
     verdicts: list[str] = []
     pending: dict[str, Any] | None = None
@@ -170,7 +186,7 @@ class Input(TypedDict):
     messages: Messages
     state: NotRequired[Annotated[dict[str, Any], merge]]
     """The caller's own values, which injectors read as `context.state`."""
-    steer: NotRequired[dict[str, Any] | None]
+    steer: NotRequired[Annotated[dict[str, Any] | None, EphemeralValue]]
     """A verdict or a compaction to apply, instead of running the agent."""
 
 

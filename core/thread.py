@@ -18,7 +18,7 @@ from langgraph.runtime import Runtime, get_runtime
 from .events import CallEvent, Event, Limit, Recorder, Status, WarningEvent
 from .messages import tag_of
 from .secrets import redact
-from .state import Ledger, Replacement, StashItem, TurnRecord
+from .state import Allowance, Ledger, Replacement, StashItem, TurnRecord
 from .usage import Spend, Usage, add_usage, known_dollars
 
 logger = logging.getLogger("context_sculpting")
@@ -147,6 +147,11 @@ class Thread:
     def add_usage(self, usage: Usage) -> None:
         self.spent, self.usage = add_usage(self.spent, usage), add_usage(self.usage, usage)
 
+    def renew_allowance(self) -> None:
+        self.ledger.used = Allowance(
+            first_turn=self.ledger.turn, first_dollar=known_dollars(self.usage.values())
+        )
+
     def left(self) -> Limits:
         """What remains of this invocation's limits."""
         own, given, used = self.limits, self.caller.limits, self.ledger.used
@@ -157,9 +162,11 @@ class Thread:
             seconds=_less(self._seconds_used(), own.seconds, given.seconds),
         )
 
-    def check_limits(self) -> None:
+    def check_limits(self, for_turn: bool = False) -> None:
         """Call before each paid request."""
         left = self.left()
+        if for_turn and left.turns is not None and left.turns <= 0:
+            raise LimitReached("max_turns")
         if (left.dollars is not None and left.dollars <= 0) or self.caller.out_of_money():
             raise LimitReached("max_cost")
         if left.seconds is not None and left.seconds <= 0:

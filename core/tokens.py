@@ -9,8 +9,8 @@ from langchain_core.messages import BaseMessage
 
 from .messages import call_text, calls_of, is_media, is_text, text_of
 
-_MESSAGE_FRAME = 4
-_MEDIA = 1_500  # providers bill a picture by its area, which is about this at most
+MESSAGE_FRAME = 4
+MEDIA_TOKENS = 1_500  # providers bill a picture by its area, which is about this at most
 
 
 def text_tokens(text: str) -> int:
@@ -34,7 +34,7 @@ def tail(text: str, tokens: int) -> str:
 
 
 def message_tokens(message: BaseMessage) -> int:
-    size = _MESSAGE_FRAME + text_tokens(text_of(message))
+    size = MESSAGE_FRAME + text_tokens(text_of(message))
     size += sum(text_tokens(call_text(call)) for call in calls_of(message))
     if not isinstance(message.content, str):
         size += sum(map(_block_tokens, message.content))
@@ -53,7 +53,7 @@ def _block_tokens(block: str | dict[str, Any]) -> int:
     if isinstance(block, str) or is_text(block):
         return 0
     if is_media(block):
-        return _MEDIA
+        return MEDIA_TOKENS
     if block.get("type") in ("tool_use", "function_call", "tool_call", "reasoning"):
         return 0  # calls are counted already, and what reasoning items cost shows only in reported usage
     return text_tokens(str(block.get("thinking", block)))

@@ -1,0 +1,166 @@
+"""A context being edited. Nothing reaches the thread until what it removes is in the stash."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+
+from ..core.messages import (
+    Form,
+    NoteKind,
+    calls_of,
+    media_of,
+    note,
+    tag_of,
+    tagged,
+    text_of,
+    turn_of,
+    with_calls,
+    with_text,
+)
+from ..core.state import StashItem
+from ..core.thread import Thread
+from ..core.tokens import MEDIA_TOKENS, text_tokens, total_tokens
+from .groups import protected_ids, removable_ids, runs, span, span_text
+from .previews import ends, marker
+from .sizes import Frame, Gauge
+from .stash import Stash, reference_for
+from .transcript import parts_of, transcript
+
+
+class Draft:
+    """What a strategy works on. Users' strategies may rely on the members down to `remove`."""
+
+    def __init__(self, thread: Thread, frame: Frame, gauge: Gauge, stash: bool) -> None:
+        self.thread, self.frame, self.gauge, self._stashing = thread, frame, gauge, stash
+        self.overflowed = False
+        """The provider refused the last request as too long, whatever the sizes say."""
+        self._leaving: dict[str, StashItem] = {}
+        self.become(thread.messages)
+
+    @property
+    def messages(self) -> Sequence[BaseMessage]:
+        return self._messages
+
+    @property
+    def window(self) -> int:
+        return self.gauge.window
+
+    @property
+    def tokens(self) -> int:
+        """The size of the next request."""
+        return self.gauge.size(self.estimate)
+
+    @property
+    def utilization(self) -> float:
+        return self.tokens / self.window
+
+    def shorten(self, message: BaseMessage, start: str = "", end: str = "") -> None:
+        """Put `start`, a marker and `end` in place of the message's text, unless the message is protected."""
+        if not self.protects(message):
+            self.cut(message, start, end)
+
+    def remove(self, messages: Iterable[BaseMessage]) -> None:
+        """Put one marker in place of each stretch. Protected messages stay, and so do halves of a call."""
+        for run in self.removable_runs(messages):
+            self.stand_in(run, "marker", self.marker_for(run))
+
+    def become(self, messages: Iterable[BaseMessage]) -> None:
+        self._messages = tuple(messages)
+        self._estimate: int | None = None
+        self._protected: set[str | None] | None = None
+
+    @property
+    def estimate(self) -> int:
+        if self._estimate is None:
+            self._estimate = total_tokens(self.messages)
+        return self._estimate
+
+    def protects(self, message: BaseMessage) -> bool:
+        if self._protected is None:
+            self._protected = protected_ids(self.messages)
+        return message.id in self._protected
+
+    def removable_runs(self, messages: Iterable[BaseMessage]) -> list[list[BaseMessage]]:
+        return runs(self.messages, removable_ids(self.messages, {message.id for message in messages}))
+
+    def cut(
+        self,
+        message: BaseMessage,
+        start: str = "",
+        end: str = "",
+        form: Form = "preview",
+        detail: str = "",
+        keep_media: bool = False,
+    ) -> None:
+        reference, media = self.keep(message), media_of(message)
+        hidden = MEDIA_TOKENS * len(media) * (not keep_media) + text_tokens(text_of(message))
+        hidden = max(0, hidden - (form != "summary") * text_tokens(start + end))
+        text = "\n".join(filter(None, [start, marker(hidden, reference, detail), end]))
+        shortened = tagged(with_text(message, text), form=form)
+        if keep_media and media:
+            rest = shortened.content
+            shortened.content = [
+                *([{"type": "text", "text": rest}] if isinstance(rest, str) else rest),
+                *media,
+            ]
+        self.swap(tagged(shortened, ref=reference) if reference else shortened)
+
+    def cut_arguments(self, reply: AIMessage, tokens: int) -> None:
+        """Preview each argument of the reply's calls that is larger than this."""
+
+        def shorter(value: Any) -> Any:
+            text = value if isinstance(value, str) else str(value)
+            if (size := text_tokens(text)) <= tokens + 50:
+                return value
+            start, end = ends(text, tokens)
+            return f"{start}\n{marker(size - tokens, self.keep_all([reply]))}\n{end}"
+
+        calls = calls_of(reply)
+        shortened = [
+            ToolCall(name=c["name"], id=c["id"], args={name: shorter(v) for name, v in c["args"].items()})
+            for c in calls
+        ]
+        if any(old["args"] != new["args"] for old, new in zip(calls, shortened, strict=True)):
+            self.swap(with_calls(reply, shortened))
+
+    def swap(self, changed: BaseMessage) -> None:
+        self.become(changed if message.id == changed.id else message for message in self.messages)
+
+    def stand_in(self, run: Sequence[BaseMessage], kind: NoteKind, text: str) -> None:
+        first, last = span(run)
+        stand_in, going = tagged(note(kind, text, first), until=last), {message.id for message in run[1:]}
+        self.become(stand_in if m.id == run[0].id else m for m in self.messages if m.id not in going)
+
+    def marker_for(self, run: Sequence[BaseMessage]) -> str:
+        return marker(total_tokens(run), self.keep_all(run), f"That was {span_text(run)}.")
+
+    def keep(self, message: BaseMessage) -> str | None:
+        """Stash a message's content, and give its reference."""
+        if reference := tag_of(message).get("ref"):
+            return reference
+        kind = parts_of(message)[0].heading if isinstance(message, ToolMessage) else f"{message.type} message"
+        return self.keep_text(f"{span_text([message])}, {kind}", text_of(message), [message])
+
+    def keep_all(self, run: Sequence[BaseMessage], label: str = "") -> str | None:
+        """Stash messages as one transcript, and give its reference."""
+        return self.keep_text(f"{span_text(run)}{label}", transcript(run), run)
+
+    def keep_text(self, label: str, text: str, sources: Sequence[BaseMessage] = ()) -> str | None:
+        if not self._stashing:
+            return None
+        item = StashItem(label=label, text=text)
+        if media := [block for message in sources for block in media_of(message)]:
+            item["media"] = media
+        reference = reference_for(item, turn_of(sources[0]) if sources else self.thread.ledger.turn)
+        self._leaving[reference] = item
+        return reference
+
+    async def commit(self) -> None:
+        await Stash(self.thread).put(self._leaving)
+        self._leaving = {}
+        self.thread.messages = list(self.messages)
+
+    def discard(self) -> None:
+        self._leaving = {}
+        self.become(self.thread.messages)

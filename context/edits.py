@@ -1,0 +1,97 @@
+"""The one way in which an edit reaches a thread: stashed, recorded, with irreversible calls still listed."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from ..core.events import EditEvent
+from ..core.messages import calls_of, note, tag_of, text_of, turn_of
+from ..core.thread import Thread
+from ..core.tokens import head, total_tokens
+from .draft import Draft
+
+EditKind = Literal["compaction", "rewrite", "rollback"]
+
+_EFFECTS = "[These calls were made earlier and cannot be undone. Do not repeat them unless you mean to.]"
+
+
+async def commit_edit(
+    draft: Draft, kind: EditKind, cause: str, files: tuple[list[str], list[str]] | None = None
+) -> bool:
+    """Returns whether anything changed. `files` are those that a rollback restored and left."""
+    thread, before = draft.thread, draft.thread.messages
+    same = _common_prefix(before, draft.messages)
+    if same == len(before) == len(draft.messages) and kind == "compaction":
+        await draft.commit()  # a pin changes no request
+        return False
+    # What came after the latest reply has never been sent, so shortening it is no edit of the prefix.
+    arrival = kind == "compaction" and len(draft.messages) == len(before) and same >= _sent(before)
+    if not arrival:
+        _list_irreversible(draft, same)
+    await draft.commit()
+    if arrival:
+        return True
+
+    thread.ledger.edited = thread.ledger.turn
+    kept = {message.id for message in thread.messages}
+    gone = [m.id or "" for m in before if isinstance(m, AIMessage) and m.id not in kept]
+    event = EditEvent(
+        type=kind,
+        turn=thread.ledger.turn,
+        cause=cause,
+        tokens_before=draft.gauge.size(total_tokens(before)),
+        tokens_after=draft.tokens,
+        withdrawn=[] if kind == "compaction" else gone,
+    )
+    if kind == "rollback":
+        event["to_turn"] = thread.ledger.head
+        event["files_restored"], event["files_left"] = files or ([], [])
+    thread.emit(event, before=before, after=thread.messages)
+    return True
+
+
+def _common_prefix(a: Sequence[BaseMessage], b: Sequence[BaseMessage]) -> int:
+    differing = (
+        i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x is not y and _as_sent(x) != _as_sent(y)
+    )
+    return next(differing, min(len(a), len(b)))
+
+
+def _as_sent(message: BaseMessage) -> tuple[object, ...]:
+    return message.id, message.content, calls_of(message)
+
+
+def _sent(messages: Sequence[BaseMessage]) -> int:
+    return max((index + 1 for index, m in enumerate(messages) if isinstance(m, AIMessage)), default=0)
+
+
+def _list_irreversible(draft: Draft, changed_at: int) -> None:
+    shown = {turn_of(m) for m in draft.messages if isinstance(m, AIMessage) and "note" not in tag_of(m)}
+    lines = [line for turn, line in irreversible_calls(draft.thread) if turn not in shown]
+    old = next((message for message in draft.messages if tag_of(message).get("note") == "effects"), None)
+    if not lines and not old:
+        return
+    text = "\n".join([_EFFECTS, *lines])
+    if (newest := head("\n".join(reversed(lines)), draft.window // 8).split("\n")) != lines[::-1] and lines:
+        reference = draft.keep_text("calls that cannot be undone", text)
+        rest = f'retrieve_context("{reference}") lists' if reference else "There were"
+        text = "\n".join([_EFFECTS, f"{rest} {len(lines)} in all. The latest:", *reversed(newest[:-1])])
+    if old and text_of(old) == text:
+        return
+    # It goes where the cache is broken anyway, but never between a call and its result.
+    messages = list(draft.messages)
+    at = changed_at
+    while at < len(messages) and (messages[at].type == "tool" or "note" in tag_of(messages[at])):
+        at += 1
+    messages[at:at] = [note("effects", text, draft.thread.ledger.turn)] if lines else []
+    draft.become(message for message in messages if message is not old)
+
+
+def irreversible_calls(thread: Thread) -> list[tuple[int, str]]:
+    return sorted(
+        (int(turn), f"turn {turn}: {deed['call']}")
+        for turn, record in thread.turns.items()
+        for deed in record.get("deeds", [])
+        if deed["effects"] == "irreversible"
+    )

@@ -1,0 +1,138 @@
+"""The context manager: its settings, and running its strategies in order."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp
+from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer, PlainValidator, ValidationInfo
+
+from ..core.imports import import_path, imported
+from ..core.io import call_back
+from ..core.thread import LimitReached
+from ..core.values import Options, word
+from ..models import Model, ModelSetting, make_model
+from .agentic import GAUGE, Requested, agentic_tools
+from .auto import auto_strategies, summarize_at
+from .draft import Draft
+from .edits import commit_edit
+from .injection import ContextInjector
+from .retrieval import retrieval_tool
+from .strategies import Drop, Offload, Rule, Strategy, Summarize, Truncate
+
+_ACTIONS: dict[str, type[Truncate | Summarize | Drop]] = {
+    "truncate": Truncate,
+    "summarize": Summarize,
+    "drop": Drop,
+}
+
+
+class _Own(Options):
+    """A strategy of your own."""
+
+    strategy: str
+    """Its class, as module:name."""
+    options: Mapping[str, Any] = Field(default_factory=dict[str, Any])
+    """Keyword arguments for the class."""
+
+
+def _strategy(value: Any, info: ValidationInfo) -> Strategy | Literal["auto"]:
+    if isinstance(value, type):
+        raise ValueError(f"pass an instance, not the class: {value.__name__}()")
+    if isinstance(value, Strategy):
+        return value
+    if word(value) == "auto":
+        return "auto"
+    keys = [key for key in (*_ACTIONS, "strategy") if isinstance(value, Mapping) and key in value]
+    if len(keys) != 1:
+        raise ValueError("a strategy has exactly one of the keys truncate, summarize, drop and strategy")
+    if keys[0] in _ACTIONS:
+        return _ACTIONS[keys[0]].model_validate(value, context=info.context)
+    own = _Own.model_validate(value)
+    try:
+        return _strategy(imported(own.strategy, info)(**own.options), info)
+    except TypeError as error:
+        raise ValueError(f"{own.strategy} cannot be made with these options: {error}") from error
+
+
+def _as_written(strategy: Any) -> Any:
+    if isinstance(strategy, BaseModel) and isinstance(strategy, Rule):
+        return strategy.model_dump(mode="json")
+    return strategy if isinstance(strategy, str) else {"strategy": import_path(strategy)}
+
+
+_StrategySetting = Annotated[
+    Strategy | Literal["auto"] | Mapping[str, Any],
+    PlainValidator(_strategy, json_schema_input_type=Truncate | Summarize | Drop | _Own | Literal["auto"]),
+    PlainSerializer(_as_written),
+]
+
+
+class ContextManager(Options):
+    """How the context is kept small."""
+
+    strategies: Sequence[_StrategySetting] = ("auto",)
+    """Run in order before each turn. "auto" stands for the default ones."""
+    stash: bool = True
+    """Keep what leaves the context, and give the model `retrieve_context`."""
+    agentic: bool = False
+    """Give the model tools to summarize, truncate and pin, and a gauge."""
+    summarizer: ModelSetting | None = None
+    """Who writes summaries. Default: the inner model."""
+
+    @cached_property
+    def steps(self) -> list[Strategy]:
+        steps: list[Strategy] = [Requested()] if self.agentic else []
+        for strategy in self.strategies:
+            steps += [strategy] if isinstance(strategy, Strategy) else auto_strategies()
+        return steps
+
+    def make_summarizer(self) -> Model | None:
+        """Makes every strategy's model too, so that a missing key shows before the run and not in it."""
+        for step in self.steps:
+            _ = isinstance(step, Summarize) and step.writer
+        return None if self.summarizer is None else make_model(self.summarizer)
+
+    def tools(self) -> list[BaseTool]:
+        return ([retrieval_tool()] if self.stash else []) + (agentic_tools() if self.agentic else [])
+
+    def injectors(self) -> list[ContextInjector]:
+        return [GAUGE] if self.agentic else []
+
+    async def run(self, draft: Draft, start: int = 0, may_pay: bool = True) -> int | None:
+        """Apply the strategies from `start`. Unless it may pay, stop before a model call and say where."""
+        for index, step in enumerate(self.steps[start:], start):
+            if not may_pay and isinstance(step, Rule) and step.pays(draft):
+                return index
+            name = type(step).__name__
+            try:
+                await (step.apply(draft) if isinstance(step, Rule) else call_back(step.apply, draft))
+            except (GraphBubbleUp, LimitReached):
+                await commit_edit(draft, "compaction", word(name))  # what is paid for is kept
+                raise
+            except Exception as error:
+                draft.discard()
+                draft.thread.warn("strategy", f"{name} raised {error!r}, so it was skipped.")
+            else:
+                await commit_edit(draft, "compaction", word(name))
+        return None
+
+
+def _manager(value: Any) -> Any:
+    if value is None or value is False or word(value) in ("false", "off", "none", "no"):
+        return False
+    if value is True or word(value) == "auto":
+        return ContextManager()
+    if word(value) == "agentic":
+        large = Offload.truncate("tool_results", preview_tokens=750).when(threshold=8_000)
+        return ContextManager(strategies=[large, summarize_at(0.85)], agentic=True)
+    if isinstance(value, str):
+        raise ValueError(f"expected auto, agentic, false or a mapping with strategies, not {value[:40]!r}")
+    return value
+
+
+ManagerSetting = Annotated[
+    ContextManager | Literal[False],
+    BeforeValidator(_manager, json_schema_input_type=ContextManager | Literal["auto", "agentic"] | bool),
+]

@@ -1,0 +1,72 @@
+"""What left the context: in LangGraph's store where there is one, else with the checkpoints."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Mapping
+
+from langchain_core.messages import HumanMessage
+from langgraph.store.base import BaseStore, PutOp
+
+from ..core.events import StashEvent
+from ..core.io import either
+from ..core.state import StashItem
+from ..core.thread import Thread, fingerprint, store_namespace
+
+REFERENCE = re.compile(r"t(\d+)-[0-9a-f]{8}")
+_PAGE = 100
+
+
+def reference_for(item: StashItem, turn: int) -> str:
+    """From the content, so that a step that runs twice stores it once."""
+    return f"t{turn}-{fingerprint(item['text'] + str(item.get('media', '')), 8)}"
+
+
+class Stash:
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
+        # A sub-agent shares its parent's thread id, and must not share its stash.
+        shared = thread.id is not None and not thread.caller.agent
+        self._store: BaseStore | None = thread.runtime.store if shared else None
+        self._namespace = store_namespace(thread.id or "", "stash")
+
+    async def put(self, items: Mapping[str, StashItem]) -> None:
+        thread = self._thread
+        if not await self._put_in_store(items):
+            thread.stash.update({ref: item for ref, item in items.items() if ref not in thread.stash})
+        for reference, item in items.items():
+            event = StashEvent(
+                type="stash", turn=thread.ledger.turn, reference=reference, label=item["label"]
+            )
+            thread.emit(event, content=[HumanMessage(item["text"])])
+
+    async def _put_in_store(self, items: Mapping[str, StashItem]) -> bool:
+        if not self._store or not items:
+            return False
+        # Encoded once more, since PostgreSQL refuses NUL in JSON values.
+        puts = [PutOp(self._namespace, ref, {"json": json.dumps(item)}, False) for ref, item in items.items()]
+        try:
+            await either(self._store.batch, self._store.abatch, puts)
+        except Exception as error:
+            self._thread.warn("stash", f"The store failed, so this goes with the checkpoints: {error!r}")
+            return False
+        return True
+
+    async def get(self, reference: str) -> StashItem | None:
+        if reference in self._thread.stash or not self._store:
+            return self._thread.stash.get(reference)
+        found = await either(self._store.get, self._store.aget, self._namespace, reference)
+        return json.loads(found.value["json"]) if found else None
+
+    async def items(self) -> AsyncIterator[tuple[str, StashItem]]:
+        """In no order, and a page at a time, as the whole may be far larger than memory should be."""
+        for pair in self._thread.stash.items():
+            yield pair
+        offset = 0
+        while store := self._store:
+            page = await either(store.search, store.asearch, self._namespace, limit=_PAGE, offset=offset)
+            for found in page:
+                if found.key not in self._thread.stash:
+                    yield found.key, json.loads(found.value["json"])
+            if len(page) < _PAGE:
+                return
+            offset += _PAGE
