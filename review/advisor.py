@@ -1,0 +1,41 @@
+"""The tool by which the inner model asks the outer one for advice: the one mode in which it knows of it."""
+
+from collections.abc import Callable
+
+from langchain_core.tools import BaseTool, ToolException
+from pydantic import BaseModel
+
+from ..context.previews import clip
+from ..context.sizes import Frame
+from ..core.calling import thread_tool
+from ..core.messages import text_of
+from ..core.thread import Thread
+from ..models import ModelError
+from .reviewer import PROMPTS, Reviewer, request_for
+from .view import quoted
+
+ADVISOR = "ask_advisor"
+ROLE = "advisor"
+
+
+class _Question(BaseModel):
+    question: str
+
+
+def advisor_tool(reviewer: Reviewer, frame: Callable[[], Frame]) -> BaseTool:
+    """`frame` is asked for late, since it holds this tool's schema."""
+
+    async def advise(thread: Thread, asked: _Question) -> str:
+        closing = f"The agent asks:\n{quoted(clip(asked.question, 1_000))}"
+        request = await request_for(thread, frame(), reviewer.model, PROMPTS["advisor"], closing, full=True)
+        try:
+            return text_of(await reviewer.model.ask(thread, ROLE, request, attempts=2))
+        except ModelError as error:
+            thread.warn(ROLE, str(error))
+            raise ToolException("The advisor did not answer. Go on without it.") from error
+
+    description = (
+        "Ask a stronger model, which sees your conversation, when you are stuck or before a costly step. "
+        f"At most {reviewer.options.max_advice} times."
+    )
+    return thread_tool(ADVISOR, description, _Question, advise)

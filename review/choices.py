@@ -1,0 +1,85 @@
+"""Which verdicts are open now. The reviewer is told this, and held to it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import get_args
+
+from ..core.events import Action
+from ..core.messages import from_user, turn_of
+from ..core.thread import Thread
+from .options import Review
+from .rewriting import check_rewrite
+from .verdict import EDITS, Unusable, Verdict
+
+
+@dataclass(frozen=True)
+class Choices:
+    barred: dict[Action, str]
+    points: list[int]
+    """The turns that a rollback can return to."""
+
+    @property
+    def allowed(self) -> list[Action]:
+        return [action for action in get_args(Action) if action not in self.barred]
+
+    def check_action(self, verdict: Verdict) -> None:
+        if why := self.barred.get(verdict.action):
+            raise Unusable(f"{verdict.action} is not available: {why}.")
+
+    def check(self, thread: Thread, verdict: Verdict) -> None:
+        self.check_action(verdict)
+        if verdict.action == "rollback" and verdict.turn not in self.points:
+            raise Unusable(f"A rollback needs a `turn` among {ranges(self.points)}, not {verdict.turn}.")
+        if verdict.action == "terminate" and verdict.status is None:
+            raise Unusable("terminate needs a `status`: success, failure or unachievable.")
+        if verdict.action == "rewrite_context":
+            check_rewrite(thread.messages, verdict.context)
+
+
+def choices_for(thread: Thread, review: Review | None) -> Choices:
+    """`review` holds a model to its limits. A person has none."""
+    ledger, barred = thread.ledger, dict[Action, str]()
+    points = _points(thread)
+    if review:
+        points = [point for point in points if ledger.used.returns.count(point) < review.max_returns]
+        if ledger.used.edits >= review.max_edits:
+            barred |= dict.fromkeys(EDITS, "the edits of this run are used up")
+        elif ledger.steered is not None and ledger.turn <= ledger.steered + review.cooldown:
+            barred |= dict.fromkeys(
+                EDITS, f"the last edit has until turn {ledger.steered + review.cooldown + 1} to work"
+            )
+        # An observer is not told that it is one, so that the record shows what it would have done.
+        for action in (*EDITS, "terminate"):
+            if review.verdicts and action not in review.verdicts:
+                barred[action] = "it is turned off"
+    if not points:
+        barred.setdefault("rollback", "there is no checkpoint to return to")
+    return Choices(barred, points)
+
+
+def _points(thread: Thread) -> list[int]:
+    latest = next((turn_of(message) for message in reversed(thread.messages) if from_user(message)), 0)
+    if latest > thread.ledger.turn:
+        return []
+    points: list[int] = []
+    for turn in ancestors(thread, thread.ledger.head):
+        if turn != thread.ledger.head and "checkpoint" in thread.turns.get(str(turn), {}):
+            points.append(turn)
+        if turn < latest:  # its checkpoint is the first that holds the latest user message
+            break
+    return points[::-1]
+
+
+def ancestors(thread: Thread, turn: int) -> Iterator[int]:
+    """The turn and those that led to it, back to 0."""
+    while turn > 0:
+        yield turn
+        turn = thread.turns.get(str(turn), {}).get("parent", turn - 1)
+    yield 0
+
+
+def ranges(turns: Sequence[int]) -> str:
+    """Such as `0-4, 9`."""
+    stretches = [[turn for _, turn in run] for _, run in groupby(enumerate(turns), lambda p: p[1] - p[0])]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in stretches) or "none"

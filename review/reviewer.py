@@ -1,0 +1,137 @@
+"""Asks the outer model for a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from ..context.edits import irreversible_calls
+from ..context.previews import clip
+from ..context.sizes import Frame
+from ..core.messages import note
+from ..core.thread import Thread
+from ..core.tokens import text_tokens
+from ..models import Model, Overflow
+from .choices import Choices, ranges
+from .options import PROFILES, Review
+from .schedule import ROLE
+from .verdict import EDITS, Unusable, Verdict, read_verdict
+from .view import digest_view, full_view, quoted, setting
+
+PROMPTS = {
+    name: (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8")
+    for name in ("reviewer", "advisor", *PROFILES)
+}
+_SCHEMA_TOKENS = 600
+_SETTING_TOKENS = 6_000
+_ATTEMPTS = 3
+_DIGEST = (
+    "This is a digest. If you choose rewrite_context or rollback, give only the reason now: you will see "
+    "the agent's context in full before anything is changed."
+)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict | None
+    problem: str | None = None
+    """Why it cannot be applied."""
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    model: Model
+    options: Review
+
+    async def judge(self, thread: Thread, frame: Frame, choices: Choices, trigger: str) -> Judgement:
+        """Raises `ModelError` if the model gives nothing."""
+        standing = status(thread, choices, trigger)
+        if self.options.schedule == "every_turn":
+            return await self._ask(thread, frame, choices, standing, full=True)
+        first = await self._ask(thread, frame, choices, f"{standing}\n{_DIGEST}", full=False)
+        verdict = first.verdict
+        if first.problem or not verdict or verdict.action not in EDITS or not self.options.verdicts:
+            return first
+        again = (
+            f"{standing}\nFrom a digest, you leaned to {verdict.action}:\n"
+            f"{quoted(clip(verdict.reason, 200))}\n"
+            "Above is the agent's context in full. Give the complete verdict, or pass if this clears it."
+        )
+        return await self._ask(thread, frame, choices, again, full=True)
+
+    async def _ask(
+        self, thread: Thread, frame: Frame, choices: Choices, standing: str, full: bool
+    ) -> Judgement:
+        profile = self.options.profile
+        prompt = PROMPTS["reviewer"] + (PROMPTS[profile] if profile in PROFILES else profile)
+        repair: list[BaseMessage] = []
+        share = 1.0
+        while True:
+            request = await request_for(thread, frame, self.model, prompt, standing, full, share)
+            try:
+                text = await self.model.ask_json(
+                    thread, ROLE, [*request, *repair], Verdict, attempts=_ATTEMPTS
+                )
+            except Overflow:
+                if (share := share / 2) < 0.01:
+                    raise
+                continue
+            verdict = None
+            try:
+                verdict = read_verdict(text)
+                if not self.options.verdicts:
+                    return Judgement(verdict)
+                choices.check_action(verdict)
+                if full or verdict.action not in EDITS:
+                    choices.check(thread, verdict)
+                return Judgement(verdict)
+            except Unusable as problem:
+                if repair:
+                    return Judgement(verdict, str(problem))
+                fix = f"That verdict cannot be applied. {problem} Give one that can."
+                repair = [AIMessage(clip(text, 300)), note("injected", fix, thread.ledger.turn)]
+
+
+async def request_for(
+    thread: Thread, frame: Frame, model: Model, prompt: str, closing: str, full: bool, share: float = 1.0
+) -> list[BaseMessage]:
+    """One message for each entry. What differs between reviews is last, so that the rest stays cached."""
+    window = await model.window(thread)
+    # A fifth is spare, as the estimate has had no correction for this model.
+    room = int((window - model.reply_room(window)) * 0.8) - text_tokens(prompt + closing) - _SCHEMA_TOKENS
+    room = max(200, int(min(room, 200_000 if share < 1 else room) * share))
+    opening = setting(frame, min(_SETTING_TOKENS, room // 3))
+    room -= text_tokens(opening)
+    entries = full_view(thread.messages, room) if full else digest_view(thread, room)
+    ending = note("injected", closing, thread.ledger.turn)
+    return [SystemMessage(prompt), *map(HumanMessage, [opening, *entries]), ending]
+
+
+def status(thread: Thread, choices: Choices, trigger: str) -> str:
+    """Where the run stands, and what may be done about it."""
+    ledger, left = thread.ledger, thread.left()
+    budget = [
+        *([f"{left.turns} turns"] if left.turns is not None else []),
+        *([f"${max(0, left.dollars):.2f}"] if left.dollars is not None else []),
+        *([f"{max(0, left.seconds):.0f} seconds"] if left.seconds is not None else []),
+    ]
+    lines = [f"# Review after turn {ledger.turn}: {trigger}"]
+    if ledger.answered:
+        lines.append("The last turn is the agent's answer. If you pass, it goes to the user.")
+    if 0 < ledger.reviewed < ledger.turn - 1:
+        lines.append(f"New since your last review: turns {ledger.reviewed + 1}-{ledger.turn}.")
+    lines.append(f"Budget left: {', '.join(budget) or 'no limit'}.")
+    if "rollback" not in choices.barred:
+        lines.append(f"You can roll back to the end of turns: {ranges(choices.points)}.")
+    lines += [f"Not available: {action}, as {why}." for action, why in choices.barred.items()]
+    lines += _section(
+        "Calls that no verdict can undo", [line for _, line in irreversible_calls(thread)[-10:]]
+    )
+    lines += _section("Your earlier verdicts", ledger.verdicts)
+    lines += _section("Your notes", [clip(ledger.notes, 800)] if ledger.notes else [])
+    return "\n".join(lines)
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    return [f"{title}:", *map(quoted, lines)] if lines else []

@@ -1,0 +1,54 @@
+"""When to review. A signal only brings a review forward: it decides nothing."""
+
+from collections.abc import Sequence
+
+from langchain_core.messages import BaseMessage, ToolMessage
+
+from ..core.messages import call_text, calls_of, text_of
+from ..core.state import Setback
+from ..core.thread import Thread, fingerprint
+from .options import Review
+
+ROLE = "outer"
+ANSWER, ROUTINE = "final answer", "routine"
+
+_LONGEST_CYCLE = 5
+_REMEMBERED = 60
+
+
+def note_turn(thread: Thread, group: Sequence[BaseMessage]) -> None:
+    reply, *results = group
+    text = "\n".join([*map(call_text, calls_of(reply)), *map(text_of, results or [reply])])
+    failed = bool(results) and all(isinstance(r, ToolMessage) and r.status == "error" for r in results)
+    thread.ledger.recent = [*thread.ledger.recent, (fingerprint(text, 8), failed)][-_REMEMBERED:]
+
+
+def trigger(thread: Thread, review: Review) -> str | None:
+    """Why a review is due now, if one is."""
+    ledger = thread.ledger
+    if ledger.reviewed >= ledger.turn or ledger.head != ledger.turn:
+        return None
+    if ledger.answered and (review.answers is True or (review.answers and ledger.acted)):
+        return ANSWER
+    if ledger.turn < ledger.setbacks.get(ROLE, Setback()).retry_at:
+        return None
+    if ledger.answered and not review.answers:
+        return None
+    if review.schedule == "every_turn":
+        return None if ledger.answered else ROUTINE
+    if ledger.turn - ledger.reviewed >= review.every:
+        return ROUTINE
+    # Polling looks like a loop, so each false alarm doubles what it takes to raise the next.
+    patience = 2 ** min(ledger.false_alarms, 3)
+    return _signal(ledger.recent, review.repeats * patience, review.errors * patience)
+
+
+def _signal(recent: Sequence[tuple[str, bool]], repeats: int, errors: int) -> str | None:
+    turns = [turn for turn, _ in recent]
+    for length in range(1, _LONGEST_CYCLE + 1) if repeats else ():
+        if len(turns) >= length * repeats and turns[-length * repeats :] == turns[-length:] * repeats:
+            what = "the same call and result" if length == 1 else f"a cycle of {length} turns"
+            return f"{what}, {repeats} times"
+    if errors and len(recent) >= errors and all(failed for _, failed in recent[-errors:]):
+        return f"{errors} failed turns in a row"
+    return None

@@ -1,0 +1,129 @@
+"""What the reviewer reads: the inner context in full, or a digest that only grows.
+
+Every line that a user, a model or a tool wrote starts with a bar, so none can pass for a heading.
+"""
+
+from collections.abc import Callable, Sequence
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from ..context.fit import fair_share
+from ..context.groups import groups, protected_ids, span_text
+from ..context.previews import clip
+from ..context.sizes import Frame
+from ..context.transcript import Part, parts_of
+from ..core.messages import calls_of, from_user, tag_of, text_of
+from ..core.thread import Thread
+from ..core.tokens import text_tokens
+
+# The digest's share for each kind of text, in tokens.
+_PROSE, _CALL, _RESULT, _ANSWER, _USER = 50, 80, 80, 1_000, 4_000
+_LONGEST_DIGEST = 20_000
+_SHORTEST_PART = 40
+
+
+def quoted(text: str) -> str:
+    return "\n".join(f"| {line}".rstrip() for line in text.splitlines() or [""])
+
+
+def setting(frame: Frame, tokens: int) -> str:
+    """The agent's instructions and tools."""
+    functions = [tool.get("function", tool) for tool in frame.tools]
+    tools = "\n".join(
+        f"{f.get('name')}: {' '.join(str(f.get('description', '')).split())[:120]}" for f in functions
+    )
+    parts = [Part("The agent's system prompt", text_of(frame.system))] if frame.system else []
+    return _entry([*parts, Part("The agent's tools", tools)], lambda _: tokens // 2)
+
+
+def full_view(messages: Sequence[BaseMessage], tokens: int) -> list[str]:
+    """One entry for each turn. If they exceed the room, the largest texts are cut, then the oldest turns."""
+    found, kept = groups(messages), protected_ids(messages)
+    parts = [[part for message in group for part in _parts(message)] for group in found]
+    cap = max((text_tokens(part.body) for entry in parts for part in entry), default=0)
+    while True:
+        entries = [
+            _entry(entry, lambda _, cap=cap, own=group[0].id in kept: max(cap, tokens // 4 * own), group)
+            for group, entry in zip(found, parts, strict=True)
+        ]
+        size = _size(entries)
+        if size <= tokens or cap <= _SHORTEST_PART:
+            return _newest(entries, [group[0].id in kept for group in found], tokens)
+        sizes = [min(cap, text_tokens(part.body)) for entry in parts for part in entry]
+        cap = max(
+            _SHORTEST_PART, min(cap * 9 // 10, fair_share(sizes, sum(sizes) * tokens * 9 // (size * 10)))
+        )
+
+
+def add_to_digest(thread: Thread, group: Sequence[BaseMessage]) -> None:
+    first = group[0]
+
+    def share(part: Part) -> int:
+        if not isinstance(first, AIMessage):
+            return _USER if from_user(first) else _ANSWER
+        if part.heading == "assistant":
+            return _PROSE if calls_of(first) else _ANSWER
+        return (_CALL if part.heading.startswith("call") else _RESULT) // (2 if len(group) > 3 else 1)
+
+    thread.digest[first.id or ""] = _entry([part for m in group for part in _parts(m)], share, group)
+    _trim_digest(thread, _LONGEST_DIGEST)
+
+
+def add_edit_to_digest(thread: Thread, what: str, text: str) -> None:
+    entry = f"## After turn {thread.ledger.turn}, {what}" + (
+        f"\n{quoted(clip(text, _ANSWER))}" if text else ""
+    )
+    thread.digest[f"edit {thread.ledger.turn} {len(thread.digest)}"] = entry
+
+
+def digest_view(thread: Thread, tokens: int) -> list[str]:
+    _trim_digest(thread, tokens)
+    entries, kept = _digest(thread), protected_ids(thread.messages)
+    return _newest(list(entries.values()), [key in kept for key in entries], tokens)
+
+
+def _digest(thread: Thread) -> dict[str, str]:
+    return {key: entry for key, entry in thread.digest.items() if entry is not None}
+
+
+def _trim_digest(thread: Thread, tokens: int) -> None:
+    """By half at once, so that the reviewer's cache is seldom broken."""
+    entries = _digest(thread)
+    if (size := _size(list(entries.values()))) <= tokens:
+        return
+    kept = protected_ids(thread.messages)
+    for key in [key for key in entries if key not in kept][:-1]:
+        if size > tokens // 2:
+            size -= _size([entries[key]])
+            thread.digest[key] = None
+
+
+def _parts(message: BaseMessage) -> list[Part]:
+    pinned = " (pinned)" if tag_of(message).get("pinned") else ""
+    return [Part(heading + pinned, body) for heading, body in parts_of(message)]
+
+
+def _entry(parts: Sequence[Part], share: Callable[[Part], int], group: Sequence[BaseMessage] = ()) -> str:
+    lines = [f"## {span_text(group).capitalize()}"] if group else []
+    return "\n".join(lines + [f"{part.heading}:\n{quoted(clip(part.body, share(part)))}" for part in parts])
+
+
+def _size(entries: Sequence[str]) -> int:
+    return sum(text_tokens(entry) + 4 for entry in entries)
+
+
+def _newest(entries: Sequence[str], precious: Sequence[bool], tokens: int) -> list[str]:
+    """Leave out the oldest ordinary entries until the rest fit, and then cut the ends off the largest."""
+    size, shown = _size(entries), list[str]()
+    for index, entry in enumerate(entries):
+        if size > tokens and not precious[index] and index < len(entries) - 1:
+            size -= _size([entry])
+            entry = "## Earlier turns are left out"
+        if shown[-1:] != [entry]:
+            shown.append(entry)
+    cap = max(0, fair_share([_size([entry]) for entry in shown], tokens) - 12)
+    return [entry if _size([entry]) <= cap + 12 else f"{_start(entry, cap)}\n(cut)" for entry in shown]
+
+
+def _start(entry: str, tokens: int) -> str:
+    return entry[: len(entry) * tokens // text_tokens(entry)]
