@@ -1,0 +1,1 @@
+"""The steps of the graph. Each changes a `Thread` and names the edge to take."""

@@ -1,0 +1,112 @@
+"""Makes a sculptor: from keywords, from a file, or as another's tool."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import SystemMessage
+from langchain_core.tools import BaseTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.store.base import BaseStore
+
+from ..context import ContextInjector, ContextManager
+from ..core.documents import Document, validate
+from ..core.files import load_env
+from ..core.state import Effects
+from ..review import Review
+from ..tools.subagents import subagent_tool
+from .assembly import assemble
+from .persistence import persistence
+from .settings import AgentSettings, Settings, Subagent
+from .wiring import wire
+
+Sculptor = CompiledStateGraph[Any, Any, Any, Any]
+AnyModel = str | BaseChatModel | Mapping[str, Any]
+
+_STEPS = 10**9  # the limits end a run, not LangGraph's count of steps
+
+
+def create_sculptor(
+    inner: AnyModel,
+    outer: AnyModel | None = None,
+    *,
+    tools: Sequence[BaseTool | Callable[..., Any] | str | Mapping[str, Any]] | None = None,
+    system_prompt: str | SystemMessage | None = None,
+    review: Literal["adaptive", "every_turn"] | Review | Mapping[str, Any] = "adaptive",
+    context_manager: Literal["auto", "agentic", False] | ContextManager | Mapping[str, Any] = "auto",
+    injectors: Sequence[ContextInjector] | None = None,
+    subagents: Mapping[str, Mapping[str, Any]] | None = None,
+    workspace: str | PathLike[str] | Mapping[str, Any] | None = None,
+    sandbox: Literal["auto", "none"] | Mapping[str, Any] = "auto",
+    window: int | str | None = None,
+    response_format: type | dict[str, Any] | None = None,
+    max_turns: int | None = 100,
+    max_cost_usd: float | None = 5,
+    max_seconds: float | None = None,
+    tool_timeout: float | None = 600,
+    checkpointer: BaseCheckpointSaver[Any] | bool | str | PathLike[str] | None = None,
+    store: BaseStore | None = None,
+    state_schema: type | None = None,
+    context_schema: type | None = None,
+    name: str = "sculptor",
+) -> Sculptor:
+    """An agent whose context stays small, reviewed by `outer` if that is given.
+
+    A model is a name such as "openai:gpt-5.4-mini", a chat model, or a mapping with `model` and options.
+    The limits are for one invocation. Raises `SettingsError` for a setting that cannot be used.
+    """
+    given = locals() | {"tools": tools or (), "injectors": injectors or (), "subagents": subagents or {}}
+    return build(validate(Settings, given))
+
+
+def load_sculptor(path: str | PathLike[str], **overrides: Any) -> Sculptor:
+    """The sculptor that a YAML file describes. Keywords override it. Keys may be in a `.env` beside it."""
+    return build(load_settings(Path(path), overrides))
+
+
+def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
+    load_env(path.parent)
+    load_env(Path())
+    overrides = dict(overrides or {})
+    if isinstance(folder := overrides.get("workspace"), str | PathLike):
+        overrides["workspace"] = Path(folder).expanduser().absolute()  # it is not relative to the file
+    return Document.read(path).validate(Settings, overrides)
+
+
+def build(settings: Settings) -> Sculptor:
+    checkpointer, store = persistence(settings.checkpointer, settings.store)
+    graph = wire(assemble(settings, _subagents(settings)), settings.state_schema, settings.context_schema)
+    compiled = graph.compile(checkpointer, store=store, name=settings.name)
+    return compiled.with_config({"recursion_limit": _STEPS})
+
+
+def as_tool(graph: Sculptor, name: str, description: str, *, max_depth: int = 3) -> BaseTool:
+    """A sculptor as another agent's tool. Each call starts it with an empty context, and gives its answer."""
+    tools: Any = graph.builder.nodes["tools"].runnable
+    # It is saved with its caller, under a name of the call's own, so that no call sees another's context.
+    apart = graph.copy({"checkpointer": None, "store": None})
+    return subagent_tool(lambda: apart, name, description, _effects(tools.tools_by_name.values()), max_depth)
+
+
+def _subagents(settings: AgentSettings) -> list[BaseTool]:
+    return [_subagent(name, own, settings) for name, own in settings.subagents.items()]
+
+
+def _subagent(name: str, own: Subagent, parent: AgentSettings) -> BaseTool:
+    inherited = {"inner": parent.inner, "window": own.window or parent.window} if own.inner is None else {}
+    sandbox = own.sandbox if "sandbox" in own.model_fields_set else parent.sandbox
+    settings = own.model_copy(update=inherited | {"sandbox": sandbox})
+    tool = subagent_tool(lambda: graph, name, own.description, "none", own.max_depth)
+    harness = assemble(settings, _subagents(settings) + [tool] * own.recursive)
+    tool.metadata = {**(tool.metadata or {}), "effects": _effects(harness.tools.values())}
+    graph = wire(harness).compile(name=name).with_config({"recursion_limit": _STEPS})
+    return tool
+
+
+def _effects(tools: Iterable[BaseTool]) -> Effects:
+    """The gravest of the tools' effects. A sub-agent's workspace need not be its caller's."""
+    found = {(tool.metadata or {}).get("effects") for tool in tools}
+    return "irreversible" if "irreversible" in found else "none" if found <= {"none"} else "unknown"

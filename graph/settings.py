@@ -1,0 +1,97 @@
+"""Every setting, as `create_sculptor` and a YAML file have them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from langchain_core.messages import SystemMessage
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic.json_schema import SkipJsonSchema
+
+from ..context import ContextManager
+from ..context.injection import InjectorSetting
+from ..context.manager import ManagerSetting
+from ..core.imports import import_path, imported
+from ..core.messages import text_of
+from ..core.values import Dollars, Options, Positive, Seconds, word
+from ..models import ModelSetting
+from ..review import Review
+from ..review.options import ReviewSetting
+from ..tools import Sandbox, WorkspaceSetting
+from ..tools.sources import ToolSetting
+from .persistence import CheckpointerSetting, StoreSetting
+
+
+def _outer(value: Any) -> Any:
+    return {"human": "human", "none": None}.get(word(value), value) if isinstance(value, str) else value
+
+
+def _python(value: Any, info: Any) -> Any:
+    return imported(value, info) if isinstance(value, str) else value
+
+
+_Schema = Annotated[
+    Any,
+    PlainValidator(_python, json_schema_input_type=str | dict[str, Any] | None),
+    PlainSerializer(lambda value: import_path(value) if isinstance(value, type) else value),
+]
+_Prompt = Annotated[
+    str | SystemMessage,
+    WithJsonSchema({"type": "string"}),
+    PlainSerializer(lambda value: value if isinstance(value, str) else text_of(value)),
+]
+
+
+class ContextSettings(Options):
+    """What the graph and the middleware have in common."""
+
+    outer: Annotated[Literal["human"] | ModelSetting | None, BeforeValidator(_outer)] = None
+    """The model that reviews, or `human`. Default: nobody does."""
+    review: ReviewSetting = Review()
+    context_manager: ManagerSetting = ContextManager()
+    injectors: Sequence[InjectorSetting] = ()
+    window: Positive | None = None
+    """The inner model's window in tokens. Default: the model's own."""
+
+
+class AgentSettings(ContextSettings):
+    inner: ModelSetting
+    """The model that does the work."""
+    system_prompt: _Prompt | None = None
+    tools: Sequence[ToolSetting] = ()
+    subagents: Mapping[Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], "Subagent"] = {}
+    """Agents that this one can call as tools, by name."""
+    workspace: WorkspaceSetting | None = None
+    """A folder. It adds file and shell tools, and its files roll back with the context."""
+    sandbox: Sandbox = "auto"
+    response_format: _Schema = None
+    """The shape of the final answer: a JSON Schema, or a class as module:name."""
+    max_turns: Positive | None = 100
+    max_cost_usd: Dollars | None = 5
+    max_seconds: Seconds | None = None
+    tool_timeout: Seconds | None = 600
+    """How long to wait for a tool that sets no limit of its own."""
+
+
+class Subagent(AgentSettings):
+    """An agent that another calls as a tool. Its model, window and sandbox default to the caller's."""
+
+    inner: ModelSetting | None = None  # pyright: ignore[reportIncompatibleVariableOverride]
+    description: str = "Hand a task to an agent with a context of its own, and get its answer."
+    """What the calling model reads."""
+    recursive: bool = False
+    """It can call itself."""
+    max_depth: Positive = 3
+    """How many sub-agents may be above and including this one."""
+
+
+class Settings(AgentSettings):
+    """The settings of a sculptor."""
+
+    checkpointer: CheckpointerSetting = None
+    """A SQLite file or a postgresql:// URL. Rollback needs one."""
+    store: SkipJsonSchema[StoreSetting] = Field(None, exclude=True)
+    state_schema: _Schema = None
+    """A TypedDict of further state keys, as module:name."""
+    context_schema: _Schema = None
+    """The type of the run's context, as module:name."""
+    name: str = "sculptor"

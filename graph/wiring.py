@@ -1,0 +1,114 @@
+"""The graph."""
+
+from collections.abc import Hashable
+from typing import Any, get_type_hints
+
+from langchain_core.runnables import Runnable, RunnableLambda
+from langgraph import constants
+from langgraph.graph import StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Send
+from typing_extensions import TypedDict
+
+from ..core.errors import SettingsError
+from ..core.io import run_blocking
+from ..core.messages import calls_of
+from ..core.state import Input, Messages, Output, State
+from ..core.thread import Thread
+from ..nodes.begin import begin
+from ..nodes.finish import finish, take_step
+from ..nodes.harness import END, Harness, Step
+from ..nodes.inner import inner
+from ..nodes.offloader import offloader
+from ..nodes.reviewer import reviewer
+from ..nodes.summarizer import summarizer
+from ..nodes.tools import Execute, Result, run_call
+from ..nodes.verdicts import carry_out
+
+# LangGraph draws no label that repeats its target's name, hence "roll_back".
+_VERDICTS = {
+    "pass_through": "summarizer",
+    "rewrite_context": "rewrite",
+    "rollback": "roll_back",
+    "terminate": "finish",
+}
+
+
+def wire(
+    harness: Harness, own_state: Any = None, context_schema: Any = None
+) -> StateGraph[Any, Any, Any, Any]:
+    state, given, out = (_extended(schema, own_state) for schema in (State, Input, Output))
+    graph = StateGraph(state, context_schema, input_schema=given, output_schema=out)
+
+    def add(name: str, step: Step, *onward: str, **labelled: str) -> None:
+        graph.add_node(name, _node(name, step, harness))
+        edges: dict[Hashable, str] = {edge: constants.END if edge == END else edge for edge in onward}
+        edges |= labelled
+        if len(edges) == 1:
+            graph.add_edge(name, *edges.values())
+        else:
+            graph.add_conditional_edges(name, _calls if "tools" in edges else _chosen, edges)
+
+    graph.add_edge(constants.START, "begin")
+    add("begin", begin, "offloader", END)
+    add("offloader", offloader, "reviewer", "summarizer", "inner", END)
+    add("reviewer", reviewer, END, **_VERDICTS)
+    add("summarizer", summarizer, "inner", END)
+    add("inner", inner, "tools", "offloader", END)
+    add("rewrite", carry_out, "offloader")
+    add("roll_back", carry_out, "offloader")
+    add("finish", finish, END)
+    return graph.add_node("tools", _tool_node(harness)).add_edge("tools", "offloader")
+
+
+def _node(name: str, step: Step, harness: Harness) -> Runnable[Any, Any]:
+    async def run(state: Any) -> dict[str, Any]:
+        thread = Thread.open(state, harness.limits)
+        await take_step(step, thread, harness)
+        return thread.update()
+
+    def run_now(state: Any) -> dict[str, Any]:
+        return run_blocking(run(state))
+
+    return RunnableLambda(run_now, run, name=name)
+
+
+def _tool_node(harness: Harness) -> ToolNode:
+    async def run(request: ToolCallRequest, execute: Execute) -> Result:
+        return await run_call(harness, request, execute)
+
+    def run_now(request: ToolCallRequest, execute: Execute) -> Result:
+        return run_blocking(run(request, execute))
+
+    return ToolNode(list(harness.tools.values()), wrap_tool_call=run_now, awrap_tool_call=run)
+
+
+class _Books(TypedDict):
+    ledger: dict[str, Any]
+
+
+class _Reply(_Books):
+    messages: Messages
+
+
+def _chosen(state: _Books) -> str:
+    return state["ledger"]["next"]
+
+
+def _calls(state: _Reply) -> str | list[Send]:
+    """Each call is a task of its own, so that one that has ended is saved while others run."""
+    if (edge := _chosen(state)) != "tools":
+        return edge
+    return [Send("tools", [{**call, "type": "tool_call"}]) for call in calls_of(state["messages"][-1])]
+
+
+def _extended(schema: Any, own: Any) -> Any:
+    if own is None:
+        return schema
+    ours, theirs = get_type_hints(State, include_extras=True), get_type_hints(own, include_extras=True)
+    if taken := sorted(theirs.keys() & ours.keys() - {"messages", "structured_response"}):
+        raise SettingsError(f"state_schema: the sculptor uses the key {taken[0]!r} itself. Rename yours.")
+    fields = {key: hint for key, hint in theirs.items() if key not in ours and key != "jump_to"}
+    make: Any = TypedDict
+    return make(schema.__name__, get_type_hints(schema, include_extras=True) | fields)

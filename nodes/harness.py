@@ -1,0 +1,60 @@
+"""The parts that every step works with. The graph and the middleware each put one together."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from langchain_core.tools import BaseTool
+
+from ..checkpoints import SnapshotError
+from ..context import ContextInjector, ContextManager, Draft
+from ..context.sizes import Frame, Gauge
+from ..core.io import off_loop
+from ..core.state import Effects
+from ..core.thread import NO_LIMITS, Limits, Thread
+from ..review import Review
+from ..review.reviewer import Reviewer
+from ..tools import Workspace
+from ..tools.answer import AnswerFormat
+
+
+@dataclass(frozen=True)
+class Harness:
+    frame: Frame
+    tools: Mapping[str, BaseTool] = field(default_factory=dict[str, BaseTool])
+    manager: ContextManager | None = None
+    injectors: Sequence[ContextInjector] = ()
+    review: Review | None = None
+    """None where nobody reviews."""
+    reviewer: Reviewer | None = None
+    """None where a person does."""
+    workspace: Workspace | None = None
+    answer_format: AnswerFormat | None = None
+    limits: Limits = NO_LIMITS
+    tool_timeout: float | None = None
+
+    async def draft(self, thread: Thread) -> Draft:
+        stash = bool(self.manager and self.manager.stash)
+        return Draft(thread, self.frame, await Gauge.read(thread, self.frame), stash)
+
+    def metadata(self, tool: str) -> Mapping[str, Any]:
+        return (self.tools[tool].metadata or {}) if tool in self.tools else {"effects": "none"}
+
+    def effects(self, tool: str) -> Effects:
+        effects: Any = self.metadata(tool).get("effects")
+        return effects if effects in get_args(Effects) else "unknown"
+
+    async def snapshot(self, thread: Thread, by_agent: bool) -> None:
+        """Changes since the last snapshot are the agent's, or else someone's that a rollback must spare."""
+        if workspace := self.workspace:
+            try:
+                thread.ledger.files = await off_loop(lambda: workspace.snapshots(thread).take(by_agent))
+            except SnapshotError as error:
+                thread.ledger.files = None
+                thread.warn("snapshots", f"There will be no rollback to this turn. {error}")
+
+
+Step = Callable[[Thread, Harness], Awaitable[str]]
+"""Changes the thread, and names the edge to take."""
+
+END = "end"

@@ -1,0 +1,129 @@
+"""One turn of the inner model: a request that fits, and its reply made safe to act on."""
+
+from collections.abc import Sequence
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from ..context import Draft
+from ..context.edits import commit_edit
+from ..context.fit import check_fits, fit
+from ..context.injection import injection
+from ..core.events import TurnEvent
+from ..core.messages import calls_of, note, tagged
+from ..core.thread import Thread
+from ..core.tokens import total_tokens
+from ..models import Overflow, Send, was_cut_off
+from .harness import Harness
+from .replies import refusals, with_unique_ids
+from .rollback import mark_rollback_point
+
+_OVERFLOW_RETRIES = 3
+_SMALLEST_WINDOW = 2_000
+_NUDGES = 2
+
+
+async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> str:
+    """`send` takes the place of the model's own call."""
+    ledger = thread.ledger
+    thread.check_limits(for_turn=True)
+    mark_rollback_point(thread, harness)
+    if isinstance(thread.messages[-1], AIMessage):
+        _tell(thread, "Continue.")
+    raw, size = await _ask(thread, harness, send)
+
+    reply = tagged(with_unique_ids(thread, raw), turn=ledger.turn + 1)
+    parent, calls = ledger.head, calls_of(reply)
+    ledger.turn = ledger.head = ledger.turn + 1
+    thread.turns[str(ledger.turn)] = {"parent": parent}
+    thread.messages.append(reply)
+    ledger.refused = refusals(thread, harness, raw, reply)
+    event = TurnEvent(
+        type="turn",
+        turn=ledger.turn,
+        parent=parent,
+        message_id=reply.id or "",
+        tools=[call["name"] for call in calls],
+        context_tokens=size,
+        window=ledger.window,
+    )
+    thread.emit(event, reply=[reply])
+    if not calls:
+        ledger.answered = _is_answer(thread, harness, reply)
+        return "offloader"
+    ledger.nudges = 0
+    if any(harness.effects(call["name"]) != "none" for call in calls):
+        await harness.snapshot(thread, by_agent=False)
+    return "tools"
+
+
+async def _ask(thread: Thread, harness: Harness, send: Send | None) -> tuple[AIMessage, int]:
+    """The reply, and the size of the request."""
+    frame, ledger = harness.frame, thread.ledger
+    draft = await harness.draft(thread)
+    await _fit(draft, harness, draft.gauge.capacity)
+    injected = await injection(draft, harness.injectors)
+    extra = total_tokens(injected)
+    await _fit(draft, harness, draft.gauge.capacity - extra)
+    if harness.manager and not ledger.learned:
+        check_fits(draft, extra)
+    retries = 0
+    while True:
+        request = [*([frame.system] if frame.system else []), *thread.messages, *injected]
+        try:
+            reply = await frame.model.ask(thread, "inner", request, tools=frame.tools, send=send)
+        except Overflow as overflow:
+            retries += 1
+            if retries > _OVERFLOW_RETRIES:
+                raise
+            draft = await _after_overflow(draft, harness, overflow, injected)
+            continue
+        ledger.window = draft.window
+        ledger.reported = draft.gauge.calibration(draft.estimate + extra, reply)
+        return reply, ledger.reported[0] if ledger.reported else draft.tokens + extra
+
+
+async def _fit(draft: Draft, harness: Harness, capacity: int) -> None:
+    if harness.manager and draft.estimate > capacity:
+        fit(draft, capacity)
+        await commit_edit(draft, "compaction", "fit")
+
+
+async def _after_overflow(
+    refused: Draft, harness: Harness, overflow: Overflow, injected: Sequence[BaseMessage]
+) -> Draft:
+    thread, sent = refused.thread, refused.estimate
+    if not harness.manager:
+        raise Overflow(f'{overflow} The context manager is off: "auto" would make room.') from overflow
+    if _SMALLEST_WINDOW <= (limit := overflow.limit or refused.tokens) < refused.window:
+        thread.ledger.learned = (refused.gauge.subject, limit)
+    thread.warn(
+        "inner", f"The provider found about {refused.tokens:,} tokens too many, so the context is cut."
+    )
+    draft = await harness.draft(thread)
+    draft.overflowed = True
+    await harness.manager.run(draft)
+    await _fit(draft, harness, min(draft.gauge.capacity - total_tokens(injected), sent * 3 // 4))
+    if draft.estimate >= sent:
+        check_fits(draft, total_tokens(injected))
+        raise overflow
+    return draft
+
+
+def _is_answer(thread: Thread, harness: Harness, reply: AIMessage) -> bool:
+    form = harness.answer_format
+    if was_cut_off(reply):
+        problem = "Your reply was cut off at the length limit. Give it again, shorter."
+    elif form and form.answer_in([reply]) is None:
+        problem = f"Give your final answer by calling {form.tool.name}."
+    else:
+        return True
+    if thread.ledger.nudges >= _NUDGES:
+        thread.warn("inner", f"The answer is taken as it is, though the model was told twice: {problem}")
+        return True
+    thread.ledger.nudges += 1
+    _tell(thread, problem)
+    return False
+
+
+def _tell(thread: Thread, text: str) -> None:
+    thread.messages.append(note("notice", text, thread.ledger.turn + 1))

@@ -1,0 +1,82 @@
+"""What is done to a reply before its calls run: mend their ids, and decide which must not run."""
+
+from langchain_core.messages import AIMessage, ToolCall
+
+from ..context.previews import MARKER
+from ..core.messages import call_text, calls_of, new_id, with_calls
+from ..core.secrets import storable
+from ..core.thread import Thread
+from ..models import was_cut_off
+from ..review.advisor import ADVISOR
+from .harness import Harness
+from .intake import call_key
+
+
+def with_unique_ids(thread: Thread, reply: AIMessage) -> AIMessage:
+    """Some servers repeat ids, or give none. A malformed call is made well-formed, for any provider."""
+    taken = {call["id"] for message in thread.messages for call in calls_of(message)}
+    calls: list[ToolCall] = []
+    for call in calls_of(reply):
+        call_id = call["id"] if call["id"] and call["id"] not in taken else f"call_{new_id()[:20]}"
+        calls.append(
+            {**call, "id": call_id, "name": call["name"] or "unknown", "args": storable(call["args"])}
+        )
+        taken.add(call_id)
+    if calls != reply.tool_calls:
+        reply = with_calls(reply, calls)
+    repeated = reply.id in thread.digest or any(message.id == reply.id for message in thread.messages)
+    return reply.model_copy(
+        update={"id": new_id() if repeated else reply.id, "content": storable(reply.content)}
+    )
+
+
+def refusals(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage) -> dict[str, str]:
+    """By call id, what the model is told in place of a result."""
+    refused: dict[str, str] = {}
+    confirmable = list(thread.ledger.held)
+    for index, call in enumerate(reply.tool_calls):
+        effects = harness.effects(call["name"])
+        if was_cut_off(raw):
+            reason = "your reply was cut off at the length limit. Make the call again, in smaller parts."
+        elif index >= len(raw.tool_calls):
+            reason = "its arguments are not a valid JSON object. Make the call again."
+        elif effects != "none" and MARKER.search(call_text(call)):
+            reason = "it holds a marker that stands for text left out of your context. Give the real text."
+        elif effects == "irreversible":
+            reason = _hold_repeat(thread, call, confirmable)
+        else:
+            reason = _ration_advice(thread, harness, call)
+        if reason:
+            refused[call["id"] or ""] = f"This call was not run: {reason}"
+    return refused
+
+
+def _hold_repeat(thread: Thread, call: ToolCall, confirmable: list[str]) -> str | None:
+    ledger, key = thread.ledger, call_key(call)
+    made = [
+        (int(turn), deed["call"])
+        for turn, record in thread.turns.items()
+        for deed in record.get("deeds", [])
+        if deed.get("key") == key
+    ]
+    if not made or max(made)[0] > ledger.edited:
+        return None
+    if key in confirmable:
+        confirmable.remove(key)
+        ledger.held.remove(key)
+        return None
+    ledger.held += [key] * (key not in ledger.held)
+    turn, text = max(made)
+    return f"it was made in turn {turn} and cannot be undone: {text}\nRepeat it if you do want it twice."
+
+
+def _ration_advice(thread: Thread, harness: Harness, call: ToolCall) -> str | None:
+    review = harness.review
+    if not review or not review.advisor or call["name"] != ADVISOR:
+        return None
+    thread.ledger.used.advice += 1
+    return (
+        "there is no advice left. Go on by yourself."
+        if thread.ledger.used.advice > review.max_advice
+        else None
+    )

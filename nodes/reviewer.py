@@ -1,0 +1,90 @@
+"""Gets a verdict, from the outer model or from a person, and sends it along its edge."""
+
+from langgraph.types import interrupt
+
+from ..core.errors import SculptError
+from ..core.state import Setback
+from ..core.thread import Thread
+from ..models import ModelError
+from ..review import Review, Verdict
+from ..review.choices import choices_for
+from ..review.reviewer import Judgement, Reviewer, status
+from ..review.schedule import ANSWER, ROLE, ROUTINE, trigger
+from ..review.verdict import Unusable, read_verdict
+from ..review.view import full_view
+from .harness import END, Harness
+from .verdicts import Pending, record
+
+_DOWN_FOR_GOOD = 3
+_PERSON_READS = 30_000
+
+
+async def reviewer(thread: Thread, harness: Harness) -> str:
+    ledger, review = thread.ledger, harness.review or Review()
+    why = trigger(thread, review) or ROUTINE
+    if harness.reviewer:
+        judgement = await _ask_model(thread, harness, harness.reviewer, why)
+    else:
+        judgement = Judgement(_ask_person(thread, why))
+    verdict, problem = judgement.verdict, judgement.problem
+    if verdict and verdict.action != "pass_through" and not review.verdicts and harness.reviewer:
+        problem = "The reviewer only observes."
+    pending = Pending(verdict=verdict, by="model" if harness.reviewer else "person", trigger=why)
+
+    acts = verdict is not None and not problem and verdict.action != "pass_through"
+    ledger.false_alarms = 0 if acts or why in (ANSWER, ROUTINE) else ledger.false_alarms + 1
+    ledger.reviewed, ledger.acted = ledger.turn, False
+    if why != ROUTINE:  # a routine review should not hide a loop that has just begun
+        ledger.recent = []
+    if verdict and acts:
+        ledger.pending = pending.model_dump()
+        return verdict.action
+    record(thread, pending, problem)
+    return END if ledger.answered else "pass_through"
+
+
+async def _ask_model(thread: Thread, harness: Harness, reviewer: Reviewer, why: str) -> Judgement:
+    setbacks, error = thread.ledger.setbacks, None
+    try:
+        judgement = await reviewer.judge(thread, harness.frame, choices_for(thread, reviewer.options), why)
+    except ModelError as failure:
+        judgement, error = Judgement(None, str(failure)), failure
+    if judgement.verdict:
+        setbacks.pop(ROLE, None)
+        return judgement
+
+    setback = setbacks[ROLE] = setbacks.get(ROLE, Setback()).again(thread.ledger.turn, first_wait=1)
+    # No later review can make up for that of an answer.
+    down = setback.count >= _DOWN_FOR_GOOD or (
+        error is not None and (error.permanent or thread.ledger.answered)
+    )
+    required = reviewer.options.required
+    if down and (harness.workspace is not None if required is None else required):
+        raise SculptError(
+            f"The run stopped because its reviewer is down. {judgement.problem} Resume it once that is "
+            "mended, or set review.required to false to go on unsupervised."
+        ) from error
+    state = (
+        "THE RUN IS NOT SUPERVISED: the reviewer is down" if down else "A review failed and counts as a pass"
+    )
+    thread.warn(ROLE, f"{state}. {judgement.problem}")
+    return judgement
+
+
+def _ask_person(thread: Thread, why: str) -> Verdict:
+    choices, problem = choices_for(thread, None), None
+    question = {
+        "type": "verdict",
+        "turn": thread.ledger.turn,
+        "status": status(thread, choices, why),
+        "context": "\n".join(full_view(thread.messages, _PERSON_READS)),
+        "actions": choices.allowed,
+        "rollback_points": choices.points,
+    }
+    while True:
+        try:
+            verdict = read_verdict(interrupt(question | {"problem": problem}))
+            choices.check(thread, verdict)
+            return verdict
+        except Unusable as unusable:
+            problem = str(unusable)

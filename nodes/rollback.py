@@ -1,0 +1,76 @@
+"""Takes the context and the files back to an earlier turn.
+
+It rolls forward: the old context is read from the checkpointer and written as a new update. To resume from
+the old checkpoint would rewind the spend, the turn count and the reviewer's notes too.
+"""
+
+from collections.abc import Sequence
+
+from ..checkpoints import Restored
+from ..checkpoints.past import context_at, current_checkpoint
+from ..context import Draft
+from ..context.edits import commit_edit
+from ..context.groups import groups, paired
+from ..core.io import off_loop
+from ..core.messages import note, tag_of
+from ..core.thread import Thread
+from ..review import Verdict
+from ..review.choices import ancestors
+from ..review.verdict import Unusable
+from .harness import Harness
+
+_NAMED = 40
+
+
+def mark_rollback_point(thread: Thread, harness: Harness) -> None:
+    """The state before this step is where the latest turn of the live branch left things."""
+    head, files = str(thread.ledger.head), thread.ledger.files
+    if (checkpoint := current_checkpoint(thread)) and (files or not harness.workspace):
+        thread.turns[head] = {**thread.turns.get(head, {}), "checkpoint": checkpoint}
+        if files:
+            thread.turns[head]["files"] = files
+
+
+async def draft_rollback(draft: Draft, verdict: Verdict) -> None:
+    """The context as it would be. Nothing is changed yet."""
+    thread, now = draft.thread, draft.messages
+    checkpoint = thread.turns.get(str(verdict.turn), {}).get("checkpoint")
+    past = await context_at(thread, checkpoint) if checkpoint else None
+    if past is None:
+        raise Unusable(f"The checkpoint of turn {verdict.turn} cannot be read.")
+    pins = {m.id: m for group in groups(now) if any(tag_of(m).get("pinned") for m in group) for m in group}
+    restored = [pins.pop(message.id, message) for message in paired(past)]
+    lesson = [note("notice", verdict.note, thread.ledger.turn + 1)] if verdict.note else []
+    draft.become([*restored, *pins.values(), *lesson])
+    kept = {message.id for message in draft.messages}
+    if abandoned := [message for message in now if message.id not in kept]:
+        draft.keep_all(abandoned, ", abandoned")
+
+
+async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: bool) -> None:
+    thread, ledger, target = draft.thread, draft.thread.ledger, verdict.turn or 0
+    mark_rollback_point(thread, harness)  # so that this too can be undone
+    workspace, snapshot = harness.workspace, thread.turns[str(target)].get("files")
+    files = Restored([], [])
+    if workspace and snapshot:
+        files = await off_loop(lambda: workspace.snapshots(thread).restore(snapshot, force))
+        await harness.snapshot(thread, by_agent=False)
+
+    lasting = ("unknown",) if workspace and snapshot else ("unknown", "workspace")
+    abandoned = sorted(set(ancestors(thread, ledger.head)) - set(ancestors(thread, target)))
+    deeds = [deed for turn in abandoned for deed in thread.turns.get(str(turn), {}).get("deeds", [])]
+    lines = _listed(
+        "These calls were made in an attempt that is no longer shown, and their effects may remain:",
+        [deed["call"] for deed in deeds if deed["effects"] in lasting],
+    )
+    lines += _listed("These files may differ from what you saw above:", files.left)
+    if lines:
+        draft.become([*draft.messages, note("notice", "\n".join(lines), ledger.turn + 1)])
+    ledger.head = target
+    await commit_edit(draft, "rollback", "verdict", (files.restored, files.left))
+
+
+def _listed(title: str, items: Sequence[str]) -> list[str]:
+    distinct = list(dict.fromkeys(items))
+    more = [f"and {len(distinct) - _NAMED} earlier ones"] if len(distinct) > _NAMED else []
+    return [title, *distinct[-_NAMED:], *more] if distinct else []

@@ -1,0 +1,78 @@
+"""What a caller may do to a thread from outside, through the input's `steer` key."""
+
+from typing import Any
+
+from ..context.edits import commit_edit
+from ..context.summaries import ROLE, summarize_run
+from ..core.documents import validate
+from ..core.errors import SettingsError
+from ..core.thread import LimitReached, Thread
+from ..core.values import Count, Options
+from ..review import Verdict
+from ..review.choices import choices_for, ranges
+from ..review.rewriting import of_turns
+from ..review.verdict import Unusable, read_verdict
+from .harness import Harness
+from .verdicts import Pending, enact
+
+SOURCE = "steer"
+
+
+class Steer(Options):
+    verdict: Any = None
+    rewind: Count | None = None
+    """Any turn with a checkpoint, on any branch, even before the latest user message."""
+    note: str | None = None
+    force: bool = False
+    """Restore files that someone else changed, too."""
+    compact: str | None = None
+    """Turns such as `3-9`."""
+    summary: str | None = None
+    """What to put in their place. Default: the summarizer's summary."""
+
+
+async def steer(thread: Thread, harness: Harness, request: Any) -> None:
+    """A request that cannot be met is a warning, since an error would leave the thread stuck on it."""
+    try:
+        asked = validate(Steer, request)
+        if asked.compact is not None:
+            return await _compact(thread, harness, asked.compact, asked.summary)
+        if asked.rewind is not None:
+            verdict = _rewind(thread, asked.rewind, asked.note)
+        else:
+            verdict = read_verdict(asked.verdict)
+            choices_for(thread, None).check(thread, verdict)
+        await enact(thread, harness, Pending(verdict=verdict, by="person", trigger=SOURCE), asked.force)
+    except (Unusable, SettingsError) as problem:
+        thread.warn(SOURCE, str(problem))
+    except LimitReached as reached:
+        thread.warn(SOURCE, f"Nothing was changed, as the limit {reached.limit} is reached.")
+
+
+def _rewind(thread: Thread, turn: int, note: str | None) -> Verdict:
+    points = sorted(int(number) for number, record in thread.turns.items() if "checkpoint" in record)
+    if turn not in points:
+        why = (
+            "The thread is at that turn." if turn == thread.ledger.head else f"Turn {turn} has no checkpoint."
+        )
+        raise Unusable(f"{why} It can be rewound to turns: {ranges(points)}.")
+    return Verdict(action="rollback", turn=turn, note=note, reason="Rewound by a person.")
+
+
+async def _compact(thread: Thread, harness: Harness, turns: str, summary: str | None) -> None:
+    draft = await harness.draft(thread)
+    runs = draft.removable_runs(of_turns(draft.messages, turns))
+    if not runs:
+        raise Unusable(f"Turns {turns} hold nothing that may leave the context.")
+    if not thread.caller.cumulative:
+        thread.renew_allowance()
+    thread.ledger.setbacks.pop(ROLE, None)
+    for run in runs:
+        if summary is None:
+            if not await summarize_run(draft, run):
+                raise Unusable("No summary could be made, so nothing was changed.")
+        elif run is runs[0]:
+            draft.stand_in(run, "summary", f"{draft.marker_for(run)}\n{summary}".strip())
+        else:
+            draft.remove(run)
+    await commit_edit(draft, "compaction", SOURCE)

@@ -1,0 +1,49 @@
+"""A structured final answer, given by calling a tool, which every provider can do beside other tools."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from langchain.agents.structured_output import OutputToolBinding, ToolStrategy
+from langchain_core.messages import BaseMessage
+from langchain_core.tools import StructuredTool, ToolException
+
+from ..core.messages import calls_of, text_of
+
+
+class AnswerFormat:
+    def __init__(self, schema: Any) -> None:
+        """`schema` is a Pydantic model, a dataclass, a TypedDict or a JSON Schema."""
+        if isinstance(schema, dict):
+            schema = {"title": "final_answer"} | schema
+        spec = ToolStrategy(schema).schema_specs[0]
+        self._binding = OutputToolBinding.from_schema_spec(spec)
+        self._required = spec.json_schema.get("required", [])
+        self.tool = StructuredTool(
+            name=spec.name,
+            description=f"Give your final answer. {spec.description}".strip(),
+            args_schema=spec.json_schema,
+            func=self._accept,
+            return_direct=True,
+            handle_tool_error=True,
+            metadata={"effects": "none"},
+        )
+
+    def answer_in(self, turn: Sequence[BaseMessage]) -> Any:
+        """From the call, or from a reply that is the JSON itself. None if there is none."""
+        calls = [call["args"] for call in calls_of(turn[0]) if call["name"] == self.tool.name]
+        with suppress(ValueError, TypeError):
+            return self._parse(calls[-1] if calls else json.loads(text_of(turn[0])))
+
+    def _parse(self, values: Any) -> Any:
+        if missing := [name for name in self._required if not isinstance(values, dict) or name not in values]:
+            raise ValueError(f"The answer lacks {', '.join(missing)}.")
+        return self._binding.parse(values)
+
+    def _accept(self, /, **values: Any) -> str:
+        try:
+            self._parse(values)
+        except ValueError as error:
+            raise ToolException(f"{error}\nCorrect it and call again.") from error
+        return json.dumps(values, ensure_ascii=False)

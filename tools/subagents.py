@@ -1,0 +1,111 @@
+"""A sculptor as another's tool: it has a context of its own, and only its answer comes back."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.config import get_config
+from langgraph.pregel import Pregel
+from pydantic import BaseModel, Field
+
+from ..context.retrieval import find, lines_in, read_range
+from ..core.calling import thread_tool
+from ..core.io import either
+from ..core.messages import calls_of, new_id, tagged, text_of
+from ..core.state import Effects
+from ..core.thread import CALLER, Limits, Thread
+
+
+class _Request(BaseModel):
+    input: str = Field(description="The whole task: it sees nothing of this conversation")
+    references: list[str] = Field(
+        [], description='Text left out of your context to hand over: "REF", or lines of it, "REF:1-500"'
+    )
+
+
+def subagent_tool(
+    graph: Callable[[], Pregel[Any, Any, Any, Any]],
+    name: str,
+    description: str,
+    effects: Effects,
+    max_depth: int,
+) -> BaseTool:
+    """`graph` is asked for late, since an agent may be its own sub-agent."""
+
+    async def delegate(thread: Thread, request: _Request) -> str:
+        caller = thread.caller
+        if len(caller.agent) >= max_depth:
+            raise ToolException(f"Sub-agents may go only {max_depth} deep. Do this part yourself.")
+        thread.check_limits()
+        messages = [HumanMessage(request.input), *[await _handed(thread, ref) for ref in request.references]]
+        home = caller.home and caller.home / "agents" / name
+        below = replace(
+            caller, agent=(*caller.agent, name), limits=_share(thread), home=home, cumulative=False
+        )
+        config: RunnableConfig = get_config()
+        configurable = {**config.get("configurable", {}), CALLER: below}
+        if not thread.config:  # called from outside any graph
+            configurable["thread_id"] = new_id()
+        out = await _run(
+            thread, graph(), name, {"messages": messages}, {**config, "configurable": configurable}
+        )
+        last = out["messages"][-1]
+        if out["status"] not in ("done", "success"):
+            said = next(
+                (text for m in reversed(out["messages"]) if m.type == "ai" and (text := text_of(m))), ""
+            )
+            raise ToolException(f"{name} stopped without an answer ({out['status']}). {said}".strip())
+        return text_of(last)
+
+    tool = thread_tool(name, description, _Request, delegate, effects)
+    # Its own limits end it, and its own checkpoints take it past a crash.
+    tool.metadata = {**(tool.metadata or {}), "timeout": False, "resumes": True}
+    return tool
+
+
+async def _run(
+    thread: Thread, graph: Pregel[Any, Any, Any, Any], name: str, given: Any, config: RunnableConfig
+) -> dict[str, Any]:
+    """What it spent is charged even if it fails, and its events join the parent's."""
+    out: dict[str, Any] = {}
+
+    def take(chunk: Any) -> None:
+        mode, value = chunk
+        (out.update if mode == "values" else thread.runtime.stream_writer)(value)
+
+    def run() -> None:
+        for chunk in graph.stream(given, config, stream_mode=["values", "custom"]):
+            take(chunk)
+
+    async def arun() -> None:
+        async for chunk in graph.astream(given, config, stream_mode=["values", "custom"]):
+            take(chunk)
+
+    try:
+        await either(run, arun)
+    finally:
+        thread.add_usage({f"{name}/{role}": spend for role, spend in out.get("usage", {}).items()})
+    return out
+
+
+def _share(thread: Thread) -> Limits:
+    """Calls that run side by side cannot see each other's spend, so each gets a part of what is left."""
+    left = thread.left()
+    calls = next((calls for message in reversed(thread.messages) if (calls := calls_of(message))), [])
+    delegations = max(1, sum("input" in call["args"] for call in calls))
+    return Limits(dollars=None if left.dollars is None else left.dollars / delegations, seconds=left.seconds)
+
+
+async def _handed(thread: Thread, wanted: str) -> BaseMessage:
+    reference, _, lines = wanted.partition(":")
+    item = await find(thread, reference)
+    try:
+        text = "\n".join(line for _, line in lines_in(item["text"], read_range(lines)))
+    except ValueError:
+        raise ToolException(
+            f'{wanted!r} is not a reference with lines, such as "{reference}:1-500".'
+        ) from None
+    return tagged(HumanMessage(f"[Handed over with the task: {item['label']}]\n{text}"), note="notice")
