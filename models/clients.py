@@ -23,7 +23,6 @@ _SERVER_HISTORY = (
     "previous_interaction_id",
 )
 _URL_KEYS = ("base_url", "openai_api_base", "anthropic_api_url", "azure_endpoint")
-_NO_TOOLS_WITH_REASONING = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")  # on Chat Completions
 
 
 def build_chat(spec: ModelSpec) -> BaseChatModel:
@@ -124,8 +123,7 @@ def _tune_openai(chat: BaseChatModel) -> BaseChatModel:
     update: dict[str, Any] = {
         key: True for key in ("stream_usage", "require_finish_signal") if fields[key] is None
     }
-    reasons = fields["reasoning_effort"] not in (None, "none")
-    if reasons and fields["use_responses_api"] is None and _NO_TOOLS_WITH_REASONING.match(name_of(chat)):
+    if fields["use_responses_api"] is None and _needs_responses(name_of(chat), fields["reasoning_effort"]):
         update["use_responses_api"] = True
     for root_key, key in (("root_client", "client"), ("root_async_client", "async_client")):
         root = fields[root_key]
@@ -133,6 +131,14 @@ def _tune_openai(chat: BaseChatModel) -> BaseChatModel:
             root = root.with_options(max_retries=0, timeout=root.timeout or TIMEOUT)
             update |= {root_key: root, key: root.chat.completions}
     return chat.model_copy(update=update)
+
+
+def _needs_responses(name: str, effort: str | None) -> bool:
+    """Chat Completions refuses tools with reasoning from gpt-5.4 on, and even by default from gpt-5.6 on."""
+    version = re.match(r"gpt-(\d)(?:\.(\d+))?(?!\d)", name)
+    if not version or effort == "none":
+        return False
+    return (int(version[1]), int(version[2] or 0)) >= ((5, 4) if effort else (5, 6))
 
 
 def _tune_anthropic(chat: BaseChatModel) -> BaseChatModel:

@@ -94,14 +94,15 @@ class Model:
         attempts: int | None = None,
         send: Send | None = None,
     ) -> AIMessage:
-        """A reply with text or calls. It may be cut off: see `was_cut_off`.
+        """A reply with text or calls. Unless it is a summary, it may be cut off: see `was_cut_off`.
 
         `send` replaces the call of the chat model. Raises `ModelError` or `LimitReached`.
         """
-        # A host's own middleware may add up to three of the four cache marks that a request can have.
-        marks = 0 if role == "summarizer" else 1 if send else 3
+        summary = role == "summarizer"
+        # No request repeats a summary's. A host's middleware may use three of the four marks allowed.
+        marks = 0 if summary else 1 if send else 3
         send = send or _sender(self._with_tools(tools), thread, role)
-        return await self._persist(thread, role, messages, tools, send, attempts, marks=marks)
+        return await self._persist(thread, role, messages, tools, send, attempts, marks=marks, whole=summary)
 
     async def ask_json(
         self,

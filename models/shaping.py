@@ -20,11 +20,14 @@ class Shaper:
         self._is_claude = dialect == "anthropic"
         self._binds_thinking = claude.binds_thinking(name_of(chat))
         self._text_results = dialect == "openai" and not vars(chat)["use_responses_api"]
+        self._is_gemini = dialect == "google_genai"
         self._alternates = False
 
     async def send(self, send: Send, request: list[BaseMessage], tools: Tools, marks: int) -> AIMessage:
         if self._text_results:
             request = _with_media_after_results(request)
+        if self._is_gemini:
+            request = _with_replies_joined(request)
         if self._alternates:
             request = merge_message_runs(request, chunk_separator="\n\n")
         if not self._is_claude:
@@ -46,7 +49,7 @@ class Shaper:
 
 
 def _with_media_after_results(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Chat Completions takes only text in a result, so pictures follow a turn's results as a user message."""
+    """Chat Completions takes only text in a result, so pictures follow the results as a user message."""
     moved: list[BaseMessage] = []
     waiting: list[str | dict[str, Any]] = []
     for message in messages:
@@ -62,3 +65,19 @@ def _with_media_after_results(messages: Sequence[BaseMessage]) -> list[BaseMessa
             message = with_text(message, text_of(message) or "[See the attachment below.]")
         moved.append(message)
     return [*moved, HumanMessage(waiting)] if waiting else moved
+
+
+def _with_replies_joined(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Gemini refuses a call right after the model's own turn, which is where a rewrite may put text."""
+    joined: list[BaseMessage] = []
+    for message in messages:
+        if isinstance(message, AIMessage) and joined and isinstance(joined[-1], AIMessage):
+            own = [message.content] if isinstance(message.content, str) else message.content
+            parts = filter(None, [text_of(joined.pop()), *own])
+            message = message.model_copy(update={"content": [_as_block(part) for part in parts]})
+        joined.append(message)
+    return joined
+
+
+def _as_block(part: str | dict[str, Any]) -> dict[str, Any]:
+    return {"type": "text", "text": part} if isinstance(part, str) else part

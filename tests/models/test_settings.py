@@ -119,10 +119,19 @@ def test_an_instance_is_set_up_like_a_name_and_left_as_it_was():
     assert (chat.root_client.max_retries, chat.root_client.timeout, chat.stream_usage) == (2, None, None)
 
 
-def test_reasoning_with_tools_goes_through_responses():
+@pytest.mark.parametrize(
+    ("name", "effort", "path"),
+    [
+        ("gpt-5.4", "low", "responses"),
+        ("gpt-5.6", None, "responses"),
+        ("gpt-5.4", None, "completions"),
+        ("gpt-5.6", "none", "completions"),
+    ],
+)
+def test_reasoning_with_tools_goes_through_responses(name, effort, path):
     with OpenAIServer(["Hello."]) as server:
-        ask(make_model(server.setting("gpt-5.4", reasoning_effort="low")), tools=TOOLS)
-    assert server.requests[0].path == "/v1/responses"
+        ask(make_model(server.setting(name, reasoning_effort=effort)), tools=TOOLS)
+    assert server.requests[0].path.endswith(path)
 
 
 def test_the_window_is_the_first_that_is_stated():
