@@ -3,6 +3,8 @@
 from .scan import CACHES, DRAFT_SUFFIX, is_env_file
 from .shadow import SnapshotError, path_outside
 from .snapshots import Changes, Restored, Snapshots, thread_home
+from .sqlite import open_sqlite
+from .urls import passwords_in, without_password
 
 __all__ = [
     "CACHES",
@@ -12,6 +14,9 @@ __all__ = [
     "SnapshotError",
     "Snapshots",
     "is_env_file",
+    "open_sqlite",
+    "passwords_in",
     "path_outside",
     "thread_home",
+    "without_password",
 ]

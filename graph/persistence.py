@@ -1,16 +1,86 @@
 """Where a thread is kept."""
 
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import PlainSerializer, PlainValidator
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.store.base import BaseStore
+from langgraph.types import Checkpointer
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+
+from ..checkpoints import open_sqlite, passwords_in, without_password
+from ..core.errors import SettingsError
+from ..core.secrets import remember_secret
+
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+_SCHEME = re.compile(r"([a-z][\w+]*)://(.*)", re.IGNORECASE | re.DOTALL)
+_EXPECTED = "expected a SQLite file such as threads.db, a postgresql:// URL, or $NAME for one in a variable"
+
+
+@dataclass(frozen=True)
+class Postgres:
+    url: str = field(repr=False)
+    shown: str
+    """As a record of the settings has it: the variable's name, or the URL without its password."""
+
+
+def _checkpointer(value: Any, info: ValidationInfo) -> Any:
+    if value is None or isinstance(value, bool | BaseCheckpointSaver | Postgres):
+        return value
+    if hasattr(value, "__enter__") and not isinstance(value, os.PathLike):
+        raise ValueError("this is a context manager: pass the saver that `with` gives, or just a path or URL")
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError(_EXPECTED)
+    text = given = os.fsdecode(value).strip()
+    if variable := _VARIABLE.fullmatch(given):
+        name = variable[1] or variable[2]
+        if not (text := os.environ.get(name, "").strip()):
+            raise ValueError(f"{name} is not set. Set it in the environment or in .env")
+    if url := _SCHEME.fullmatch(text):
+        scheme = url[1].lower().partition("+")[0]  # SQLAlchemy's URLs name a driver
+        if scheme in ("postgres", "postgresql"):
+            for password in passwords_in(text):
+                remember_secret(password)
+            return Postgres(f"postgresql://{url[2]}", given if variable else without_password(text))
+        if scheme != "sqlite":
+            raise ValueError(f"{scheme}:// is not supported: {_EXPECTED}")
+        text = url[2].removeprefix("/")
+    if text in ("", ":memory:") or re.search(r"\b(host|dbname|password)=|:.*@|\0", text):
+        raise ValueError(f"{_EXPECTED}. For memory alone, pass InMemorySaver()")
+    folder: Path = (info.context or {}).get("folder", Path())
+    return (folder / Path(text).expanduser()).absolute()
+
+
+def _shown(value: Any) -> str | bool | None:
+    if isinstance(value, Postgres | Path):
+        return value.shown if isinstance(value, Postgres) else str(value)
+    return value if isinstance(value, bool) else None
+
 
 CheckpointerSetting = Annotated[
-    Any,
-    PlainValidator(lambda value: value, json_schema_input_type=str | None),
-    PlainSerializer(lambda _: None),
+    Checkpointer | Path | Postgres,
+    PlainValidator(_checkpointer, json_schema_input_type=str | bool | None),
+    PlainSerializer(_shown),
 ]
-StoreSetting = Any
+StoreSetting = BaseStore | None
 
 
-def persistence(checkpointer: CheckpointerSetting, store: StoreSetting) -> tuple[Any, Any]:
-    return checkpointer, store
+def persistence(checkpointer: CheckpointerSetting, store: StoreSetting) -> tuple[Checkpointer, StoreSetting]:
+    """Open the database, if one is named. It then holds the stash too, unless there is a store for that."""
+    if not isinstance(checkpointer, Path | Postgres):
+        return checkpointer, store
+    saver, beside = open_sqlite(checkpointer) if isinstance(checkpointer, Path) else _postgres(checkpointer)
+    return saver, beside if store is None else store
+
+
+def _postgres(database: Postgres) -> tuple[Checkpointer, BaseStore]:
+    try:
+        from ..checkpoints.postgres import open_postgres
+    except ImportError as error:
+        raise SettingsError(
+            'checkpointer: PostgreSQL needs an extra: pip install "context-sculpting[postgres]"'
+        ) from error
+    return open_postgres(database.url)

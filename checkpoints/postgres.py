@@ -1,0 +1,59 @@
+"""Threads in PostgreSQL. This module needs the `postgres` extra."""
+
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.store.postgres import PostgresStore
+from psycopg import Connection, Error
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import DictRow, dict_row
+from psycopg_pool import ConnectionPool
+
+from ..core.errors import SettingsError
+from .database import CONNECTIONS, Database, Saver, Store
+from .urls import passwords_in, without_password
+
+_SETUP_LOCK = int.from_bytes(b"sculpt")
+
+
+class _Saver(Saver, PostgresSaver): ...
+
+
+class _Store(Store, PostgresStore): ...
+
+
+def open_postgres(url: str) -> tuple[Saver, Store]:
+    try:
+        # Nothing is prepared, so that a transaction pooler such as PgBouncer may stand in between.
+        options: dict[str, Any] = {"connect_timeout": 10, **conninfo_to_dict(url)}
+        options |= {"autocommit": True, "prepare_threshold": None, "row_factory": dict_row}
+        with Connection[DictRow].connect(**options) as connection:
+            _set_up(connection)
+    except Error as error:
+        reason = " ".join(str(error).split())
+        for password in passwords_in(url):
+            reason = reason.replace(password, "[redacted]")
+        raise SettingsError(
+            f"checkpointer: {without_password(url)} cannot be used: {reason} "
+            "(Check the URL, that the server runs, and that the user may create tables.)"
+        ) from None
+    with ExitStack() as opened:
+        # The check replaces a connection that a restart of the server has cut.
+        pool: Any = ConnectionPool(
+            kwargs=options, min_size=1, max_size=CONNECTIONS, check=ConnectionPool.check_connection, open=True
+        )
+        opened.callback(pool.close)
+        saver, store = _Saver(pool), _Store(pool)
+        saver.database = store.database = Database(opened)
+    return saver, store
+
+
+def _set_up(connection: Connection[DictRow]) -> None:
+    """One process at a time. The lock ends with the connection."""
+    # Polled: CREATE INDEX CONCURRENTLY waits for every running statement, one that waits for the lock too.
+    while not connection.execute("SELECT 1 WHERE pg_try_advisory_lock(%s)", [_SETUP_LOCK]).fetchone():
+        time.sleep(0.05)
+    PostgresSaver(connection).setup()
+    PostgresStore(connection).setup()
