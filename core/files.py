@@ -22,6 +22,14 @@ _MARKS = (
 
 def read_text(path: Path | str, limit: int = 100 * MEGABYTE) -> str:
     """The text of a file of at most `limit` bytes."""
+    data = read_bytes(path, limit)
+    try:
+        return decode(data)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
+
+
+def read_bytes(path: Path | str, limit: int) -> bytes:
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -37,10 +45,7 @@ def read_text(path: Path | str, limit: int = 100 * MEGABYTE) -> str:
             f"{path}: the file is over the limit of {limit / MEGABYTE:g} MB. "
             "Check that it is the right one, or make it smaller."
         )
-    try:
-        return decode(data)
-    except SettingsError as error:
-        raise SettingsError(f"{path}: {error}") from None
+    return data
 
 
 def decode(data: bytes) -> str:
