@@ -96,9 +96,7 @@ async def _after_overflow(
         raise Overflow(f'{overflow} The context manager is off: "auto" would make room.') from overflow
     if _SMALLEST_WINDOW <= (limit := overflow.limit or refused.tokens) < refused.window:
         thread.ledger.learned = (refused.gauge.subject, limit)
-    thread.warn(
-        "inner", f"The provider found about {refused.tokens:,} tokens too many, so the context is cut."
-    )
+    thread.warn("inner", f"A request of about {refused.tokens:,} tokens did not fit, so the context is cut.")
     draft = await harness.draft(thread)
     draft.overflowed = True
     await harness.manager.run(draft)
