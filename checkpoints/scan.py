@@ -6,7 +6,7 @@ import stat
 from collections import Counter
 from pathlib import Path
 
-from ..core.home import sculpt_home
+from ..core.home import private_folders
 from .shadow import Shadow, join
 
 DRAFT_SUFFIX = ".sculpt-draft"
@@ -28,7 +28,7 @@ def is_env_file(name: str) -> bool:
 
 def survey(shadow: Shadow) -> tuple[list[str], list[str]]:
     """Files that differ from the last snapshot, and new ones that are not ignored."""
-    ours = [path for path in (shadow.store, sculpt_home().resolve()) if shadow.workspace in path.parents]
+    ours = [path for path in (shadow.store, *private_folders()) if shadow.workspace in path.parents]
     folders = tuple(f"{path.relative_to(shadow.workspace)}/" for path in ours)
     patterns = [*CACHES, f"*{DRAFT_SUFFIX}", *("/" + re.sub(r"([\\*?\[])", r"\\\1", f) for f in folders)]
     if shadow.read("info/exclude") != (text := "\n".join(patterns)):

@@ -32,12 +32,16 @@ class Document:
 
     def validate(self, model: type[M], overrides: Mapping[str, Any] | None = None) -> M:
         """The file's keys, with `overrides` in place of those that it has too, as a `model`."""
+        return self.resolve(model, overrides)[0]
+
+    def resolve(self, model: type[M], overrides: Mapping[str, Any] | None = None) -> tuple[M, dict[str, Any]]:
+        """As `validate`, and the data from which the same can be made without the file."""
         overrides = overrides or {}
         data = deepcopy(self.data) | dict(overrides)
         spellings = {path: text for path, text in self._source.spellings.items() if path[0] not in overrides}
         while True:
             try:
-                return model.model_validate(data, context={"folder": self.path.parent})
+                return model.model_validate(data, context={"folder": self.path.parent}), data
             except ValidationError as error:
                 found = problems(error, model, data)
             # `verify: true` and `PORT: 8080` are text, as written, where the model asks for text.
@@ -64,10 +68,10 @@ class Document:
         return f"{self.path}{f', line {line}' if line else ''}: {_described(problem)}"
 
 
-def validate(model: type[M], data: Mapping[str, Any]) -> M:
+def validate(model: type[M], data: Mapping[str, Any], folder: Path | None = None) -> M:
     """Check keyword arguments from code, in the words that a file's errors have."""
     try:
-        return model.model_validate(dict(data))
+        return model.model_validate(dict(data), context=folder and {"folder": folder})
     except ValidationError as error:
         raise _error([_described(problem) for problem in problems(error, model, data)]) from None
 

@@ -38,7 +38,7 @@ async def steer(thread: Thread, harness: Harness, request: Any) -> None:
         if asked.compact is not None:
             return await _compact(thread, harness, asked.compact, asked.summary)
         if asked.rewind is not None:
-            verdict = _rewind(thread, asked.rewind, asked.note)
+            verdict = rewind_verdict(thread, asked.rewind, asked.note)
         else:
             verdict = read_verdict(asked.verdict)
             choices_for(thread, None).check(thread, verdict)
@@ -49,7 +49,7 @@ async def steer(thread: Thread, harness: Harness, request: Any) -> None:
         thread.warn(SOURCE, f"Nothing was changed, as the limit {reached.limit} is reached.")
 
 
-def _rewind(thread: Thread, turn: int, note: str | None) -> Verdict:
+def rewind_verdict(thread: Thread, turn: int, note: str | None) -> Verdict:
     points = sorted(int(number) for number, record in thread.turns.items() if "checkpoint" in record)
     if turn not in points:
         why = (

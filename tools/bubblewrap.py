@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from ..checkpoints import is_env_file
-from ..core.home import sculpt_home
+from ..core.home import private_folders
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys")
 _ISOLATE = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -42,7 +42,7 @@ def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) 
     def visible(path: Path) -> bool:
         return any(parent == folder or parent in shown for parent in path.parents)
 
-    for private in (Path.home().resolve(), sculpt_home().resolve()):
+    for private in (Path.home().resolve(), *private_folders()):
         if private.is_dir() and visible(private):
             mounts.setdefault(private, ["--tmpfs"])
     hidden = {path for path, how in mounts.items() if how == ["--tmpfs"]}

@@ -14,7 +14,7 @@ from uuid import uuid4
 from langchain_core.tools import ToolException
 
 from ..checkpoints import DRAFT_SUFFIX, is_env_file
-from ..core.home import sculpt_home
+from ..core.home import private_folders
 from .text import LINE_END, Text, decode
 
 MAX_FILE_BYTES = 20_000_000
@@ -29,7 +29,7 @@ def locate(root: Path, path: str, writing: bool = False) -> Path:
         raise ToolException(f"{path} leads outside the workspace. Give a path inside it, relative to it.")
     if (is_env_file(real.name) or is_env_file(Path(path).name)) and not real.is_dir():
         raise ToolException(f"{path} may hold keys, so it cannot be read or written.")
-    if root in (home := sculpt_home().resolve()).parents and real.is_relative_to(home):
+    if any(root in folder.parents and real.is_relative_to(folder) for folder in private_folders()):
         raise ToolException(f"{path} is not part of the project, so it cannot be read or written.")
     if writing and any(part.lower() == ".git" for part in real.relative_to(root).parts):
         raise ToolException(f"{path} is in .git, which is read-only.")

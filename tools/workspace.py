@@ -18,7 +18,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ..checkpoints import Snapshots, is_env_file, thread_home
 from ..core.errors import SculptError, SettingsError
-from ..core.home import sculpt_home
+from ..core.home import private_folders
 from ..core.secrets import redact
 from ..core.thread import Thread, fingerprint
 from ..core.values import Location, Options
@@ -72,7 +72,7 @@ class Workspace:
             return source
         copy = self._home(thread).resolve() / "workspace"
         if not copy.is_dir():
-            _copy(source, copy)
+            copy_workspace(source, copy)
         return copy
 
     def snapshots(self, thread: Thread) -> Snapshots:
@@ -174,14 +174,14 @@ def _printable(text: str) -> str:
     return redact(text.encode(errors="replace").decode())  # a file's name need not be Unicode
 
 
-def _copy(source: Path, copy: Path) -> None:
+def copy_workspace(source: Path, copy: Path) -> None:
     """Whole or not at all, and once, however many workers ask."""
-    home, python = sculpt_home().resolve(), Path(sys.prefix).resolve()
+    ours = (*private_folders(), Path(sys.prefix).resolve())
 
     def left_out(folder: str, names: list[str]) -> list[str]:
         def wanted(path: Path) -> bool:
             if path.is_dir():
-                return path not in (home, python) and path.name != ".langgraph_api"
+                return path not in ours and path.name != ".langgraph_api"
             return (path.is_file() or path.is_symlink()) and not is_env_file(path.name)
 
         return [name for name in names if not wanted(Path(folder, name))]
@@ -189,7 +189,7 @@ def _copy(source: Path, copy: Path) -> None:
     draft = copy.with_name("copying")
     try:
         copy.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with FileLock(copy.with_name("lock")):
+        with FileLock(copy.with_name("copying.lock")):
             if not copy.is_dir():
                 shutil.rmtree(draft, ignore_errors=True)
                 shutil.copytree(source, draft, symlinks=True, ignore=left_out)

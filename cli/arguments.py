@@ -1,0 +1,68 @@
+"""Every subcommand's arguments. Each has a module of its name here, with `main(args, terminal) -> int`."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+
+_EXIT_CODES = "Exit codes: 0 success, 1 the task was not achieved, 2 bad usage or settings, 130 Ctrl-C."
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
+        prog="sculpt",
+        description="Run an agent whose context stays small, under a reviewer. Start with: sculpt demo",
+        epilog=_EXIT_CODES,
+    )
+    top.add_argument("--version", action="store_true", help="print the version")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> ArgumentParser:
+        made = commands.add_parser(name, help=purpose, description=purpose, epilog=_EXIT_CODES)
+        made.add_argument("--json", action="store_true", help="print only JSON on standard output")
+        made.add_argument(
+            "--runs-dir", type=path, metavar="DIR", help="where runs are kept (default: $SCULPT_HOME/runs)"
+        )
+        return made
+
+    demo = command("demo", "Play the shipped tasks with scripted models. It needs no key and costs nothing.")
+    demo.add_argument("tasks", nargs="*", metavar="TASK", help="a shipped task (default: all)")
+
+    run = command("run", "Run a task or a prompt.")
+    run.add_argument("work", metavar="TASK_OR_PROMPT", help="a shipped task, a task's folder, or a prompt")
+    run.add_argument("--prompt", action="store_true", help="it is a prompt, though it looks like a task")
+    run.add_argument("--workspace", type=path, metavar="DIR", help="the folder that a prompt works in")
+    run.add_argument("--copy", action="store_true", help="work in a copy of it, not in place")
+    run.add_argument("--verify", metavar="COMMAND", help="a check whose failure goes back to the agent")
+    _settings(run, "(default: ./sculpt.yaml, else gpt-5.4-mini reviewed by gpt-5.4)")
+
+    resume = command("resume", "Continue a run from where it stopped.")
+    resume.add_argument("run", metavar="RUN", help="a run's folder or id")
+    resume.add_argument("-m", "--message", help="tell the agent this first")
+    _settings(resume, "in place of those that the run has")
+
+    rewind = command("rewind", "Take a run's context and files back to the end of a turn.")
+    rewind.add_argument("run", metavar="RUN", help="a run's folder or id")
+    rewind.add_argument("turn", metavar="TURN", type=int, help="0 is the start; a later one undoes a rewind")
+    rewind.add_argument("--note", help="what the agent should know, shown to it after that turn")
+    rewind.add_argument("--force", action="store_true", help="also restore files that someone else changed")
+
+    check = command("check", "Check settings, an experiment or a task's folder, and spend nothing.")
+    check.add_argument("file", metavar="FILE", type=path, nargs="?", default=Path("sculpt.yaml"))
+    check.add_argument("--live", action="store_true", help="also pay for one tool call and one verdict")
+    return top
+
+
+def path(text: str) -> Path:
+    if not text.strip():
+        raise ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def _settings(command: ArgumentParser, which: str) -> None:
+    group = command.add_argument_group("settings", "The flags override the file. Limits cover the whole run.")
+    group.add_argument("-c", "--config", type=path, metavar="FILE", help=f"settings {which}")
+    group.add_argument("--inner", metavar="MODEL", help="the model that works, such as openai:gpt-5.4-mini")
+    group.add_argument("--outer", metavar="MODEL", help="the model that reviews, or human, or none")
+    group.add_argument("--max-turns", metavar="N")
+    group.add_argument("--max-cost-usd", metavar="DOLLARS")
+    group.add_argument("--max-seconds", metavar="TIME", help="such as 90 or 20m")
+    group.add_argument("--sandbox", choices=["auto", "none"], help="none runs commands with all your rights")

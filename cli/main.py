@@ -1,0 +1,45 @@
+"""Runs a subcommand, and turns each foreseen error into one message and an exit code."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib.metadata import version
+
+from ..core.errors import SculptError, explain
+from ..core.home import sculpt_home
+from .arguments import parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    top = parser()
+    args = top.parse_args(argv)
+    if args.version:
+        print(f"sculpt {version('context-sculpting')}")
+        return 0
+    if not args.command:
+        top.print_help(sys.stderr)
+        return 2
+    args.runs_dir = args.runs_dir or sculpt_home() / "runs"
+
+    from .signals import Signals
+    from .terminal import Terminal
+
+    terminal = Terminal(args.json)
+    # A tool of the user's may print, and must not spoil the JSON.
+    with (
+        Signals() as signals,
+        terminal.showing_logs(),
+        redirect_stdout(sys.stderr if args.json else sys.stdout),
+    ):
+        try:
+            code: int = importlib.import_module(f".{args.command}", __package__).main(args, terminal)
+        except KeyboardInterrupt:
+            terminal.error("Interrupted.")
+            code = 130
+        except Exception as error:
+            if not (message := explain(error)):
+                raise
+            terminal.error(message)
+            code = 2 if isinstance(error, SculptError) else 1
+    return 128 + signals.caught if signals.caught else code

@@ -1,0 +1,85 @@
+"""All output goes through here, where whatever a model or a tool wrote stays text."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.text import Text
+
+from ..core.secrets import redact
+
+# Control characters, those that reorder text, and halves of surrogate pairs.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+Part = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], redact(text).replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 100) -> str:
+    line = " ".join(redact(text).split())
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has gone, as `head` does, is no reason to end a paid run."""
+        self.quiet = True
+
+
+class Terminal:
+    def __init__(self, as_json: bool = False) -> None:
+        self.as_json, self._stdout = as_json, sys.stdout
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(AttributeError):
+                stream.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
+        self._errors = _Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
+        self.console = _Console(
+            file=sys.stderr if as_json else sys.stdout, markup=False, emoji=False, highlight=False
+        )
+        """For people: standard error under `--json`. Give it only text that went through `printable`."""
+
+    def say(self, *parts: Part) -> None:
+        safe = [printable(part) if isinstance(part, str) else (printable(part[0]), part[1]) for part in parts]
+        with suppress(OSError):
+            self.console.print(Text.assemble(*safe), soft_wrap=True)
+
+    def error(self, message: str) -> None:
+        with suppress(OSError):
+            self._errors.print(Text.assemble(("error: ", "bold red"), printable(message)), soft_wrap=True)
+
+    def result(self, value: object) -> None:
+        """What `--json` prints. Without that flag, nothing."""
+        if self.as_json:
+            print(json.dumps(value, indent=2, default=str), file=self._stdout, flush=True)
+
+    def ask(self, question: str) -> str | None:
+        """A line of standard input, terminal or not. None at its end."""
+        self.console.print(Text(printable(question), "bold"), end=" ", soft_wrap=True)
+        line = sys.stdin.readline() if sys.stdin else ""
+        if not (line and sys.stdin.isatty()):
+            self.say(line.strip())
+        return line.strip() if line else None
+
+    @contextmanager
+    def showing_logs(self) -> Generator[None]:
+        """The package's own logger repeats a run's warnings, which are shown as events."""
+        terminal, logger = self, logging.getLogger("context_sculpting")
+
+        class Show(logging.Handler):
+            def emit(self, record: logging.LogRecord) -> None:
+                if record.name != logger.name:
+                    terminal.say(("warning: ", "yellow"), record.getMessage())
+
+        logger.addHandler(handler := Show(logging.WARNING))
+        try:
+            yield
+        finally:
+            logger.removeHandler(handler)

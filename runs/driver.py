@@ -1,0 +1,204 @@
+"""Drives one run's graph. What comes next follows from the checkpoint and the log, after a crash too."""
+
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_config
+from langgraph.types import Command, StateSnapshot
+
+from ..context.previews import clip
+from ..core.errors import SculptError, SettingsError, explain
+from ..core.events import Event
+from ..core.messages import tagged
+from ..core.secrets import storable
+from ..core.thread import CALLER, Caller, Thread, fingerprint
+from ..graph.sculptor import build
+from ..nodes.steer import rewind_verdict
+from ..review.verdict import Unusable
+from ..tools import stop_commands
+from .entries import Entry, Resume, RunStatus, Stop, Verified
+from .files import RunFiles
+from .folder import write_summary, write_whole
+from .log import Log
+from .recipe import Recipe
+from .recorder import LogWriter, Messages
+from .setup import opening, settings_for
+from .summary import Summary, standing_verification, summarize
+
+_LIMITS = ("max_turns", "max_cost", "max_seconds")
+_CHANGE_FILES = ("__start__", "begin", "roll_back")
+_stopping = threading.Event()
+
+
+@dataclass(frozen=True)
+class Hooks:
+    watch: Callable[[Entry, Messages], None] | None = None
+    """Gets each entry once it is logged, from several threads."""
+    ask: Callable[[Any], Any] | None = None
+    """Gets the value of an interrupt, and gives a person's answer. None leaves the run `waiting`."""
+    out_of_money: Callable[[], bool] = bool
+    """Whether a cap that several runs share is spent."""
+
+
+NO_HOOKS = Hooks()
+
+
+def stop_runs() -> None:
+    """For a process about to end: each of its runs stops as `interrupted`. Safe in a signal handler."""
+    _stopping.set()
+    stop_commands()
+
+
+def _heed_stop() -> None:
+    if _stopping.is_set():
+        raise KeyboardInterrupt
+
+
+class Driver:
+    def __init__(self, log: Log, recipe: Recipe, hooks: Hooks) -> None:
+        self._writer, self._hooks = LogWriter(log), hooks
+        self._log, self._start = self._writer.log, log.start
+        self._files = RunFiles(self._log)
+        script = self._files.task if self._start["scripted"] else None
+        settings = settings_for(
+            recipe, log.folder, self._start["workspace"], script, lambda: self._log.entries
+        )
+        self._settings, self._graph = settings, build(settings)
+        self._opening = opening(recipe, settings, self._graph)
+        caller = Caller(self._record, log.folder, cumulative=True, out_of_money=self._out_of_money)
+        self._config: RunnableConfig = {"configurable": {"thread_id": self._start["id"], CALLER: caller}}
+
+    def begin(self) -> Summary:
+        if self._hooks.watch:
+            self._hooks.watch(self._start, {})
+        return self._to_a_stop(lambda: self._drive(None))
+
+    def resume(self, message: str | None) -> Summary:
+        self._take_up(message)
+        return self._to_a_stop(lambda: self._drive(message))
+
+    def rewind(self, turn: int, note: str | None, force: bool) -> Summary:
+        def go_back() -> RunStatus:
+            self._settle()
+            self._advance({"steer": {"rewind": turn, "note": note, "force": force}})
+            if (last := self._log.records[-1].entry)["type"] == "warning":
+                raise SculptError(last["message"])
+            return "rewound"
+
+        try:
+            rewind_verdict(Thread(self._state().values), turn, note)
+        except Unusable as problem:
+            raise SettingsError(str(problem)) from None
+        self._take_up(None)
+        return self._to_a_stop(go_back)
+
+    def _take_up(self, message: str | None) -> None:
+        unsaved = [_step(f"{task.name}:{task.id}") for task in self._state().tasks if task.result is None]
+        self._write(Resume(type="resume", message=message, unsaved=unsaved, **self._opening))
+
+    def _drive(self, message: str | None) -> RunStatus:
+        if not any(entry["type"] == "ready" for entry in self._log.entries):
+            self._write(self._files.prepare(self._settings.sandbox))
+        state = self._settle() if message else self._state()
+        new = [] if state.values.get("messages") or state.tasks else [self._start["prompt"]]
+        if new := [*new, *([message] if message else [])]:
+            state = self._advance({"messages": [HumanMessage(storable(text)) for text in new]})
+        elif not state.tasks and state.values.get("status") in _LIMITS:
+            state = self._advance({"messages": []})  # the limits may be higher now
+        while True:
+            if state.interrupts:
+                question = state.interrupts[0]
+                if (answer := self._hooks.ask and self._hooks.ask(question.value)) is None:
+                    return "waiting"
+                state = self._advance(Command(resume={question.id: answer}))
+            elif state.tasks or not state.values.get("status"):
+                state = self._advance(None if state.tasks else {"messages": []})
+            elif complaint := self._verify(state):
+                state = self._advance({"messages": [tagged(HumanMessage(complaint), note="notice")]})
+            else:
+                return state.values["status"]
+
+    def _state(self) -> StateSnapshot:
+        return self._graph.get_state(self._config)
+
+    def _advance(self, given: Any, **options: Any) -> StateSnapshot:
+        for _ in self._graph.stream(given, self._config, stream_mode="values", durability="sync", **options):
+            _heed_stop()
+        return self._state()
+
+    def _settle(self) -> StateSnapshot:
+        """New input drops a step that was cut short. A rollback is finished first, so that files agree."""
+        state = self._state()
+        while not state.interrupts and any(task.name in _CHANGE_FILES for task in state.tasks):
+            state = self._advance(None, interrupt_before=["offloader"])
+        return state
+
+    def _verify(self, state: StateSnapshot) -> str | None:
+        """Returns what to tell the agent, if it is to try again. A task's verifier is hidden from it."""
+        if not self._start["verify"]:
+            return None
+        if not (found := standing_verification(self._log)):
+            result = self._files.verify(self._settings.sandbox)
+            _heed_stop()
+            turn = state.values["ledger"].get("turn", 0)
+            found = Verified(type="verification", turn=turn, passed=result.passed, output=result.output)
+            self._write(found)
+        if found["passed"] or self._start["task"] or state.values["status"] not in ("done", "success"):
+            return None
+        output = clip(found["output"], 2_000)
+        return f"The work is not done: the check `{self._start['verify']}` fails.\n{output}"
+
+    def _out_of_money(self) -> bool:
+        """Asked before each paid call. The log also has the calls of steps that were never saved."""
+        _heed_stop()
+        cap = self._settings.max_cost_usd
+        return (cap is not None and self._writer.dollars >= cap) or self._hooks.out_of_money()
+
+    def _record(self, event: Event, messages: Messages) -> None:
+        self._write(event, messages, _step(get_config().get("configurable", {}).get("checkpoint_ns", "")))
+        if event["type"] == "warning" and event["source"] == "store":
+            raise SculptError(
+                f"The run's checkpoints cannot be written. Is the disk full? {event['message']}"
+            )
+
+    def _write(self, entry: Entry, messages: Messages | None = None, step: str | None = None) -> None:
+        stored = self._writer.write(entry, messages, step)
+        if self._hooks.watch:
+            self._hooks.watch(stored, messages or {})
+
+    def _to_a_stop(self, work: Callable[[], RunStatus]) -> Summary:
+        stop = Stop(type="stop", status="error", files_changed=[], error=None, traceback=None)
+        try:
+            stop["status"] = work()
+        except KeyboardInterrupt:
+            stop["status"] = "interrupted"
+        except Exception as error:
+            if _stopping.is_set():  # Ctrl-C also ends the programs that the run had started
+                stop["status"] = "interrupted"
+            else:
+                stop["error"] = explain(error) or f"{type(error).__name__}: {error}"
+                stop["traceback"] = None if explain(error) else traceback.format_exc()
+        try:
+            stop["files_changed"] = self._files.write_patch()
+            notes = [entry["notes"] for entry in self._log.entries if entry["type"] == "verdict"]
+            write_whole(self._log.folder / "strategy_notes.txt", notes[-1] if notes else "")
+        except (OSError, SculptError) as error:
+            stop["error"] = stop["error"] or explain(error)
+        with suppress(OSError):
+            self._write(stop)
+        summary = summarize(self._log)
+        try:
+            write_summary(self._log.folder, summary)
+        except OSError as error:
+            summary["error"] = summary["error"] or explain(error)
+        return summary
+
+
+def _step(namespace: str) -> str:
+    return fingerprint(namespace, 10)

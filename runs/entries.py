@@ -1,0 +1,87 @@
+"""What a run's log holds beside the graph's own events. Each is plain JSON, as those are."""
+
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from ..core.events import Event, Status
+
+FORMAT = 1
+"""The version of a run's folder and log. It rises when an older reader would misread them."""
+
+RunStatus = Status | Literal["interrupted", "error", "waiting", "rewound"]
+
+
+class Written(TypedDict):
+    """Settings as the user wrote them, from which a run is resumed."""
+
+    data: dict[str, Any]
+    file: str | None
+    folder: str
+    """What their relative paths and imports start from."""
+    withheld: list[list[str | int]]
+    """Where they had a key or a password."""
+
+
+class Opening(TypedDict):
+    written: Written
+    settings: dict[str, Any]
+    """As understood, with every default."""
+    tools: list[dict[str, Any]]
+    """The schemas that go with each of the inner model's requests."""
+    versions: dict[str, str]
+
+
+class Start(Opening):
+    """The first line."""
+
+    type: Literal["start"]
+    format: int
+    id: str
+    task: str | None
+    prompt: str
+    verify: str | None
+    workspace: str | None
+    """A path from the run's folder: `workspace`, or an absolute one for a run in place."""
+    copied_from: str | None
+    scripted: bool
+    """The models play a script, and show nothing of a real model's quality."""
+    labels: dict[str, str | int]
+
+
+class Resume(Opening):
+    """Another process took the run up, to go on or to rewind it."""
+
+    type: Literal["resume"]
+    message: str | None
+    unsaved: list[str]
+    """The steps that had begun and were not saved."""
+
+
+class Ready(TypedDict):
+    """The workspace is prepared."""
+
+    type: Literal["ready"]
+    snapshot: str | None
+    """What `changes.patch` starts from."""
+
+
+class Verified(TypedDict):
+    type: Literal["verification"]
+    turn: int
+    passed: bool
+    output: str
+
+
+class Stop(TypedDict):
+    """The process let go of the run. One that was killed writes none."""
+
+    type: Literal["stop"]
+    status: RunStatus
+    files_changed: list[str]
+    error: str | None
+    traceback: str | None
+    """Only of an error that was not foreseen."""
+
+
+Entry = Event | Start | Resume | Ready | Verified | Stop

@@ -1,0 +1,58 @@
+"""A run's workspace: prepared, verified, and compared with how it began."""
+
+from functools import cached_property
+from pathlib import Path
+
+from ..checkpoints import Snapshots
+from ..core.errors import SettingsError
+from ..core.home import keep_private
+from ..core.secrets import redact
+from ..tasks import Task, Verification, load_task, verify
+from ..tasks.copies import remove
+from ..tools import Sandbox
+from ..tools.workspace import copy_workspace
+from .entries import Ready
+from .folder import SNAPSHOTS, TASK, write_whole
+from .log import Log
+
+_VERIFY_SECONDS = 1800
+
+
+class RunFiles:
+    def __init__(self, log: Log) -> None:
+        self._log, self._start = log, log.start
+        self._workspace = log.folder / (self._start["workspace"] or "")
+        self._snapshots = Snapshots(self._workspace, log.folder / SNAPSHOTS)
+        source = self._start["copied_from"] or self._start["workspace"] or ""
+        if Path(source).is_absolute() and log.folder.is_relative_to(source):
+            keep_private(log.folder if log.folder.parent == Path(source) else log.folder.parent)
+        if self._baseline() and not self._workspace.is_dir():
+            raise SettingsError(f"The run's workspace, {self._workspace}, is gone. Put it back to go on.")
+
+    @cached_property
+    def task(self) -> Task:
+        """The run's own copy."""
+        return load_task(self._log.folder / TASK)
+
+    def prepare(self, sandbox: Sandbox) -> Ready:
+        if self._start["task"]:
+            remove(self._workspace)  # what an earlier try left
+            self.task.prepare(self._workspace, sandbox)
+        elif source := self._start["copied_from"]:
+            copy_workspace(Path(source), self._workspace)
+        return Ready(type="ready", snapshot=self._start["workspace"] and self._snapshots.take(by_agent=False))
+
+    def verify(self, sandbox: Sandbox) -> Verification:
+        if self._start["task"]:
+            return self.task.verify(self._workspace, sandbox)
+        return verify(self._start["verify"] or "", self._workspace, sandbox, _VERIFY_SECONDS)
+
+    def write_patch(self) -> list[str]:
+        """Returns the files that changed."""
+        changes = self._snapshots.changes(baseline) if (baseline := self._baseline()) else None
+        text = changes.patch.decode(errors="surrogateescape") if changes else ""
+        write_whole(self._log.folder / "changes.patch", redact(text).encode(errors="surrogateescape"))
+        return changes.files if changes else []
+
+    def _baseline(self) -> str | None:
+        return next((entry["snapshot"] for entry in self._log.entries if entry["type"] == "ready"), None)

@@ -1,0 +1,61 @@
+"""A run's folder: where it is, who holds it, and the files that are written when the run stops."""
+
+import json
+import re
+import secrets
+import time
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..core.errors import SculptError, SettingsError
+from ..core.problems import suggestion
+from .log import LOG, is_run
+from .summary import Summary
+
+CHECKPOINTS, SNAPSHOTS, TASK, WORKSPACE = "checkpoints.sqlite", "snapshots", "task", "workspace"
+
+
+def new_id(name: str) -> str:
+    words = re.findall(r"[a-z0-9]+", name.lower())[:3]
+    return "-".join([time.strftime("%Y%m%d-%H%M%S"), *(word[:16] for word in words), secrets.token_hex(2)])
+
+
+def find_run(run: str, runs_dir: Path) -> Path:
+    """By its folder or its id."""
+    for folder in (Path(run).expanduser(), runs_dir / run):
+        if is_run(folder):
+            return folder.resolve()
+    ids = sorted(log.parent.name for log in runs_dir.glob(f"[!.]*/{LOG}"))
+    hint = (
+        suggestion(run, ids[-5:]) if ids else "It has no runs: give the --runs-dir that the run was made in."
+    )
+    raise SettingsError(f"{run!r} is neither a run's folder nor the id of one in {runs_dir}. {hint}")
+
+
+@contextmanager
+def held(folder: Path) -> Generator[None]:
+    """The system lets go of the lock when the process ends, however it ends."""
+    lock = FileLock(folder / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise SculptError(
+            f"Another process is driving the run in {folder}. Stop it, or wait for it."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    draft = path.with_name(f".{path.name}")
+    draft.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
+    draft.replace(path)
+
+
+def write_summary(folder: Path, summary: Summary) -> None:
+    write_whole(folder / "summary.json", json.dumps(summary, indent=2) + "\n")

@@ -1,0 +1,134 @@
+"""Starts, resumes and rewinds a run.
+
+A problem that shows before anything is paid raises. After that, every end is a summary.
+"""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import SculptError, SettingsError
+from ..graph.sculptor import build
+from ..tasks import Task
+from ..tasks.copies import lay_over
+from .driver import NO_HOOKS, Driver, Hooks
+from .entries import FORMAT, Start
+from .folder import TASK, WORKSPACE, held, new_id
+from .log import Log, read_log
+from .recipe import Recipe
+from .recorder import LogWriter
+from .setup import opening, settings_for
+from .summary import Summary
+
+_TASK_PARTS = ("task.yaml", "demo.yaml", "workspace", "verify")
+
+
+@dataclass(frozen=True)
+class Job:
+    work: Task | str
+    """A task, or a prompt to carry out in the recipe's workspace, if that has one."""
+    recipe: Recipe
+    copy: bool = False
+    """For a prompt: work in a copy of the workspace."""
+    verify: str | None = None
+    """For a prompt: a command whose failure goes back to the agent."""
+    scripted: bool = False
+    """For a task: play its demo.yaml in place of the recipe's models."""
+    labels: Mapping[str, str | int] = field(default_factory=dict[str, str | int])
+    """Kept in the log and the summary, such as an experiment's condition."""
+
+
+def start_run(job: Job, runs_dir: Path, hooks: Hooks = NO_HOOKS, id: str | None = None) -> Summary:
+    """The run gets the folder `runs_dir / id`, which either can be resumed or is not there."""
+    task = job.work if isinstance(job.work, Task) else None
+    prompt = job.work if isinstance(job.work, str) else job.work.prompt
+    folder = runs_dir.resolve() / (id or new_id(task.name if task else prompt))
+    source = None if task else _source(job, folder.parent)
+    workspace = WORKSPACE if task or job.copy else source and str(source)
+    script = task if job.scripted else None
+    settings = settings_for(job.recipe, folder, workspace, script)
+    # Built without its checkpointer, so that a missing key leaves no folder behind.
+    trial = build(settings.model_copy(update={"checkpointer": None}))
+    start = Start(
+        type="start",
+        format=FORMAT,
+        id=folder.name,
+        task=task and task.name,
+        prompt=prompt,
+        verify=task.verify_command if task else job.verify,
+        workspace=workspace,
+        copied_from=str(source) if source and job.copy else None,
+        scripted=job.scripted,
+        labels=dict(job.labels),
+        **opening(job.recipe, settings, trial),
+    )
+    _create(folder, start, task)
+    with held(folder):
+        return Driver(read_log(folder), job.recipe, hooks).begin()
+
+
+def resume_run(
+    folder: Path,
+    hooks: Hooks = NO_HOOKS,
+    *,
+    message: str | None = None,
+    recipe: Recipe | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Summary:
+    """`recipe` replaces the run's settings, and `overrides` some of their keys, from now on."""
+    with held(folder):
+        log = read_log(folder.resolve())
+        if recipe and log.start["scripted"]:
+            raise SettingsError("A demo run's models are scripted. Use sculpt run for real ones.")
+        return Driver(log, (recipe or _recorded(log)).with_(overrides or {}), hooks).resume(message)
+
+
+def rewind_run(
+    folder: Path, turn: int, hooks: Hooks = NO_HOOKS, *, note: str | None = None, force: bool = False
+) -> Summary:
+    """Take context and files to the end of a turn, on any branch."""
+    with held(folder):
+        log = read_log(folder.resolve())
+        return Driver(log, _recorded(log), hooks).rewind(turn, note, force)
+
+
+def _recorded(log: Log) -> Recipe:
+    latest = next(e for e in reversed(log.entries) if e["type"] == "start" or e["type"] == "resume")
+    return Recipe.recall(latest["written"])
+
+
+def _source(job: Job, runs_dir: Path) -> Path | None:
+    workspace = job.recipe.settings().workspace
+    if workspace is None:
+        if job.copy or job.verify:
+            raise SettingsError("--copy and --verify need a folder to work in. Add --workspace DIR.")
+        return None
+    source = workspace.path.resolve()
+    if not source.is_dir():
+        raise SettingsError(f"The workspace {source} is not a folder. Create it, or name another.")
+    if source == runs_dir:
+        raise SettingsError(f"{source} cannot be both the workspace and --runs-dir. Give runs their own.")
+    return source
+
+
+def _create(folder: Path, start: Start, task: Task | None) -> None:
+    if folder.exists():
+        raise SettingsError(f"{folder} exists already. Resume that run, or choose another id.")
+    draft = folder.with_name(f".{folder.name}")
+    try:
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True, mode=0o700)
+        (draft / ".gitignore").write_text("*\n")
+        if task:
+            (draft / TASK).mkdir()
+            others = {entry for entry in task.folder.iterdir() if entry.name not in _TASK_PARTS}
+            lay_over(task.folder, draft / TASK, others)
+        LogWriter(Log(draft)).write(start)
+        draft.rename(folder)
+    except OSError as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise SculptError(
+            f"No run can be made in {folder.parent}: {error.strerror}. Mend that, or give another --runs-dir."
+        ) from error

@@ -1,0 +1,83 @@
+"""Models that play a task's demo.yaml. They show the machinery at work, and nothing of a model's quality."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+from ..core.messages import new_id
+from ..review import Verdict
+from ..tasks import Task, load_demo
+from ..tools import sandbox_problem
+from .entries import Entry
+
+_OVER = "The script has no more turns."
+
+
+class ScriptedModel(BaseChatModel):
+    model_name: str
+    answer: Callable[[Sequence[BaseMessage]], AIMessage]
+
+    @property
+    def _llm_type(self) -> str:
+        return "scripted"
+
+    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
+        return ChatResult(generations=[ChatGeneration(message=self.answer(messages))])
+
+
+def scripted_settings(task: Task, entries: Callable[[], list[Entry]]) -> dict[str, Any]:
+    """The models keep no state. They find their place in the run's log, so that it resumes and rewinds."""
+    demo = load_demo(task)
+
+    def work(request: Sequence[BaseMessage]) -> AIMessage:
+        if (place := len(_played(entries()))) >= len(demo.turns):
+            return AIMessage(_OVER)
+        turn = demo.turns[place]
+        calls = [{"name": c.name, "args": c.args, "id": f"call_{new_id()[:12]}"} for c in turn.calls]
+        return AIMessage(turn.say, tool_calls=calls)
+
+    def review(request: Sequence[BaseMessage]) -> AIMessage:
+        played = _played(entries())
+        verdict = demo.turns[len(played) - 1].verdict if 0 < len(played) <= len(demo.turns) else None
+        verdict = verdict or Verdict(action="pass_through", reason="On track.")
+        return AIMessage(_renumbered(verdict, [0, *played]).model_dump_json())
+
+    def free(name: str, answer: Callable[[Sequence[BaseMessage]], AIMessage]) -> dict[str, Any]:
+        model = ScriptedModel(model_name=name, answer=answer)
+        return {"model": model, "price": {"input": 0, "output": 0}, "window": 128_000}
+
+    return {
+        "inner": free("scripted-inner", work),
+        "outer": free("scripted-outer", review),
+        # After a rewind the script gives its verdicts again, which the usual caps would refuse.
+        "review": {"schedule": "every_turn", "cooldown": 0, "max_edits": 100, "max_returns": 100},
+        **({"sandbox": "none"} if sandbox_problem("auto") else {}),
+        **demo.settings,
+    }
+
+
+def _played(entries: Sequence[Entry]) -> list[int]:
+    """For each turn of the script so far, the run's turn that played it. They differ after a rewind."""
+    played: list[int] = []
+    up_to = {0: played}
+    rewinding = False
+    for entry in entries:
+        if entry["type"] == "turn":
+            played = up_to[entry["turn"]] = [*played, entry["turn"]]
+        elif entry["type"] == "verdict":
+            rewinding = entry["by"] == "person"
+        elif entry["type"] == "rollback" and rewinding:
+            played = up_to[entry.get("to_turn", 0)]
+    return played
+
+
+def _renumbered(verdict: Verdict, turns: Sequence[int]) -> Verdict:
+    verdict = verdict.model_copy(deep=True)
+    verdict.turn = verdict.turn and turns[verdict.turn]
+    for item in verdict.context or []:
+        item.turns = item.turns and re.sub(r"\d+", lambda number: str(turns[int(number[0])]), item.turns)
+    return verdict

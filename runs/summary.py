@@ -1,0 +1,100 @@
+"""A run's figures, from its log alone."""
+
+from typing import get_args
+
+from typing_extensions import TypedDict
+
+from ..core.events import Action
+from ..core.usage import Usage, add_usage, known_dollars
+from .entries import FORMAT, RunStatus, Verified
+from .log import Log
+
+
+class Summary(TypedDict):
+    """What `summary.json` holds. It covers the whole run, resumptions included."""
+
+    format: int
+    id: str
+    path: str
+    task: str | None
+    labels: dict[str, str | int]
+    scripted: bool
+    status: RunStatus
+    """Why it stopped. `success` is the reviewer's claim, and `verified` the verifier's finding."""
+    verified: bool | None
+    """None if there is no verifier, or it has not seen the latest work."""
+    error: str | None
+    answer: str | None
+    turns: int
+    seconds: float
+    cost_usd: float | None
+    """What the calls with a known price cost. None if no call had one."""
+    cost_by_model: dict[str, float | None]
+    usage: Usage
+    verdicts: dict[Action, int]
+    """The reviews, by what took effect. A rewind is not one."""
+    compactions: int
+    peak_context_tokens: int
+    workspace: str | None
+    files_changed: list[str]
+
+
+def summarize(log: Log) -> Summary:
+    start, entries = log.start, log.entries
+    by_role: Usage = {}
+    by_model: Usage = {}
+    for entry in (record.entry for record in log.records):
+        if entry["type"] == "call":
+            role = f"{entry['agent']}/{entry['role']}" if "agent" in entry else entry["role"]
+            by_role = add_usage(by_role, {role: entry["spend"]})
+            by_model = add_usage(by_model, {entry["spend"]["model"]: entry["spend"]})
+    unpriced = by_model and all(spend["cost_usd"] is None for spend in by_model.values())
+    turns = [entry for entry in entries if entry["type"] == "turn"]
+    actions = [e["action"] for e in entries if e["type"] == "verdict" and e["trigger"] != "steer"]
+    stops = [entry for entry in entries if entry["type"] == "stop"]
+    stop = entries[-1] if entries[-1]["type"] == "stop" else None
+    latest = next((e for e in reversed(entries) if e["type"] in ("end", "turn", "rollback")), None)
+    verification = standing_verification(log)
+    return Summary(
+        format=FORMAT,
+        id=log.folder.name,
+        path=str(log.folder),
+        task=start["task"],
+        labels=start["labels"],
+        scripted=start["scripted"],
+        status=stop["status"] if stop else "interrupted",
+        verified=verification["passed"] if verification else None,
+        error=stop["error"] if stop else None,
+        answer=latest["answer"] if latest and latest["type"] == "end" else None,
+        turns=len(turns),
+        seconds=_seconds(log),
+        cost_usd=None if unpriced else known_dollars(by_model.values()),
+        cost_by_model={model: spend["cost_usd"] for model, spend in by_model.items()},
+        usage=by_role,
+        verdicts={action: actions.count(action) for action in get_args(Action)},
+        compactions=sum(entry["type"] == "compaction" for entry in entries),
+        peak_context_tokens=max((turn["context_tokens"] for turn in turns), default=0),
+        workspace=start["workspace"] and str(log.folder / start["workspace"]),
+        files_changed=stops[-1]["files_changed"] if stops else [],
+    )
+
+
+def achieved(summary: Summary) -> bool:
+    """The verifier decides. Without one, the run must have come to an answer."""
+    if summary["status"] in ("interrupted", "error", "waiting"):
+        return False
+    return summary["status"] in ("done", "success") if summary["verified"] is None else summary["verified"]
+
+
+def standing_verification(log: Log) -> Verified | None:
+    """The latest, unless the run has moved on since."""
+    latest = next(
+        (e for e in reversed(log.entries) if e["type"] in ("verification", "turn", "rollback")), None
+    )
+    return latest if latest and latest["type"] == "verification" else None
+
+
+def _seconds(log: Log) -> float:
+    """The time between one process's last entry and the next one's first does not count."""
+    pairs = zip(log.records, log.records[1:], strict=False)
+    return round(sum(max(0, b.time - a.time) for a, b in pairs if b.entry["type"] != "resume"), 3)
