@@ -7,27 +7,33 @@ them has cost as much as the edit will.
 import re
 from collections.abc import Sequence
 
-from langchain_core.messages import BaseMessage, ToolCall
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
 from ..core.messages import calls_of, tag_of, text_of
 from ..core.tokens import text_tokens, total_tokens
 from .draft import Draft
+from .excerpts import excerpt, interests, is_source, names
 from .groups import Group, groups
 from .log import log_of
-from .previews import ends, names, whole_lines
+from .previews import ends, whole_lines
 from .retrieval import RETRIEVE
 from .strategies import Offload, Rule
 from .summaries import may_summarize, summarize_run
 
-LARGE_RESULT = 1_500
-PREVIEW = 750
-PREVIEW_NAMES = 150
-RECENT = 4_000
-LOG_SHARE = 0.25  # of a turn's size, roughly
-LONGEST_LOG = 16_000
-CROWDED = 0.75
+# Tokens
+_LARGE_OUTPUT, _OUTPUT_ENDS = 1_000, 450
+_LARGE_SOURCE, _SOURCE_ENDS, _SOURCE_PASSAGES = 3_000, 200, 1_200
+_LARGE_RANGE = 20_000
+_NAMES = 150
+_RECENT = 2_500
+_LEAST_SAVING = 3_000
+_LONG_ANSWER, _ANSWER_ENDS = 400, 150
+_LONGEST_LOG = 16_000
 
-_RANGE_ARGUMENT = re.compile(r"(^|_)(range|lines?|offset|limit|page)($|_)|(?<=[a-z])(Range|Line)", re.ASCII)
+_LOG_SHARE = 0.25  # of a turn's size, roughly
+_CROWDED = 0.75  # of the window
+
+_RANGE_ARGUMENT = re.compile(r"(^|_)(range|lines?|offset|page)($|_)|(?<=[a-z])(Range|Line)", re.ASCII)
 _RANGE_COMMAND = re.compile(r"\bsed +-n\b|\b(head|tail) +-(n *)?\+?\d|\bNR *[<>=]")
 
 
@@ -43,13 +49,15 @@ class PreviewLarge(Rule):
     async def apply(self, draft: Draft) -> None:
         for reply, *results in groups(draft.messages)[-1:]:
             for call, result in zip(calls_of(reply), results, strict=False):
-                # What was asked for by range would only be asked for again.
-                limit = (
-                    max(LARGE_RESULT, min(20_000, draft.window // 2)) if _is_ranged(call) else LARGE_RESULT
-                )
                 text = text_of(result)
-                if text_tokens(text) > limit and "form" not in tag_of(result) and not draft.protects(result):
-                    _preview(draft, result, text)
+                size = text_tokens(text)
+                if size <= _LARGE_OUTPUT or "form" in tag_of(result) or draft.protects(result):
+                    continue
+                # What was asked for by range would only be asked for again.
+                if _is_ranged(call) and size <= min(_LARGE_RANGE, draft.window * 2 // 3):
+                    continue
+                if not (source := is_source(text)) or size > _LARGE_SOURCE:
+                    _preview(draft, result, text, source)
 
 
 def _is_ranged(call: ToolCall) -> bool:
@@ -59,48 +67,63 @@ def _is_ranged(call: ToolCall) -> bool:
     )
 
 
-def _preview(draft: Draft, result: BaseMessage, text: str) -> None:
-    start, end = whole_lines(*ends(text, PREVIEW))
+def _preview(draft: Draft, result: BaseMessage, text: str, source: bool) -> None:
+    start, end = whole_lines(*ends(text, _SOURCE_ENDS if source else _OUTPUT_ENDS))
+    wanted = interests(draft.messages)
+    passages = excerpt(text, _SOURCE_PASSAGES, wanted, start + end) if source else ""
     first, last = start.count("\n") + 2, text.count("\n") - end.count("\n")
-    detail = f"That is lines {first}-{last}. " if first <= last else ""
-    if hidden := names(text[len(start) : len(text) - len(end)], PREVIEW_NAMES, start + end):
-        detail += f"It mentions: {' '.join(hidden)}"
-    draft.cut(result, start, end, detail=detail.strip(), keep_media=True)
+    detail = [f"That is lines {first}-{last}."] if first <= last else []
+    if hidden := names(text[len(start) : len(text) - len(end)], _NAMES, wanted, start + passages + end):
+        detail.append(f"It mentions: {hidden}")
+    if passages:
+        end = f"[Parts of it, each after @ and its line number:]\n{passages}\n[Its end:]\n{end}"
+    draft.cut(result, start, end, detail=" ".join(detail), keep_media=True)
 
 
 class Fold(Rule):
     async def apply(self, draft: Draft) -> None:
         found = groups(draft.messages)
         sizes = list(map(total_tokens, found))
-        old = _old_rounds(draft, found, sizes)
-        if old and _due(draft, sizes, old):
-            for run in draft.removable_runs(message for index in old for message in found[index]):
-                log = log_of(draft, run)
-                if text_tokens(log) < total_tokens(run):
-                    draft.stand_in(run, "log", log)
+        old = [
+            index for index in range(_recent_start(draft, sizes)) if _folds(draft, found[index], sizes[index])
+        ]
+        if not old or not _due(draft, sizes, old):
+            return
+        for answer in (found[index][0] for index in old if not calls_of(found[index][0])):
+            draft.shorten(answer, *ends(text_of(answer), _ANSWER_ENDS))
+        for run in draft.removable_runs(
+            m for index in old if calls_of(found[index][0]) for m in found[index]
+        ):
+            log = await log_of(draft, run)
+            if text_tokens(log) < total_tokens(run):
+                draft.stand_in(run, "log", log)
 
 
-def _old_rounds(draft: Draft, found: Sequence[Group], sizes: Sequence[int]) -> list[int]:
-    """The rounds of calls before the recent ones. What users and the agent said to each other stays."""
-    start, room = len(found), min(RECENT, draft.window // 4)
-    while start and (room >= sizes[start - 1] or len(found) - start < 2):
+def _recent_start(draft: Draft, sizes: Sequence[int]) -> int:
+    start, room = len(sizes), min(_RECENT, draft.window // 4)
+    while start and (room >= sizes[start - 1] or len(sizes) - start < 2):
         start -= 1
         room -= sizes[start]
-    return [
-        index for index in range(start) if calls_of(found[index][0]) and not draft.protects(found[index][0])
-    ]
+    return start
+
+
+def _folds(draft: Draft, group: Group, size: int) -> bool:
+    """Rounds of calls do. What the user and the agent said to each other stays, but for long answers."""
+    reply = group[0]
+    long_answer = isinstance(reply, AIMessage) and size > _LONG_ANSWER and "note" not in tag_of(reply)
+    return bool(calls_of(reply) or long_answer) and not draft.protects(reply)
 
 
 def _due(draft: Draft, sizes: Sequence[int], old: Sequence[int]) -> bool:
-    saving = sum(sizes[index] for index in old) * (1 - LOG_SHARE)
-    if draft.overflowed or (draft.utilization >= CROWDED and saving >= draft.window / 10):
+    saving = sum(sizes[index] for index in old) * (1 - _LOG_SHARE)
+    if draft.overflowed or (draft.utilization >= _CROWDED and saving >= draft.window / 10):
         return True
     cached = draft.frame.model.cache_ratio
     spent_on_keeping = (
-        cached * (1 - LOG_SHARE) * sum(sizes[i] * age for age, i in enumerate(reversed(old), 1))
+        cached * (1 - _LOG_SHARE) * sum(sizes[i] * age for age, i in enumerate(reversed(old), 1))
     )
     cost_of_edit = (1 - cached) * (sum(sizes[old[0] :]) - saving)
-    return saving >= RECENT and spent_on_keeping >= cost_of_edit
+    return saving >= _LEAST_SAVING and spent_on_keeping >= cost_of_edit
 
 
 class SummarizeLog(Rule):
@@ -115,7 +138,7 @@ class SummarizeLog(Rule):
 
     def _long_runs(self, draft: Draft) -> list[list[BaseMessage]]:
         notes = [m for m in draft.messages if tag_of(m).get("note") in ("log", "summary", "marker")]
-        if total_tokens(notes) <= LONGEST_LOG:
+        if total_tokens(notes) <= _LONGEST_LOG:
             return []
         # The newest log stays: it is what the agent was doing a moment ago.
-        return [run for run in draft.removable_runs(notes[:-1]) if total_tokens(run) > LONGEST_LOG]
+        return [run for run in draft.removable_runs(notes[:-1]) if total_tokens(run) > _LONGEST_LOG]

@@ -32,7 +32,7 @@ class Draft:
     """What a strategy works on. Users' strategies may rely on the members down to `remove`."""
 
     def __init__(self, thread: Thread, frame: Frame, gauge: Gauge, stash: bool) -> None:
-        self.thread, self.frame, self.gauge, self._stashing = thread, frame, gauge, stash
+        self.thread, self.frame, self.gauge, self.stashing = thread, frame, gauge, stash
         self.overflowed = False
         """The provider refused the last request as too long, whatever the sizes say."""
         self._leaving: dict[str, StashItem] = {}
@@ -147,7 +147,7 @@ class Draft:
         return self.keep_text(f"{span_text(run)}{label}", transcript(run), run)
 
     def keep_text(self, label: str, text: str, sources: Sequence[BaseMessage] = ()) -> str | None:
-        if not self._stashing:
+        if not self.stashing:
             return None
         item = StashItem(label=label, text=text)
         if media := [block for message in sources for block in media_of(message)]:

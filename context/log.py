@@ -2,68 +2,72 @@
 
 from collections.abc import Sequence
 
-from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 
 from ..core.messages import calls_of, tag_of, text_of, turn_of
 from ..core.tokens import head, tail, text_tokens
 from .draft import Draft
+from .excerpts import excerpt, interests, is_source, names, unseen
 from .groups import groups, span_text
-from .previews import names
+from .stash import Stash
 
-PROSE = 30
-ARGUMENT = 400
-SMALL_RESULT = 40
-RESULT_NAMES = 40
+# Tokens
+_PROSE = 15
+_ARGUMENT = 800
+_SMALL_RESULT = 40
+_OUTPUT_END, _OUTPUT_NAMES = 20, 30
+_SOURCE, _SOURCE_NAMES = 200, 100
 
 
-def log_of(draft: Draft, run: Sequence[BaseMessage]) -> str:
-    earlier = draft.messages[: draft.messages.index(run[0])]
-    log = _Log("\n".join(map(text_of, earlier)))
+async def log_of(draft: Draft, run: Sequence[BaseMessage]) -> str:
+    log = _Log(draft, run[0])
     for group in groups(run):
         reply, *results = group
-        log.add(f"# {draft.keep_all(group) or f'turn {turn_of(reply)}'} {_gist(text_of(reply), PROSE)}")
+        log.add(f"# {draft.keep_all(group) or f'turn {turn_of(reply)}'} {_gist(text_of(reply), _PROSE)}")
         for call, result in zip(calls_of(reply), results, strict=True):
-            log.add_call(call)
-            log.add_result(result)
-    return "\n".join(
-        [f"[Log of {span_text(run)}, shortened. retrieve_context has each # reference whole.]", *log.lines]
-    )
+            log.add(
+                " ".join([call["name"], *(f"{key}={log.brief(str(v))}" for key, v in call["args"].items())])
+            )
+            await log.add_result(result)
+    how = " retrieve_context has each # reference in full." if draft.stashing else ""
+    return "\n".join([f"[A shortened log of {span_text(run)}.{how}]", *log.lines])
 
 
 class _Log:
-    def __init__(self, known: str) -> None:
+    """Says nothing twice: what is above it in the context stays there, and need not be repeated."""
+
+    def __init__(self, draft: Draft, first: BaseMessage) -> None:
         self.lines: list[str] = []
-        self._known = known
+        self._stash, self._wanted = Stash(draft.thread), interests(draft.messages)
+        self._known = "\n".join(map(text_of, draft.messages[: draft.messages.index(first)]))
 
     def add(self, line: str) -> None:
-        self.lines.append(line.rstrip())
-        self._known += "\n" + line
+        if line := line.rstrip():
+            self.lines.append(line)
+            self._known += "\n" + line
 
-    def add_call(self, call: ToolCall) -> None:
-        self.add(" ".join([call["name"], *(f"{k}={self._value(str(v))}" for k, v in call["args"].items())]))
+    def brief(self, argument: str) -> str:
+        lines = [line for line in argument.split("\n", 2_000) if line.strip()]
+        text = "\n".join([*lines[:1], *unseen(lines[1:], self._known)])
+        return text if text_tokens(text) <= _ARGUMENT else head(text, _ARGUMENT) + "..."
 
-    def _value(self, text: str) -> str:
-        if "\n" not in text:
-            return _gist(text, ARGUMENT)
-        kept: list[str] = []
-        for line in head(text, ARGUMENT).split("\n"):
-            if len(line.strip()) >= 20 and line.strip() in self._known:
-                line = "..."
-            if line.strip() and not (line == "..." and kept[-1:] == ["..."]):
-                kept.append(line)
-        return "\n".join(kept)
-
-    def add_result(self, result: BaseMessage) -> None:
-        text = text_of(result).strip()
-        arrow = "-> failed:" if isinstance(result, ToolMessage) and result.status == "error" else "->"
-        if text_tokens(text) <= SMALL_RESULT:
+    async def add_result(self, result: BaseMessage) -> None:
+        reference = tag_of(result).get("ref")
+        whole = await self._stash.get(reference) if reference else None
+        text = (whole["text"] if whole else text_of(result)).strip("\n")
+        failed = isinstance(result, ToolMessage) and result.status == "error"
+        arrow = "->" + " failed:" * failed + f" (all of it: {reference})" * bool(reference)
+        if text_tokens(text) <= _SMALL_RESULT:
             self.add(f"{arrow} {text}")
             return
-        ending = " ".join(tail(text, 20).split())
-        whole = f" (whole: {ref})" if (ref := tag_of(result).get("ref")) else ""
-        self.add(f"{arrow}{whole} ...{ending} [{' '.join(names(text, RESULT_NAMES, self._known + ending))}]")
+        if source := is_source(text):
+            self.add(f"{arrow} {excerpt(text, _SOURCE, self._wanted, self._known) or '...'}")
+        else:
+            self.add(f"{arrow} ...{' '.join(tail(text, _OUTPUT_END).split())}")
+        if more := names(text, _SOURCE_NAMES if source else _OUTPUT_NAMES, self._wanted, self._known):
+            self.add(f"(also: {more})")
 
 
 def _gist(text: str, tokens: int) -> str:
     text = " ".join(text[: tokens * 8].split())
-    return text if text_tokens(text) <= tokens else head(text, tokens).rpartition(" ")[0] + "..."
+    return text if text_tokens(text) <= tokens else head(text, tokens) + "..."

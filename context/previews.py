@@ -1,7 +1,6 @@
 """Short forms of long text, and the marker that says what is missing."""
 
 import re
-from collections import Counter
 from typing import Literal
 
 from ..core.tokens import head, tail, text_tokens
@@ -9,12 +8,6 @@ from ..core.tokens import head, tail, text_tokens
 Ends = Literal["head_tail", "head", "tail"]
 
 MARKER = re.compile(r"\[\.\.\. [\d,]+ tokens left out of the context\b")
-
-_DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|struct|interface|enum|trait) +(\w{3,})")
-_WORD = re.compile(r"[\w./-]{4,120}", re.ASCII)
-_FILE = re.compile(r"[\w./-]*[A-Za-z_][\w-]*\.[a-z]{1,4}")
-_IDENTIFIER = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]|[A-Za-z]/[A-Za-z]|[A-Za-z]{2}-?\d\d")
-_SCANNED = 200_000  # characters; beyond this a list of names says little and takes long
 
 
 def marker(tokens: int, reference: str | None, detail: str = "") -> str:
@@ -44,20 +37,3 @@ def clip(text: str, tokens: int) -> str:
         return text
     start, end = ends(text, tokens)
     return f"{start} [...{len(text) - len(start) - len(end):,} chars...] {end}"
-
-
-def names(text: str, tokens: int, known: str = "") -> list[str]:
-    """What a reader would look the text up for: its definitions, files and commonest identifiers."""
-    text = text[:_SCANNED]
-    counts = Counter(word.strip(".-") for word in _WORD.findall(text))
-    common = [word for word, _ in counts.most_common(2_000)]
-    files = [word for word in common if _FILE.fullmatch(word)]
-    identifiers = [word for word in common if _IDENTIFIER.search(word)]
-    found: list[str] = []
-    for name in dict.fromkeys([*_DEFINITION.findall(text), *files, *identifiers]):
-        if name not in known:
-            tokens -= len(name) // 4 + 1
-            if tokens < 0:
-                break
-            found.append(name)
-    return found
