@@ -45,6 +45,14 @@ def parser() -> ArgumentParser:
     rewind.add_argument("--note", help="what the agent should know, shown to it after that turn")
     rewind.add_argument("--force", action="store_true", help="also restore files that someone else changed")
 
+    replay = command("replay", "Tell what settings would have cost on recorded runs. It needs no key.")
+    replay.add_argument("file", metavar="FILE", type=path, help="transcripts (JSON, JSONL, gzip), or a run")
+    replay.add_argument(
+        "-c", "--config", type=path, action="append", default=[], metavar="FILE", help="settings; may repeat"
+    )
+    replay.add_argument("--window", metavar="TOKENS", help="such as 32k (default: the model's)")
+    replay.add_argument("--model", help="whose prices apply (default: the settings', else the recorded one)")
+
     check = command("check", "Check settings, an experiment or a task's folder, and spend nothing.")
     check.add_argument("file", metavar="FILE", type=path, nargs="?", default=Path("sculpt.yaml"))
     check.add_argument("--live", action="store_true", help="also pay for one tool call and one verdict")

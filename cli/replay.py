@@ -1,0 +1,70 @@
+"""`sculpt replay`: what some settings would have cost on recorded runs."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from rich.table import Column, Table
+from rich.text import Text
+
+from ..runs import is_run
+from ..runs.replay import Comparison, Row, replay
+from .terminal import Terminal, one_line, printable
+
+_HEADINGS = ("Cost", "Ratio", "Cached", "Peak", "Fit", "Task", "Terms", "Lines")
+_LEGEND = (
+    "Cost is with caching, for every model. Peak is the largest request, in tokens. Fit counts the runs that "
+    "stayed within the window. Task is how often the task was in view. Terms (paths, names, numbers) and "
+    "lines are the shares that were still in view when a later call reused them."
+)
+
+
+def main(args: Namespace, terminal: Terminal) -> int:
+    by_id = args.runs_dir / args.file
+    path = by_id if not args.file.exists() and is_run(by_id) else args.file
+    with terminal.console.status("Reading") as status:
+        found = replay(
+            path, args.config, args.window, args.model, lambda step: status.update(Text(printable(step)))
+        )
+    terminal.result(asdict(found))
+    if not args.json:
+        _show(found, terminal)
+    return 0
+
+
+def _show(found: Comparison, terminal: Terminal) -> None:
+    first = found.rows[0]
+    terminal.say((f"{_some(first.runs, 'run')}, {_some(first.turns, 'turn')}", "bold"))
+    for model, window in dict.fromkeys((row.model, row.window) for row in found.rows):
+        columns = (Column(heading, justify="right", no_wrap=True) for heading in _HEADINGS)
+        table = Table(Column("Settings", overflow="fold"), *columns, box=None, pad_edge=False)
+        for row in found.rows:
+            if (row.model, row.window) == (model, window):
+                table.add_row(Text(printable(row.settings)), *_cells(row))
+        terminal.say(f"\nWith {model} and a window of {window:,} tokens:")
+        terminal.console.print(table)
+    for row in found.rows:
+        if row.examples:
+            terminal.say((f"\nOut of view and used later, under {row.settings}. For example:", "bold"))
+        for example in row.examples:
+            place = f"  {one_line(example.run, 60)}, turn {example.turn}: "
+            terminal.say((place, "dim"), one_line(example.text, 80))
+    terminal.say()
+    for note in found.notes:
+        terminal.say(("note: ", "yellow"), note)
+    terminal.say((_LEGEND, "dim"))
+    terminal.say(found.caveat)
+
+
+def _cells(row: Row) -> list[str]:
+    return [
+        "unknown" if row.cost_usd is None else f"${row.cost_usd:,.{2 if row.cost_usd >= 1 else 4}f}",
+        "-" if row.ratio is None else f"{row.ratio:.2f}",
+        f"{row.cached_tokens / max(1, row.input_tokens):.0%}",
+        f"{row.peak_tokens:,}",
+        f"{row.runs - row.over_window}/{row.runs}",
+        *(f"{share:g}%" for share in (row.task, row.terms, row.quotes)),
+    ]
+
+
+def _some(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -1,0 +1,141 @@
+"""Plays recordings under each of some settings, beside what they cost with no management."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from langchain_core.messages import AIMessage
+
+from ...core.errors import SettingsError
+from ...core.secrets import storable
+from ...models.prices import Tariff
+from ..log import LOG, is_run
+from .meter import Meter
+from .own_runs import read_run
+from .player import Player
+from .policy import Policy
+from .recording import Recording
+from .score import Score
+from .stand_ins import StandIn
+from .transcripts import read_transcripts
+
+USUAL_MODEL = "gpt-5.4-mini"
+UNMANAGED = "unmanaged"
+CAVEAT = (
+    "Replay cannot show task success: the recorded model does not react to what it is sent, and a retrieval "
+    "that a real one would make is not billed. Tokens are estimated, and the cache never expires."
+)
+_EXAMPLES = 3
+_LONGEST_EXAMPLE = 200
+
+
+@dataclass(frozen=True)
+class Example:
+    """Something that a call reused from earlier, and that was out of view by then."""
+
+    run: str
+    turn: int
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Row(Score):
+    settings: str
+    model: str
+    window: int
+    over_window: int
+    """Runs with a request that the model would refuse."""
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rows: list[Row]
+    notes: list[str]
+    caveat: str = CAVEAT
+
+
+def replay(
+    path: Path,
+    settings: Sequence[Path] = (),
+    window: str | None = None,
+    model: str | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Comparison:
+    everything = _read(path)
+    if not (recordings := [recording for recording in everything if recording.turns]):
+        raise SettingsError(f"{path}: there is no reply of a model's in it, and so nothing to replay.")
+    mended = sum((recording.mended for recording in recordings), Counter[str]())
+    mended["runs with no reply left out"] = len(everything) - len(recordings)
+    notes = [f"In the transcripts, {what}: {count}." for what, count in mended.items() if count]
+
+    given = {key: value for key, value in (("window", window), ("inner", model)) if value is not None}
+    policies = [Policy.read(file, given, _recorded_model(recordings)) for file in settings or [None]]
+    rows: list[Row] = []
+    for policy in policies:
+        players = [Player(recording, policy.settings) for recording in recordings]
+        for number, player in enumerate(players, 1):
+            progress(f"{policy.name}: run {number} of {len(players)}")
+            player.play()
+        name, size, meters = players[0].model, players[0].window, [player.meter for player in players]
+        baseline = _row(UNMANAGED, name, size, [meter.unmanaged(name) for meter in meters])
+        rows += [baseline] * (baseline not in rows) + [_row(policy.name, name, size, meters)]
+        notes += [*policy.notes, *(note for player in players for note in player.notes)]
+        notes += map(
+            _unpriced, (s["model"] for m in meters for s in m.usage.values() if s["cost_usd"] is None)
+        )
+    return Comparison(rows, storable(list(dict.fromkeys(notes))))
+
+
+def _read(path: Path) -> list[Recording]:
+    if path.name in (LOG, "summary.json") and is_run(path.parent):
+        path = path.parent
+    if is_run(path):
+        return [read_run(path)]
+    if runs := sorted(path.glob(f"[!.]*/{LOG}")):
+        return [read_run(log.parent) for log in runs]
+    return read_transcripts(path)
+
+
+def _recorded_model(recordings: Sequence[Recording]) -> str:
+    """The one that most recordings name, if its price is known."""
+    names = Counter(r.model.rpartition("/")[2].strip() for r in recordings if r.model).most_common(1)
+    return next((name for name, _ in names if ":" not in name and _is_priced(name)), USUAL_MODEL)
+
+
+def _is_priced(name: str) -> bool:
+    return Tariff(StandIn(model_name=name), None).spend([], [], AIMessage(""))["cost_usd"] is not None
+
+
+def _unpriced(model: str) -> str:
+    return (
+        f"The price of {model} is unknown. Give it in a settings file, in dollars per million tokens: "
+        "{model: ..., price: {input: 0.5, cached_input: 0.05, output: 2}}."
+    )
+
+
+def _row(settings: str, model: str, window: int, meters: Sequence[Meter]) -> Row:
+    return Row(
+        **asdict(Score.of(meters, model)),
+        settings=settings,
+        model=model,
+        window=window,
+        over_window=sum(meter.peak > window or not meter.finished for meter in meters),
+        examples=[example for kind in ("term", "quote") for example in _examples(meters, kind)],
+    )
+
+
+def _examples(meters: Sequence[Meter], kind: str) -> list[Example]:
+    """Each run's first, then each run's second, and so on."""
+    by_run = [
+        [
+            Example(storable(meter.recording.name), turn, kind, storable(piece.text)[:_LONGEST_EXAMPLE])
+            for turn, piece in meter.misses
+            if piece.kind == kind
+        ]
+        for meter in meters
+    ]
+    return [example for rank in zip_longest(*by_run) for example in rank if example][:_EXAMPLES]

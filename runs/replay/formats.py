@@ -1,0 +1,156 @@
+"""One recorded message as LangChain messages, whether OpenAI, Anthropic or LangChain wrote it.
+
+Nothing is deserialized: a class that a dump names only tells the role.
+"""
+
+import json
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
+
+from ...core.messages import is_media, is_text
+from ...core.thread import fingerprint
+
+Json = dict[str, Any]
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
+
+
+def fields_of(record: Any) -> Json | None:
+    """A message's own fields, out of whatever wraps them. None if it is not a message."""
+    match record:
+        case {"lc": _, "id": [*_, str(class_name)], "kwargs": dict(fields)}:  # dumpd
+            return {"type": class_name, **fields}
+        case {"type": str(kind), "data": {"content": _}}:  # messages_to_dict
+            return {**record["data"], "type": kind}
+        case {"message": {"role": _}}:
+            return record["message"]
+        case {"role": _} | {"type": str(), "content": _} if "messages" not in record:
+            return record
+        case _:
+            return None
+
+
+def read_message(fields: Json) -> list[BaseMessage]:
+    """Several, where Anthropic's user message holds results. Raises `ValueError`."""
+    named = str(fields.get("role") or fields.get("type"))
+    role = _ROLES.get(named.strip().lower().removesuffix("chunk").removesuffix("message"))
+    blocks = _blocks(fields.get("content"))
+    match role:
+        case "system":
+            return [SystemMessage(_content(blocks))]
+        case "assistant":
+            text = _content(blocks) or str(fields.get("refusal") or "")
+            return [AIMessage(text, tool_calls=_calls(fields, blocks), id=_id(fields.get("id")) or None)]
+        case "tool":
+            return [_result(blocks, fields.get("tool_call_id"), fields.get("status") == "error")]
+        case "user":
+            results = [
+                _result(_blocks(block.get("content")), block.get("tool_use_id"), bool(block.get("is_error")))
+                for block in blocks
+                if block["type"] == "tool_result"
+            ]
+            said = _content(blocks)
+            return [*results, HumanMessage(said)] if said or not results else [*results]
+        case _:
+            raise ValueError(f"its role is {named[:40]!r}. Expected system, user, assistant or tool")
+
+
+def read_tool(definition: Any) -> Json | None:
+    """A tool's definition in OpenAI's form. None for one that the provider has built in."""
+    match definition:
+        case {"function": {"name": str()}}:
+            return read_tool(definition["function"])
+        case {"name": str(name)}:
+            schema = definition.get("parameters") or definition.get("input_schema")
+            return tool_schema(name, str(definition.get("description") or name), schema)
+        case _:
+            return None
+
+
+def tool_schema(name: str, description: str, parameters: Any) -> Json:
+    parameters = parameters if isinstance(parameters, dict) else {"type": "object", "properties": {}}
+    return {
+        "type": "function",
+        "function": {"name": name, "description": description, "parameters": parameters},
+    }
+
+
+def _blocks(content: Any) -> list[Json]:
+    items = content if isinstance(content, list) else [] if content is None else [content]
+    return [
+        item
+        if isinstance(item, dict) and _is_block(item)
+        else {"type": "text", "text": item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)}
+        for item in items
+    ]
+
+
+def _is_block(item: Json) -> bool:
+    """A result may be any JSON, with a `type` of its own."""
+    kind = item.get("type")
+    known = (
+        "text",
+        "refusal",
+        "thinking",
+        "reasoning",
+        "tool_use",
+        "tool_call",
+        "function_call",
+        "tool_result",
+    )
+    return isinstance(kind, str) and (kind.endswith(known) or is_media(item) or kind == "input_image")
+
+
+def _content(blocks: list[Json]) -> Any:
+    """The text, and a stand-in for each picture. Reasoning is left out."""
+    texts = (b for b in blocks if is_text(b) or b["type"] in ("input_text", "refusal"))
+    text = "\n".join(str(block.get("text") or block.get("refusal") or "") for block in texts)
+    pictures = [b for b in blocks if is_media(b) or b["type"] == "input_image"]
+    media = [{"type": "image", "file_id": fingerprint(str(picture))} for picture in pictures]
+    return [{"type": "text", "text": text}, *media] if media else text
+
+
+def _result(blocks: list[Json], call_id: Any, failed: bool) -> ToolMessage:
+    return ToolMessage(_content(blocks), tool_call_id=_id(call_id), status="error" if failed else "success")
+
+
+def _calls(fields: Json, blocks: list[Json]) -> list[ToolCall]:
+    """LangChain repeats a call in up to three places, so the first that has any counts."""
+    extra = fields.get("additional_kwargs")
+    extra = extra if isinstance(extra, dict) else {}
+    found = (
+        [*_listed(fields.get("tool_calls")), *_listed(fields.get("invalid_tool_calls"))]
+        or [block for block in blocks if block["type"] in ("tool_use", "tool_call", "function_call")]
+        or _listed(extra.get("tool_calls") or fields.get("function_call") or extra.get("function_call"))
+    )
+    return list(map(_call, found))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _call(call: Any) -> ToolCall:
+    body = (call.get("function") or call.get("custom") or call) if isinstance(call, dict) else None
+    if not isinstance(body, dict):
+        raise ValueError("a tool call must be an object with a name and arguments")
+    args = next((body[key] for key in ("arguments", "args", "input") if body.get(key)), {})
+    try:
+        args = json.loads(args) if isinstance(args, str) else args
+    except ValueError:
+        args = {"unparsed": args}
+    return ToolCall(
+        name=str(body.get("name") or "unknown"),
+        args=args if isinstance(args, dict) else {"unparsed": args},
+        id=_id(call.get("call_id") or call.get("id")),
+    )
+
+
+def _id(value: Any) -> str:
+    return "" if value is None else str(value)

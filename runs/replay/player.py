@@ -1,0 +1,108 @@
+"""Plays one recording through the real graph, with a stand-in for every model and tool."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.memory import InMemorySaver
+from langsmith import tracing_context
+
+from ...context import ContextManager
+from ...context.strategies import Summarize
+from ...core.errors import SculptError
+from ...core.thread import LimitReached
+from ...graph.assembly import assemble
+from ...graph.settings import Settings
+from ...graph.wiring import wire
+from ...models import ModelSpec
+from ...models.model import DEFAULT_WINDOW
+from ...models.prices import Tariff
+from ...models.providers import split_name
+from .meter import Meter, Role
+from .policy import spec_of
+from .recording import Recording
+from .stand_ins import StandIn, known_window, recorded_tools
+
+_CONFIG: RunnableConfig = {"recursion_limit": 10**9, "configurable": {"thread_id": "replay"}}
+_NO_LIMITS = dict.fromkeys(("max_turns", "max_cost_usd", "max_seconds", "tool_timeout"))
+
+
+class Player:
+    def __init__(self, recording: Recording, settings: Settings) -> None:
+        self._tariffs: dict[str, Tariff] = {}
+        self.meter = Meter(recording, self._tariffs)
+        self.notes: list[str] = []
+        self._heard = -1
+        """The latest turn whose user messages the graph has had."""
+        inner = self._stand_in(settings.inner, settings.window)
+        self.model, self.window = str(next(iter(self._tariffs))), inner.window or DEFAULT_WINDOW
+        self._settings = settings.model_copy(
+            update={
+                "inner": inner,
+                "outer": settings.outer and self._stand_in(settings.outer),
+                "context_manager": settings.context_manager and self._manager(settings.context_manager),
+                "system_prompt": recording.system,
+                **_NO_LIMITS,
+            }
+        )
+
+    def play(self) -> None:
+        meter, recorded = self.meter, recorded_tools(self.meter.recording)
+        own = assemble(self._settings).tools
+        harness = assemble(
+            self._settings.model_copy(update={"tools": [t for t in recorded if t.name not in own]})
+        )
+        # A recorded call gets its recorded result, also where the harness has a tool of that name.
+        harness = replace(harness, tools={**harness.tools, **{tool.name: tool for tool in recorded}})
+        graph = wire(harness).compile(InMemorySaver())
+        with tracing_context(enabled=False):  # or the transcript might be uploaded
+            while not meter.finished and self._heard < meter.turn:
+                self._heard = meter.turn
+                said = [message.model_copy() for message in meter.recording.turns[meter.turn].before]
+                try:
+                    events = list(graph.stream({"messages": said}, _CONFIG, stream_mode="custom"))
+                except SculptError as error:
+                    self.notes.append(f"{meter.recording.name} stopped after turn {meter.turn}: {error}")
+                    return
+                self.notes += [e["message"] for e in events if e.get("source") in ("strategy", "injector")]
+
+    def _answer(
+        self,
+        model: str,
+        window: int,
+        role: Role,
+        messages: list[BaseMessage],
+        tools: Sequence[dict[str, Any]],
+    ) -> AIMessage:
+        meter = self.meter
+        if role == "inner" and self._heard < meter.turn and meter.recording.turns[meter.turn].before:
+            raise LimitReached("max_turns")  # the user spoke before the agent had answered: stop, and listen
+        return meter.answer(role, model, messages, tools, window)
+
+    def _stand_in(self, setting: Any, window: int | None = None) -> ModelSpec:
+        spec = spec_of(setting)
+        name, url = split_name(str(spec.model))[1], (spec.model_extra or {}).get("base_url")
+        if not (window := window or spec.window or known_window(str(spec.model))):
+            window = DEFAULT_WINDOW
+            self.notes.append(f"The window of {name} is unknown, so {window:,} tokens are assumed.")
+        chat = StandIn(
+            model_name=name,
+            base_url=url and str(url),
+            max_tokens=spec.max_tokens,
+            answer=partial(self._answer, name, window),
+        )
+        self._tariffs.setdefault(name, Tariff(chat, spec.price))
+        return ModelSpec(model=chat, price=spec.price, window=window)
+
+    def _manager(self, manager: ContextManager) -> ContextManager:
+        strategies = [
+            step.model_copy(update={"model": self._stand_in(step.model)})
+            if isinstance(step, Summarize) and step.model
+            else step
+            for step in manager.strategies
+        ]
+        summarizer = manager.summarizer and self._stand_in(manager.summarizer)
+        return manager.model_copy(update={"strategies": strategies, "summarizer": summarizer})

@@ -1,0 +1,56 @@
+"""Settings as replay takes them: what shapes the context, and nothing that acts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ...core.documents import Document, validate
+from ...graph.settings import Settings
+from ...models import ModelSpec
+
+# These are dropped before validation, which would import their code.
+_NOT_PLAYED: dict[str, Any] = {
+    "tools": (),
+    "subagents": {},
+    "workspace": None,
+    "system_prompt": None,
+    "response_format": None,
+    "state_schema": None,
+    "context_schema": None,
+    "checkpointer": None,
+    "store": None,
+}
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    settings: Settings
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, path: Path | None, given: Mapping[str, Any], usual_model: str) -> Self:
+        """No path gives the defaults. `given` overrides the file."""
+        if path is None:
+            return cls("default", validate(Settings, {"inner": usual_model, **given}))
+        document = Document.read(path)
+        data = document.data
+        overrides = _NOT_PLAYED | ({} if "inner" in data else {"inner": usual_model}) | dict(given)
+        unused = [key for key in _NOT_PLAYED if data.get(key)]
+        if isinstance(injectors := data.get("injectors"), list) and any(map(_is_code, injectors)):
+            overrides["injectors"] = [injector for injector in injectors if not _is_code(injector)]
+            unused.append("injectors that are code")
+        settings = document.validate(Settings, overrides)
+        if settings.outer == "human":
+            settings = settings.model_copy(update={"outer": None})
+            unused.append("the human reviewer")
+        return cls(str(path), settings, (f"{path}: replay leaves out {', '.join(unused)}.",) * bool(unused))
+
+
+def spec_of(model: Any) -> ModelSpec:
+    return model if isinstance(model, ModelSpec) else ModelSpec(model=model)
+
+
+def _is_code(injector: Any) -> bool:
+    return isinstance(injector, dict) and ("render" in injector or ":" in str(injector.get("trigger")))

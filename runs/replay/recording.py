@@ -1,0 +1,111 @@
+"""A transcript put in order, so that it can be played: every call has an id of its own and one result."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count, takewhile
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+
+from ...core.messages import text_of
+from .formats import tool_schema
+
+
+@dataclass
+class Turn:
+    before: list[BaseMessage]
+    """What the user said since the last turn."""
+    reply: AIMessage
+    results: dict[int, ToolMessage] = field(default_factory=dict[int, ToolMessage])
+    """By the call's place in the reply."""
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        return [*self.before, self.reply, *self.results.values()]
+
+
+class Recording:
+    def __init__(
+        self,
+        name: str,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[dict[str, Any]] = (),
+        model: str | None = None,
+    ) -> None:
+        self.name, self.model = name, model
+        self.mended = Counter[str]()
+        opening = list(takewhile(lambda message: isinstance(message, SystemMessage), messages))
+        self.system = "\n".join(map(text_of, opening))
+        self.turns: list[Turn] = []
+        self._gather(messages[len(opening) :])
+        self._pair()
+        self.results = {r.tool_call_id: r for turn in self.turns for r in turn.results.values()}
+        self.task = text_of(self.turns[0].before[0]).strip() if self.turns else ""
+        self.tools = list((self._tools_called() | {t["function"]["name"]: t for t in tools}).values())
+
+    def _gather(self, messages: Sequence[BaseMessage]) -> None:
+        said: list[BaseMessage] = []
+        for message in messages:
+            if isinstance(message, ToolMessage):
+                self._add_result(message)
+            elif not isinstance(message, AIMessage):
+                said.append(message)
+            elif not message.tool_calls and not text_of(message).strip():
+                self.mended["empty replies left out"] += 1
+            elif not said and self.turns and _continues(self.turns[-1].reply, message):
+                self.turns[-1].reply = _joined(self.turns[-1].reply, message)
+            else:
+                self.turns.append(Turn(said, message))
+                said = []
+        if not self.turns:
+            return
+        if not self.turns[0].before:
+            self.turns[0].before = [HumanMessage("Begin.")]
+        if said or self.turns[-1].reply.tool_calls:  # the last results are paid for in one more request
+            self.turns.append(Turn(said, AIMessage("Done.")))
+
+    def _add_result(self, result: ToolMessage) -> None:
+        """To the latest call that has its id and no result yet, since ids may repeat or be missing."""
+        for turn in reversed(self.turns):
+            for place, call in enumerate(turn.reply.tool_calls):
+                unnamed = turn is self.turns[-1] and not (call["id"] and result.tool_call_id)
+                if place not in turn.results and (unnamed or call["id"] == result.tool_call_id):
+                    turn.results[place] = result
+                    return
+        self.mended["results without a call left out"] += 1
+
+    def _pair(self) -> None:
+        numbers = count(1)
+        for turn in self.turns:
+            calls = [{**call, "id": f"call_{next(numbers):04}"} for call in turn.reply.tool_calls]
+            if missing := len(calls) - len(turn.results):
+                self.mended["calls without a result"] += missing
+            blank = ToolMessage("(no result)", tool_call_id="")
+            turn.reply = AIMessage(turn.reply.content, tool_calls=calls)
+            turn.results = {
+                place: turn.results.get(place, blank).model_copy(
+                    update={"tool_call_id": call["id"], "name": call["name"]}
+                )
+                for place, call in enumerate(calls)
+            }
+
+    def _tools_called(self) -> dict[str, dict[str, Any]]:
+        """The least definition that fits the calls, for a transcript that holds none."""
+        arguments: dict[str, dict[str, Any]] = {}
+        for call in (call for turn in self.turns for call in turn.reply.tool_calls):
+            arguments.setdefault(call["name"], {}).update({key: {"description": key} for key in call["args"]})
+        return {
+            name: tool_schema(name, name, {"type": "object", "properties": properties})
+            for name, properties in arguments.items()
+        }
+
+
+def _continues(reply: AIMessage, following: AIMessage) -> bool:
+    """Some logs have a line for each part of a reply."""
+    return not reply.tool_calls or (reply.id is not None and reply.id == following.id)
+
+
+def _joined(first: AIMessage, second: AIMessage) -> AIMessage:
+    text = "\n".join(filter(None, [text_of(first), text_of(second)]))
+    return AIMessage(text, tool_calls=[*first.tool_calls, *second.tool_calls], id=second.id)
