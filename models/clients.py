@@ -11,7 +11,7 @@ from pydantic import SecretStr, ValidationError
 from ..core.errors import SettingsError
 from ..core.secrets import is_secret_name, redact, remember_secret
 from .options import ModelSpec, is_credential
-from .providers import PROVIDERS, dialect_of, is_local, name_of, split_name, unknown_keys
+from .providers import PROVIDERS, dialect_of, is_local, name_of, split_name, unknown_keys, url_of
 
 TIMEOUT = 300.0
 
@@ -42,7 +42,7 @@ def build_chat(spec: ModelSpec) -> BaseChatModel:
 
 def _construct(name: str, spec: ModelSpec) -> BaseChatModel:
     provider, model = split_name(name)
-    options = dict(spec.model_extra or {})
+    options: dict[str, Any] = dict(spec.model_extra or {})
     options |= {key: value for key in ("max_tokens", "timeout") if (value := getattr(spec, key))}
     _remember_keys(options)
     url = next((options[key] for key in _URL_KEYS if options.get(key)), None)
@@ -52,7 +52,8 @@ def _construct(name: str, spec: ModelSpec) -> BaseChatModel:
         if provider not in PROVIDERS:
             return _construct_other(name, provider, model, options)
         cls = PROVIDERS[provider].load()
-        return cls(**{"model": model, **options, **_stand_in_key(name, provider, url, options)})
+        options |= {"model": model} | _stand_in_key(name, provider, url, options)
+        return cls(**options)
     except SettingsError:
         raise
     except ValidationError as error:
@@ -66,6 +67,9 @@ def _construct(name: str, spec: ModelSpec) -> BaseChatModel:
 def _construct_other(name: str, provider: str, model: str, options: dict[str, Any]) -> BaseChatModel:
     from langchain.chat_models import init_chat_model
 
+    if provider == "ollama":  # its own words for the two options that every model has
+        options.setdefault("num_predict", options.pop("max_tokens", None))
+        options.setdefault("client_kwargs", {"timeout": options.pop("timeout", TIMEOUT)})
     try:
         chat = init_chat_model(model, model_provider=provider or None, **options)
     except ValueError as error:
@@ -125,12 +129,21 @@ def _tune_openai(chat: BaseChatModel) -> BaseChatModel:
     }
     if fields["use_responses_api"] is None and _needs_responses(name_of(chat), fields["reasoning_effort"]):
         update["use_responses_api"] = True
+    if fields["max_tokens"] and _is_own_server(chat) and not fields["use_responses_api"]:
+        # The client sends only max_completion_tokens, which Ollama ignores.
+        update["extra_body"] = {"max_tokens": fields["max_tokens"], **(fields["extra_body"] or {})}
     for root_key, key in (("root_client", "client"), ("root_async_client", "async_client")):
         root = fields[root_key]
         if root is not None and fields[key] is root.chat.completions:  # else the user put in their own
             root = root.with_options(max_retries=0, timeout=root.timeout or TIMEOUT)
             update |= {root_key: root, key: root.chat.completions}
     return chat.model_copy(update=update)
+
+
+def _is_own_server(chat: BaseChatModel) -> bool:
+    """Local, and no proxy for OpenAI's models."""
+    url = url_of(chat)
+    return url is not None and is_local(url) and not re.search(r"gpt-\d|\bo\d", name_of(chat))
 
 
 def _needs_responses(name: str, effort: str | None) -> bool:

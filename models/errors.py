@@ -70,7 +70,7 @@ _OVERFLOW = re.compile(
 )
 _STATED_LIMIT = re.compile(
     r"(?:maximum (?:context|prompt) length is|configured limit of|tokens allowed \(|context size \(|n_ctx\W+"
-    r"|\d(?: tokens)? >) ?(\d[\d,]*\d)"
+    r"|\(TPM\): Limit|\d(?: tokens)? >) ?(\d[\d,]*\d)"
 )
 _QUOTA = re.compile(
     r"insufficient_quota|credit.balance|spend(ing)?.(limit|cap)|billing_(hard_limit|not_active|error)"
@@ -88,7 +88,6 @@ _BY_STATUS: dict[int, Kind] = {
     404: "missing",
     408: "timeout",
     409: "server",
-    429: "rate",
 }
 _BY_CLASS: dict[type[Exception], Kind] = {
     exceptions.ModelAuthenticationError: "key",
@@ -152,6 +151,8 @@ def diagnose(error: Exception) -> Fault:
     kind = _kind(error, status, text, has_body=bool(body))
 
     detail = str(body.get("message") or f"{type(error).__name__}: {error}")
+    if kind == "length":
+        detail = ""  # the client's words add only a dump of the usage
     stated = _STATED_LIMIT.search(text) if kind == "overflow" else None
     return Fault(
         kind,
@@ -165,9 +166,9 @@ def diagnose(error: Exception) -> Fault:
 def _kind(error: Exception, status: int | None, text: str, has_body: bool) -> Kind:
     if status == 402 or _QUOTA.search(text):
         return "quota"
-    if status != 429 and (
-        status == 413 or isinstance(error, exceptions.ContextOverflowError) or _OVERFLOW.search(text)
-    ):
+    if status == 429:  # a request above the allowance for a whole minute can never pass
+        return "overflow" if "Request too large" in text else "rate"
+    if status == 413 or isinstance(error, exceptions.ContextOverflowError) or _OVERFLOW.search(text):
         return "overflow"
     if _BAD_KEY.search(text):
         return "key"

@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import ipaddress
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -95,6 +96,9 @@ def name_of(chat: BaseChatModel) -> str:
 def url_of(chat: BaseChatModel) -> str | None:
     url = getattr(getattr(chat, "root_async_client", None), "base_url", None)
     url = url or first_set(chat, "anthropic_api_url", "base_url")
+    if not url and dialect_of(chat) == "ollama":
+        host = os.environ.get("OLLAMA_HOST") or "127.0.0.1"
+        return host if "://" in host else f"http://{host}" + ("" if ":" in host else ":11434")
     return str(url) if url else None
 
 

@@ -46,7 +46,12 @@ WIRES = {
     "responses": Wire(OpenAIServer, "gpt-5.4-mini", "gpt-5.4", options={"use_responses_api": True}),
     "azure": Wire(AzureServer, "gpt-5.4-mini", "gpt-5.4"),
     "anthropic": Wire(AnthropicServer, "claude-sonnet-5-5", "claude-opus-5-5", "langchain_anthropic"),
-    "gemini": Wire(GeminiServer, "gemini-3-flash-preview", "gemini-3.1-pro-preview", "langchain_google_genai"),
+    "gemini": Wire(
+        GeminiServer,
+        "gemini-3-flash-preview",
+        "gemini-3.1-pro-preview",
+        "langchain_google_genai",
+    ),
 }
 every_wire = pytest.mark.parametrize("wire", WIRES.values(), ids=WIRES)
 

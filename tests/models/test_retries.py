@@ -94,6 +94,7 @@ GEMINI_OVERFLOW = "The input token count (1200293) exceeds the maximum number of
         (Failure(500, body={"error": {"type": "exceed_context_size_error", "n_ctx": 4096}}), 4096),
         (Failure(400, "This endpoint's maximum context length is 32768 tokens."), 32768),
         (Failure(400, body={"error": "the input length exceeds the context length"}), None),
+        (Failure(429, "Request too large on tokens per min (TPM): Limit 30000, Requested 41000."), 30000),
         (Failure(413, body="<html>Request Entity Too Large</html>"), None),
     ],
 )
