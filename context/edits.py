@@ -6,7 +6,7 @@ from typing import Literal
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ..core.events import EditEvent
-from ..core.messages import calls_of, note, tag_of, text_of, turn_of
+from ..core.messages import calls_of, from_user, note, tag_of, text_of, turn_of
 from ..core.thread import Thread
 from ..core.tokens import head, total_tokens
 from .draft import Draft
@@ -34,21 +34,35 @@ async def commit_edit(
         return True
 
     thread.ledger.edited = thread.ledger.turn
-    kept = {message.id for message in thread.messages}
-    gone = [m.id or "" for m in before if isinstance(m, AIMessage) and m.id not in kept]
     event = EditEvent(
         type=kind,
         turn=thread.ledger.turn,
         cause=cause,
         tokens_before=draft.gauge.size(total_tokens(before)),
         tokens_after=draft.tokens,
-        withdrawn=[] if kind == "compaction" else gone,
+        withdrawn=[] if kind == "compaction" else _withdraw(thread, kind, before),
     )
     if kind == "rollback":
         event["to_turn"] = thread.ledger.head
         event["files_restored"], event["files_left"] = files or ([], [])
     thread.emit(event, before=before, after=thread.messages)
     return True
+
+
+def _withdraw(thread: Thread, kind: EditKind, before: Sequence[BaseMessage]) -> list[str]:
+    """The replies that are taken back. To a rewrite, those that a user has since answered are only old."""
+    kept = {message.id for message in thread.messages}
+    start = max((index for index, m in enumerate(before) if from_user(m) and m.id in kept), default=0)
+    gone = [m for m in before[start if kind == "rewrite" else 0 :] if _is_reply(m) and m.id not in kept]
+    for reply in gone if kind == "rewrite" else filter(_is_reply, thread.messages):
+        record = thread.turns.get(turn := str(turn_of(reply)), {})
+        if kind == "rewrite" or record.get("withdrawn"):  # a rollback may bring it back
+            thread.turns[turn] = {**record, "withdrawn": kind == "rewrite"}
+    return [reply.id or "" for reply in gone]
+
+
+def _is_reply(message: BaseMessage) -> bool:
+    return isinstance(message, AIMessage) and "note" not in tag_of(message)
 
 
 def _common_prefix(a: Sequence[BaseMessage], b: Sequence[BaseMessage]) -> int:

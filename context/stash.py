@@ -61,12 +61,16 @@ class Stash:
         """In no order, and a page at a time, as the whole may be far larger than memory should be."""
         for pair in self._thread.stash.items():
             yield pair
-        offset = 0
+        offset, size, seen = 0, _PAGE, set[str]()
         while store := self._store:
-            page = await either(store.search, store.asearch, self._namespace, limit=_PAGE, offset=offset)
+            page = await either(store.search, store.asearch, self._namespace, limit=size, offset=offset)
             for found in page:
-                if found.key not in self._thread.stash:
+                if found.key not in seen and found.key not in self._thread.stash:
                     yield found.key, json.loads(found.value["json"])
-            if len(page) < _PAGE:
-                return
-            offset += _PAGE
+                seen.add(found.key)
+            offset += len(page)
+            if len(page) < size:
+                if len(seen) >= offset:
+                    return
+                # PostgreSQL orders items of one moment anew for each page, so some came twice and some never.
+                offset, size = 0, size * 4

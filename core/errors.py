@@ -4,7 +4,7 @@ import errno
 import sqlite3
 
 
-class SculptError(Exception):
+class SculptError(RuntimeError):  # a server shows its clients the message of only a few built-in kinds
     """Something stopped the run. The thread is intact, and goes on once the cause is mended."""
 
 

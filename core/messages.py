@@ -31,6 +31,8 @@ class Tag(TypedDict, total=False):
     """How the message was shortened."""
     ref: str
     """Where the stash holds the original."""
+    withdrawn: bool
+    """Only in a history: a rewrite or a rollback took it back."""
 
 
 def tag_of(message: BaseMessage) -> Tag:

@@ -102,6 +102,8 @@ class TurnRecord(TypedDict, total=False):
     files: str
     """The workspace's snapshot at that moment."""
     deeds: list[Deed]
+    withdrawn: bool
+    """A rewrite took it back."""
 
 
 class Setback(BaseModel):

@@ -54,6 +54,8 @@ class Caller:
     """The limits cover the whole thread, not one invocation."""
     out_of_money: Callable[[], bool] = bool
     """Whether a cap that several threads share is spent."""
+    as_node: bool = False
+    """A parent graph takes the `usage` of each invocation that ends, so the next counts from nothing."""
     agent: tuple[str, ...] = ()
     """The sub-agents from the top down to this one."""
     limits: Limits = NO_LIMITS

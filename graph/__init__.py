@@ -2,17 +2,26 @@
 
 from ..core.errors import SculptError, SettingsError
 from ..core.events import Event
+from ..core.usage import Usage, add_usage
+from .history import ahistory, history
 from .sculptor import as_tool, create_sculptor, load_sculptor
 from .steering import apply_verdict, compact, rewind
+from .threads import adelete_thread, delete_thread
 
 __all__ = [
     "Event",
     "SculptError",
     "SettingsError",
+    "Usage",
+    "add_usage",
+    "adelete_thread",
+    "ahistory",
     "apply_verdict",
     "as_tool",
     "compact",
     "create_sculptor",
+    "delete_thread",
+    "history",
     "load_sculptor",
     "rewind",
 ]

@@ -21,6 +21,7 @@ from ..tools.subagents import subagent_tool
 from .assembly import assemble
 from .persistence import persistence
 from .settings import AgentSettings, Settings, Subagent
+from .subgraph import Embeddable
 from .wiring import wire
 
 Sculptor = CompiledStateGraph[Any, Any, Any, Any]
@@ -80,7 +81,7 @@ def build(settings: Settings) -> Sculptor:
     checkpointer, store = persistence(settings.checkpointer, settings.store)
     graph = wire(assemble(settings, _subagents(settings)), settings.state_schema, settings.context_schema)
     compiled = graph.compile(checkpointer, store=store, name=settings.name)
-    return compiled.with_config({"recursion_limit": _STEPS})
+    return Embeddable.of(compiled).with_config({"recursion_limit": _STEPS})
 
 
 def as_tool(graph: Sculptor, name: str, description: str, *, max_depth: int = 3) -> BaseTool:

@@ -1,5 +1,7 @@
 """The start of each invocation: take in the input, and start counting toward the limits."""
 
+from langgraph.types import Overwrite
+
 from ..core.errors import SculptError
 from ..core.state import Allowance
 from ..core.thread import Thread
@@ -12,6 +14,8 @@ async def begin(thread: Thread, harness: Harness) -> str:
     ledger = thread.ledger
     awaiting_review = ledger.answered and thread.status not in ("done", "success", "failure", "unachievable")
     first, turn = ledger.used == Allowance(), ledger.turn
+    if thread.caller.as_node and thread.status:
+        thread.usage, thread.writes["usage"] = {}, Overwrite({})
     await take_in(thread, harness)
     await harness.snapshot(thread, by_agent=False)
     if not thread.messages:

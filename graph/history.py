@@ -1,0 +1,79 @@
+"""All that was said in a thread, put together from what the checkpointer has anyway."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
+from langgraph.pregel import Pregel
+from langgraph.pregel.remote import RemoteGraph
+
+from ..checkpoints.writes import Past, served_past, stored_past
+from ..context.groups import paired
+from ..core.io import off_loop, run_blocking
+from ..core.messages import tag_of, tagged, turn_of
+from ..core.thread import Thread
+from ..review.choices import ancestors
+from .threads import address, saver_of
+
+AnyGraph = Pregel[Any, Any, Any, Any] | RemoteGraph
+
+
+def history(graph: AnyGraph, config: RunnableConfig | str) -> list[BaseMessage]:
+    """What users, the inner model and tools said: whole and in order, whatever has left the context.
+
+    `response_metadata["sculpt"]` has each message's `turn`, and `withdrawn: True` if a verdict took it back.
+    `config` may be just the thread's id.
+    """
+    return run_blocking(ahistory(graph, config))
+
+
+async def ahistory(graph: AnyGraph, config: RunnableConfig | str) -> list[BaseMessage]:
+    """`history`, for async code."""
+    at = address(config)
+    past = await (
+        served_past(graph, at) if isinstance(graph, RemoteGraph) else stored_past(saver_of(graph), at)
+    )
+    return await off_loop(_history, past)
+
+
+def _history(past: Past) -> list[BaseMessage]:
+    said = _first_versions(past.messages)
+    thread = Thread(past.books)
+    live = set(ancestors(thread, thread.ledger.head))
+
+    def withdrawn(message: BaseMessage) -> bool:
+        if (turn := thread.turns.get(str(turn_of(message)))) is None:
+            return False
+        if isinstance(message, HumanMessage) or message.type == "system":
+            return turn.get("parent", 0) not in live  # it came before the reply whose number it has
+        return turn_of(message) not in live or turn.get("withdrawn", False)
+
+    # A call that is still running has no result yet, so the stand-in that `paired` makes is left out.
+    ordered = [message for message in paired(list(said.values())) if message.id in said]
+    return [tagged(message, withdrawn=True) if withdrawn(message) else message for message in ordered]
+
+
+def _first_versions(writes: Sequence[Any]) -> dict[str | None, BaseMessage]:
+    """A message is written whole first. Later it is numbered, or shortened under the same id."""
+    said: dict[str | None, BaseMessage] = {}
+    for message in _messages_in(writes):
+        first = said.setdefault(message.id, message)
+        if "turn" not in tag_of(first) and "turn" in tag_of(message):
+            said[message.id] = tagged(first, turn=turn_of(message))
+    return said
+
+
+def _messages_in(writes: Sequence[Any]) -> Iterator[BaseMessage]:
+    for write in writes:
+        items = write["replace"] if isinstance(write, Mapping) and "replace" in write else write
+        for item in items if isinstance(items, list) else [items]:
+            # Input with no id is written again once it has one.
+            if isinstance(item, BaseMessage) or (isinstance(item, Mapping) and item.get("id")):
+                try:
+                    message = convert_to_messages([item])[0]
+                except (ValueError, NotImplementedError, TypeError, KeyError):
+                    continue
+                spoken = not isinstance(message, RemoveMessage) and message.type != "invalid"
+                if message.id and spoken and "note" not in tag_of(message):
+                    yield message

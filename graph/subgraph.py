@@ -1,0 +1,125 @@
+"""The compiled graph, which knows when it is a node of another.
+
+LangGraph starts a subgraph afresh at each call, and merges its final state into the parent's. That would
+lose the stash, leave removed messages in the parent, and count twice whatever has a reducer. So as a node,
+the sculptor keeps its books for the whole thread, takes the parent's messages as its context, and hands back
+updates that make the parent's state equal to its own.
+"""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from langchain_core.messages import BaseMessage, RemoveMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel
+from langgraph.errors import ParentCommand
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Overwrite
+
+from ..core.io import either, run_blocking
+from ..core.messages import tag_of
+from ..core.state import fold_messages
+from ..core.thread import CALLER, Caller
+
+Graph = CompiledStateGraph[Any, Any, Any, Any]
+
+# LangGraph hands these to every step, though it does not document them.
+_TASK, _READ, _RESUMING = "__pregel_call", "__pregel_read", "__pregel_resuming"
+
+
+class Embeddable(Graph):
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        return cls(**{key: value for key, value in vars(graph).items() if key != "__orig_class__"})
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        if call := _NodeCall.of(self, config):
+            return run_blocking(call.run(input))
+        return super().invoke(input, config, **options)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        if call := _NodeCall.of(self, config):
+            return await call.run(input)
+        return await super().ainvoke(input, config, **options)
+
+    def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
+        """Under `astream_events`, this is how a parent runs its nodes."""
+
+        async def once() -> AsyncIterator[Any]:
+            yield await self.ainvoke(input, config)
+
+        return once() if _NodeCall.of(self, config) else super().astream(input, config, **options)
+
+
+@dataclass(frozen=True)
+class _NodeCall:
+    graph: Graph
+    config: RunnableConfig
+    channels: Mapping[str, BaseChannel[Any, Any, Any]]
+    """The parent's."""
+
+    @classmethod
+    def of(cls, graph: Graph, config: RunnableConfig | None) -> Self | None:
+        """None where a function or a `Send` calls the graph, since the input need not be the parent's state."""
+        given = (config or {}).get("configurable", {})
+        task = given[_TASK].args[0]() if _TASK in given else None
+        steps = getattr(task.proc, "steps", [None]) if task and task.path[0] == "__pregel_pull" else [None]
+        if not config or steps[0] is not graph:
+            return None
+        remembering = graph.copy({"checkpointer": graph.checkpointer is not False})
+        return cls(remembering, config, given[_READ].args[1])
+
+    async def run(self, state: Any) -> dict[str, Any]:
+        state = state if isinstance(state, dict) else dict(vars(state))
+        before = fold_messages([], [state.get("messages") or []])
+        given = {key: _instead(self.graph.channels.get(key), value) for key, value in state.items()}
+        given["messages"] = [RemoveMessage(REMOVE_ALL_MESSAGES), *before]
+        try:
+            out = await either(self.graph.invoke, self.graph.ainvoke, given, await self._own_config())
+        except ParentCommand as handoff:
+            update = handoff.args[0].update
+            messages = fold_messages([], [update.get("messages") or []]) if isinstance(update, dict) else []
+            if before and before[0].id in {message.id for message in messages}:  # it hands over the context
+                update = update | {"messages": self._messages(before, messages)}
+                handoff.args = (replace(handoff.args[0], update=update),)
+            raise
+        messages, usage = self._messages(before, out.pop("messages")), out.pop("usage")
+        changed = {key: value for key, value in out.items() if key not in state or state[key] != value}
+        changed = {key: _instead(self.channels.get(key), value) for key, value in changed.items()}
+        return changed | {"messages": messages, "usage": usage}
+
+    async def _own_config(self) -> RunnableConfig:
+        own = dict(self.config.get("configurable", {}))
+        caller = own.get(CALLER)
+        own[CALLER] = replace(caller if isinstance(caller, Caller) else Caller(), as_node=True)
+        if own.get(_RESUMING) and self.graph.checkpointer:
+            # A parent that paused before this node would resume the last call, and the input would be lost.
+            last = await either(self.graph.get_state, self.graph.aget_state, self.config)
+            parent = own["checkpoint_ns"].rpartition("|")[0]
+            own[_RESUMING] = (last.metadata or {}).get("parents", {}).get(parent) == own["checkpoint_map"][
+                parent
+            ]
+        return {**self.config, "configurable": own}
+
+    def _messages(self, before: Sequence[BaseMessage], after: list[BaseMessage]) -> list[BaseMessage]:
+        # The `messages` stream gives out each message that a node returns, unless it has seen the id.
+        unspoken = {REMOVE_ALL_MESSAGES, *(message.id for message in after if "note" in tag_of(message))}
+        for handler in getattr(self.config.get("callbacks"), "handlers", ()):
+            if type(handler).__name__.startswith("StreamMessagesHandler"):
+                handler.seen.update(unspoken)
+        grew = [message.id for message in before] == [message.id for message in after[: len(before)]]
+        if grew or not _reduces(self.channels.get("messages")):
+            return after
+        return [RemoveMessage(REMOVE_ALL_MESSAGES), *after]
+
+
+def _reduces(channel: object) -> bool:
+    return isinstance(channel, BinaryOperatorAggregate | DeltaChannel)
+
+
+def _instead(channel: Any, value: Any) -> Any:
+    """A write that sets the channel to this value, whatever its reducer."""
+    empty = isinstance(channel, BinaryOperatorAggregate) and not channel.is_available()
+    return Overwrite(value) if _reduces(channel) and not empty else value
