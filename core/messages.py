@@ -48,6 +48,11 @@ def tagged(message: M, **tag: Unpack[Tag]) -> M:
     return message.model_copy(update={"response_metadata": metadata, "id": message.id or new_id()})
 
 
+def untagged(message: M) -> M:
+    metadata = {key: value for key, value in message.response_metadata.items() if key != _KEY}
+    return message.model_copy(update={"response_metadata": metadata})
+
+
 def new_id() -> str:
     return uuid.uuid4().hex
 
@@ -87,7 +92,9 @@ def is_media(block: str | dict[str, Any]) -> bool:
 def text_of(message: BaseMessage) -> str:
     if isinstance(message.content, str):
         return message.content
-    return "\n".join(b if isinstance(b, str) else b.get("text", "") for b in message.content if is_text(b))
+    # Providers split a reply in mid-sentence, at a citation for one.
+    between = "" if isinstance(message, AIMessage) else "\n"
+    return between.join(b if isinstance(b, str) else b.get("text", "") for b in message.content if is_text(b))
 
 
 def media_of(message: BaseMessage) -> list[dict[str, Any]]:
