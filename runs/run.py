@@ -80,8 +80,6 @@ def resume_run(
     """`recipe` replaces the run's settings, and `overrides` some of their keys, from now on."""
     with held(folder):
         log = read_log(folder.resolve())
-        if recipe and log.start["scripted"]:
-            raise SettingsError("A demo run's models are scripted. Use sculpt run for real ones.")
         return Driver(log, (recipe or _recorded(log)).with_(overrides or {}), hooks).resume(message)
 
 

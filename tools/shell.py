@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -27,6 +27,8 @@ class Completed:
     """None if the command timed out."""
     output: str
     """Standard output and standard error, as they came."""
+    interrupted: bool = False
+    """It was ended from outside, as by Ctrl-C."""
 
 
 def stop_commands() -> None:
@@ -59,7 +61,8 @@ def run_command(
             )
             assert lifeline.stdin and supervisor.stdout
             with supervisor.stdout:
-                return _collect(supervisor, supervisor.stdout, lifeline.stdin, timeout, stop)
+                done = _collect(supervisor, supervisor.stdout, lifeline.stdin, timeout, stop)
+        return replace(done, interrupted=done.exit_code != 0 and (stop.is_set() or lifeline.returncode < 0))
     except (OSError, ValueError) as error:
         if isinstance(error, SculptError):
             raise

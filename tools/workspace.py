@@ -17,6 +17,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
 from ..checkpoints import Snapshots, is_env_file, thread_home
+from ..context.groups import INTERRUPTED
 from ..core.errors import SculptError, SettingsError
 from ..core.home import private_folders
 from ..core.secrets import redact
@@ -101,6 +102,7 @@ class Workspace:
             if done.exit_code == 0:
                 return done.output or "[no output]"
             ending = f"timed out after {seconds:g} s" if done.exit_code is None else f"exit {done.exit_code}"
+            ending = INTERRUPTED if done.interrupted else ending
             raise ToolException(f"{done.output.rstrip()}\n[{ending}]".lstrip("\n"))
 
         def bash(command: str, timeout: _Timeout = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:

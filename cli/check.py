@@ -1,0 +1,94 @@
+"""`sculpt check`."""
+
+import os
+from argparse import Namespace
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..core.documents import Document
+from ..core.errors import SettingsError
+from ..core.secrets import storable
+from ..graph.sculptor import build
+from ..graph.settings import AgentSettings, Settings
+from ..models.providers import PROVIDERS
+from ..runs import Recipe
+from ..runs.probe import probe
+from ..runs.trust import code_in
+from ..tasks import load_task
+from ..tools import sandbox_problem
+from .live import dollars, row
+from .terminal import Terminal, one_line
+
+
+def main(args: Namespace, terminal: Terminal) -> int:
+    file: Path = args.file
+    if file.is_dir() or file.name == "task.yaml":
+        return _task(file, args.live, terminal)
+    for what in code_in(Document.read(file).data):
+        terminal.say(("This file is code: ", "bold yellow"), f"it {what}. Use it only if you trust it.")
+    settings = Recipe.read(file).settings()
+    _check(settings, terminal)
+    terminal.say((f"{file} is valid.", "green"))
+    _describe(settings, terminal)
+    works = _try_models(settings, terminal) if args.live else True
+    terminal.result(storable(settings.model_dump(mode="json")))
+    return 0 if works else 1
+
+
+def _task(folder: Path, live: bool, terminal: Terminal) -> int:
+    if live:
+        raise SettingsError("--live tries models, and a task has none. Give it a settings file.")
+    task = load_task(folder)
+    terminal.say((f"The task {task.name} is valid.", "green"))
+    parts = {"prompt": task.prompt, "setup": task.setup_command, "verify": task.verify_command}
+    for key, text in parts.items():
+        row(terminal, key, one_line(text or "none"))
+    terminal.result(storable(parts | {"timeout": task.timeout}))
+    return 0
+
+
+def _check(settings: AgentSettings, terminal: Terminal) -> None:
+    """What shows only once the parts are put together."""
+    if settings.workspace and not settings.workspace.path.is_dir():
+        raise SettingsError(
+            f"workspace: {settings.workspace.path} is not a folder. Create it, or name another."
+        )
+    if problem := sandbox_problem(settings.sandbox):
+        terminal.say(("warning: ", "yellow"), problem)
+    with _stand_in_keys():
+        build(settings.model_copy(update={"checkpointer": None}))
+
+
+@contextmanager
+def _stand_in_keys() -> Generator[None]:
+    """A client cannot be made without a key. Nothing is sent."""
+    before = {name: os.environ.get(name) for name in (known.key_variables[0] for known in PROVIDERS.values())}
+    os.environ.update({name: "unused" for name, key in before.items() if not (key or "").strip()})
+    try:
+        yield
+    finally:
+        for name, key in before.items():
+            if key is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = key
+
+
+def _describe(settings: Settings, terminal: Terminal) -> None:
+    shown: Mapping[str, Any] = settings.model_dump(mode="json")
+    for role in ("inner", "outer"):
+        row(terminal, role, shown[role]["model"] if isinstance(shown[role], dict) else shown[role] or "none")
+    if settings.outer:
+        row(terminal, "review", settings.review.schedule)
+    limits = (f"{key} {shown[key]:g}" for key in ("max_turns", "max_cost_usd", "max_seconds") if shown[key])
+    row(terminal, "limits", ", ".join(limits) or "none")
+
+
+def _try_models(settings: AgentSettings, terminal: Terminal) -> bool:
+    trials = probe(settings)
+    for trial in trials:
+        outcome = ("works", "green") if trial.problem is None else (f"failed: {trial.problem}", "red")
+        terminal.say(f"{trial.what} from {trial.model} ({dollars(trial.cost_usd)}): ", outcome)
+    return all(trial.problem is None for trial in trials)

@@ -1,0 +1,22 @@
+"""`sculpt rewind`."""
+
+import shlex
+from argparse import Namespace
+
+from ..runs import find_run, read_log, rewind_run
+from .live import row
+from .running import conclude, hooks
+from .terminal import Terminal
+
+
+def main(args: Namespace, terminal: Terminal) -> int:
+    folder = find_run(args.run, args.runs_dir)
+    moves = [
+        e.get("to_turn", e["turn"]) for e in read_log(folder).entries if e["type"] in ("turn", "rollback")
+    ]
+    summary = rewind_run(folder, args.turn, hooks(terminal), note=args.note, force=args.force)
+    conclude(terminal, summary)
+    if done := summary["status"] == "rewound":
+        row(terminal, "Undo", f"sculpt rewind {shlex.quote(summary['path'])} {moves[-1] if moves else 0}")
+    terminal.result(summary)
+    return 0 if done else 1

@@ -1,0 +1,67 @@
+"""`sculpt run`."""
+
+import os
+import re
+from argparse import Namespace
+from difflib import get_close_matches
+from pathlib import Path
+
+from ..core.errors import SettingsError
+from ..runs import Job, Recipe, start_run
+from ..tasks import Task, load_task, shipped_tasks
+from .running import conclude, flags, hooks, with_consent
+from .terminal import Terminal
+
+_DEFAULT_FILE = Path("sculpt.yaml")
+_DEFAULT_MODELS = {"inner": "openai:gpt-5.4-mini", "outer": "openai:gpt-5.4"}
+
+
+def main(args: Namespace, terminal: Terminal) -> int:
+    overrides = flags(args) | ({"workspace": str(args.workspace.absolute())} if args.workspace else {})
+    file = args.config or (_DEFAULT_FILE if _DEFAULT_FILE.exists() else None)
+    recipe = Recipe.read(file, overrides) if file else Recipe(_DEFAULT_MODELS | overrides)
+    work = _work(args.work, args.prompt, has_workspace=bool(recipe.data.get("workspace")))
+    if isinstance(work, Task) and (args.workspace or args.copy or args.verify):
+        raise SettingsError(
+            f"The task {work.name} has its own workspace and verifier. Leave out --workspace, --copy and "
+            "--verify, or add --prompt if this is a prompt."
+        )
+    if args.verify is not None and not args.verify.strip():
+        raise SettingsError("--verify is empty, so anything would pass. Give a command.")
+    summary = with_consent(
+        terminal,
+        lambda more: start_run(
+            Job(work, recipe.with_(more), args.copy, args.verify), args.runs_dir, hooks(terminal)
+        ),
+    )
+    code = conclude(terminal, summary)
+    terminal.result(summary)
+    return code
+
+
+def _work(text: str, is_prompt: bool, has_workspace: bool) -> Task | str:
+    if not text.strip():
+        raise SettingsError(
+            f"There is nothing to do. Give a prompt, or a task: {', '.join(shipped_tasks())}."
+        )
+    if is_prompt or not _names_a_task(text.strip(), has_workspace):
+        return text
+    try:
+        return load_task(text.strip())
+    except SettingsError as error:
+        if os.path.exists(text) or text in shipped_tasks():
+            raise
+        raise SettingsError(f"{error} If it is a prompt, add --prompt.") from None
+
+
+def _names_a_task(text: str, has_workspace: bool) -> bool:
+    """Or tries to: a slip of the finger must not be paid for as a prompt."""
+    if len(text.encode(errors="replace")) > 250 and not os.path.exists(text):
+        return False
+    path = os.path.expanduser(text)
+    known = [*shipped_tasks(), *(file.parent.name for file in Path().glob("*/task.yaml"))]
+    if os.path.exists(path) or get_close_matches(text.lower(), known, cutoff=0.8):
+        return True
+    if re.fullmatch(r"[!-~]+", text):  # one word
+        return not has_workspace or bool(re.search(r"\w[-_/\\.]\w|/$", text))
+    return bool(parent := os.path.dirname(path)) and os.path.isdir(parent)

@@ -1,0 +1,65 @@
+"""What `run`, `resume`, `rewind` and `demo` have in common."""
+
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import SettingsError
+from ..runs import Hooks, NoSandbox, Summary, achieved
+from .live import Live, row, show_ending
+from .questions import Questions
+from .terminal import Terminal
+
+_FLAGS = ("inner", "outer", "max_turns", "max_cost_usd", "max_seconds", "sandbox")
+_TO_GO_ON = {
+    "max_turns": " --max-turns N",
+    "max_cost": " --max-cost-usd DOLLARS",
+    "max_seconds": " --max-seconds TIME",
+    **dict.fromkeys(("interrupted", "error", "waiting", "rewound"), ""),
+}
+SCRIPTED = "The models are scripted: this shows the machinery at work, and nothing of a real model's quality."
+
+
+def flags(args: Namespace) -> dict[str, Any]:
+    """The settings that the command line overrides."""
+    return {key: value for key in _FLAGS if (value := getattr(args, key)) is not None}
+
+
+def hooks(terminal: Terminal, spent: float | None = None) -> Hooks:
+    return Hooks(watch=Live(terminal, spent), ask=Questions(terminal))
+
+
+def with_consent(terminal: Terminal, go: Callable[[dict[str, Any]], Summary]) -> Summary:
+    """`go` gets settings to override. Only a person at a terminal can waive the sandbox on the spot."""
+    try:
+        return go({})
+    except NoSandbox as problem:
+        if sys.stdin and sys.stdin.isatty():
+            terminal.say((str(problem), "yellow"))
+            answer = terminal.ask("Let the model run commands with all your rights? [y/N]")
+            if (answer or "").lower() in ("y", "yes"):
+                return go({"sandbox": "none"})
+        raise SettingsError(f"{problem} For one run, --sandbox none does that.") from None
+
+
+def conclude(terminal: Terminal, summary: Summary) -> int:
+    """Shows how the run ended, and returns the exit code."""
+    show_ending(terminal, summary)
+    report(terminal, summary)
+    if summary["status"] in _TO_GO_ON:
+        row(terminal, "Go on", f"sculpt resume {shlex.quote(summary['path'])}{_TO_GO_ON[summary['status']]}")
+    if summary["error"]:
+        terminal.error(summary["error"])
+    return 0 if achieved(summary) else 1
+
+
+def report(terminal: Terminal, summary: Summary) -> None:
+    try:
+        from ..runs.report import write_report
+
+        row(terminal, "Report", str(write_report(Path(summary["path"]))))
+    except Exception as error:  # the run is safe, and its summary is still to be printed
+        row(terminal, "Report", f"not written ({error}). Try: sculpt report {shlex.quote(summary['path'])}")

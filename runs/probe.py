@@ -1,0 +1,58 @@
+"""Tries each configured model once, at what a run will ask of it."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import HumanMessage
+
+from ..core.io import run_blocking
+from ..core.thread import Thread
+from ..graph.settings import AgentSettings
+from ..models import Model, ModelError, make_model
+from ..review import Verdict
+from ..review.verdict import Unusable, read_verdict
+
+_ATTEMPTS = 2
+_ECHO = {
+    "name": "echo",
+    "description": "Print a text.",
+    "parameters": {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
+}
+_CALL = 'Call the tool echo with the text "ready".'
+_REVIEW = "You review an agent. It was asked to add 2 and 2, and answered 4. Give your verdict."
+
+
+@dataclass(frozen=True)
+class Trial:
+    what: str
+    model: str
+    cost_usd: float | None
+    problem: str | None
+
+
+def probe(settings: AgentSettings) -> list[Trial]:
+    planned = [("A tool call", make_model(settings.inner), _call)]
+    if settings.outer is not None and settings.outer != "human":
+        planned.append(("A verdict", make_model(settings.outer), _verdict))
+    return [_try(*trial) for trial in planned]
+
+
+def _try(what: str, model: Model, ask: Callable[[Model, Thread], Coroutine[Any, Any, None]]) -> Trial:
+    thread, problem = Thread({}), None
+    try:
+        run_blocking(ask(model, thread))
+    except (ModelError, Unusable) as error:
+        problem = str(error)
+    return Trial(what, model.name, next((spend["cost_usd"] for spend in thread.usage.values()), 0), problem)
+
+
+async def _call(model: Model, thread: Thread) -> None:
+    tools = [{"type": "function", "function": _ECHO}]
+    reply = await model.ask(thread, "inner", [HumanMessage(_CALL)], tools=tools, attempts=_ATTEMPTS)
+    if not reply.tool_calls:
+        raise Unusable("It made no call. Check that the model and its server support tools.")
+
+
+async def _verdict(model: Model, thread: Thread) -> None:
+    read_verdict(await model.ask_json(thread, "outer", [HumanMessage(_REVIEW)], Verdict, attempts=_ATTEMPTS))
