@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import Field
 
@@ -67,6 +68,8 @@ class Scripted(BaseChatModel):
     script: list[Any] = Field(default_factory=list)
     then: Any = "Done."
     window: int = 128_000
+    count: Any = size_of
+    """How it counts a request's tokens."""
     model_name: str = "gpt-5.4-mini"
     requests: list[Any] = Field(default_factory=list)
     refused: list[Any] = Field(default_factory=list)
@@ -81,12 +84,13 @@ class Scripted(BaseChatModel):
         return "scripted"
 
     def bind_tools(self, tools, **options):
+        tools = [made if isinstance(made, dict) else convert_to_openai_tool(made) for made in tools]
         self.tools[:] = tools
         return self.bind(tools=tools)
 
     def _generate(self, messages, stop=None, run_manager=None, tools=(), **options):
         check_valid(messages)
-        if (size := size_of(messages, tools)) > self.window:
+        if (size := self.count(messages, tools)) > self.window:
             self.refused.append(messages)
             raise ValueError(f"This model's maximum context length is {self.window} tokens.")
         self.requests.append(messages)
