@@ -95,6 +95,13 @@ class Thread:
         """The thread of the node or tool that is running."""
         return cls(state, limits, get_config(), get_runtime())
 
+    def take_over(self, failed: "Thread") -> None:
+        """Go on from where an earlier attempt at this same step failed."""
+        self.messages, self.ledger, self.status = failed.messages, failed.ledger, failed.status
+        self.turns, self.stash, self.digest = failed.turns, failed.stash, failed.digest
+        self.writes = failed.writes
+        self.add_usage(failed.spent)
+
     def _read(self, key: str) -> Any:
         return self.state.get(self.prefix + key)
 

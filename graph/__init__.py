@@ -4,6 +4,7 @@ from ..core.errors import SculptError, SettingsError
 from ..core.events import Event
 from ..core.usage import Usage, add_usage
 from .history import ahistory, history
+from .middleware import SculptMiddleware
 from .sculptor import as_tool, create_sculptor, load_sculptor
 from .steering import apply_verdict, compact, rewind
 from .threads import adelete_thread, delete_thread
@@ -11,6 +12,7 @@ from .threads import adelete_thread, delete_thread
 __all__ = [
     "Event",
     "SculptError",
+    "SculptMiddleware",
     "SettingsError",
     "Usage",
     "add_usage",

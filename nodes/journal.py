@@ -21,6 +21,8 @@ class Journal:
     def __init__(self, thread: Thread, harness: Harness, call: ToolCall) -> None:
         self._thread, self._call = thread, call
         needed = harness.effects(call["name"]) != "none" and not harness.metadata(call["name"]).get("resumes")
+        # A host agent retries calls and redacts their results in its own way, which a record would defeat.
+        needed = needed and not thread.prefix
         self._store = thread.runtime.store if needed and thread.id is not None else None
         if self._store:
             # The namespace ends in the step's id, which is the same when the step runs again.

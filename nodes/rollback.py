@@ -24,6 +24,8 @@ _NAMED = 40
 
 def mark_rollback_point(thread: Thread, harness: Harness) -> None:
     """The state before this step is where the latest turn of the live branch left things."""
+    if thread.prefix:  # in a host agent that state lacks the turn, so the middleware marks it a step later
+        return
     head, files = str(thread.ledger.head), thread.ledger.files
     if (checkpoint := current_checkpoint(thread)) and (files or not harness.workspace):
         thread.turns[head] = {**thread.turns.get(head, {}), "checkpoint": checkpoint}

@@ -1,0 +1,177 @@
+"""The harness in another agent: its parts come from the host's requests, and calls go through the host."""
+
+import inspect
+from collections import ChainMap, OrderedDict
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt.tool_node import ToolCallRequest
+
+from ..context.sizes import Frame
+from ..core.calling import calling_thread
+from ..core.io import either
+from ..core.messages import calls_of, new_id, untagged
+from ..core.thread import LimitReached, Limits, Thread, fingerprint
+from ..core.values import Dollars, Positive, Seconds
+from ..models import Model, make_model
+from ..models.errors import diagnose
+from ..nodes.harness import Harness
+from ..nodes.tools import Execute, Result, run_call
+from .assembly import make_reviewer, own_tools, schema_of
+from .settings import ContextSettings
+from .transcript import Transcript
+
+T = TypeVar("T")
+Handler = Callable[[ModelRequest[Any]], Any]
+"""The host's way to call its model: blocking under `invoke`, awaitable under `ainvoke`."""
+
+_REMEMBERED = 128
+
+
+class HostedSettings(ContextSettings):
+    max_turns: Positive | None = None
+    max_cost_usd: Dollars | None = None
+    max_seconds: Seconds | None = None
+
+
+class HostError(GraphBubbleUp):
+    """Carries an error of the host's model or tool past the harness, to the host's own handling."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+def remember(cache: OrderedDict[Any, T], key: object, value: T) -> T:
+    cache[key] = value
+    if len(cache) > _REMEMBERED:
+        cache.popitem(last=False)
+    return value
+
+
+class Parts:
+    """One middleware serves many threads, and a host may change its model, prompt or tools at any call."""
+
+    def __init__(self, settings: HostedSettings) -> None:
+        self._settings, self._reviewer = settings, make_reviewer(settings)
+        self._manager = settings.context_manager or None
+        self._summarizer = self._manager and self._manager.make_summarizer()
+        self._models: OrderedDict[int, tuple[object, Model]] = OrderedDict()
+        self._harnesses: OrderedDict[str, Harness] = OrderedDict()
+        self._known_tools: dict[str, BaseTool] = {}
+        self.limits = Limits(settings.max_turns, settings.max_cost_usd, settings.max_seconds)
+        self.tools = own_tools(settings, self._reviewer, lambda: self._frame(calling_thread.get()))
+
+    def for_request(self, thread: Thread, request: ModelRequest[Any]) -> Harness:
+        model, system = self._model(request.model), request.system_message
+        key = fingerprint(repr((id(model), system and system.content, list(map(id, request.tools)))))
+        thread.writes["sculpt_parts"] = key
+        if harness := self._harnesses.get(key):
+            return harness
+        schemas = [schema_of(tool) if isinstance(tool, BaseTool) else tool for tool in request.tools]
+        frame = Frame(model, system, schemas, self._summarizer)
+        return remember(self._harnesses, key, self._harness(frame, request.tools))
+
+    def latest(self, thread: Thread) -> Harness | None:
+        """That of the thread's last request, if this process made it."""
+        return self._harnesses.get(thread.state.get("sculpt_parts", ""))
+
+    async def run_tool(self, request: ToolCallRequest, execute: Execute) -> Result:
+        def run(request: ToolCallRequest) -> Any:
+            with _carrying():
+                outcome = execute(request)
+            return finish(outcome) if inspect.isawaitable(outcome) else outcome
+
+        async def finish(outcome: Awaitable[Result]) -> Result:
+            with _carrying():
+                return await outcome
+
+        harness = self._harness(self._frame(Thread(request.state)), [request.tool])
+        try:
+            result = await run_call(harness, request, run)
+        except HostError as carried:
+            error = carried.error
+        else:
+            return untagged(result) if isinstance(result, ToolMessage) else result
+        raise error
+
+    def _frame(self, thread: Thread) -> Frame:
+        # After a restart, calls run before any request is seen. They do not use the frame's model.
+        return harness.frame if (harness := self.latest(thread)) else Frame(cast(Model, None))
+
+    def _model(self, given: Any) -> Model:
+        if known := self._models.get(id(given)):
+            return known[1]
+        chat = given
+        while not isinstance(chat, BaseChatModel) and (held := vars(chat).keys() & {"bound", "runnable"}):
+            chat = getattr(chat, held.pop())
+        return remember(self._models, id(given), (given, make_model(chat, self._settings.window)))[1]
+
+    def _harness(self, frame: Frame, tools: Sequence[object]) -> Harness:
+        settings, manager = self._settings, self._manager
+        offered = {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
+        self._known_tools.update(offered)  # a tool may be withdrawn before its result is taken in
+        return Harness(
+            frame=frame,
+            tools=ChainMap(offered, self._known_tools),
+            manager=manager,
+            injectors=[*settings.injectors, *(manager.injectors() if manager else [])],
+            review=None if settings.outer is None else settings.review,
+            reviewer=self._reviewer,
+            limits=self.limits,
+        )
+
+
+@contextmanager
+def _carrying() -> Generator[None]:
+    try:
+        yield
+    except LimitReached:
+        raise
+    except Exception as error:
+        raise HostError(error) from None
+
+
+class ModelCall:
+    """Sends the context through the rest of the host's middleware to its model."""
+
+    def __init__(self, request: ModelRequest[Any], handler: Handler, transcript: Transcript) -> None:
+        self._request, self._handler, self._transcript = request, handler, transcript
+        self.response: ModelResponse[Any] | None = None
+        self.error: Exception | None = None
+
+    async def send(self, messages: list[BaseMessage]) -> AIMessage:
+        request: Any = self._request
+        system = messages[0] if request.system_message else None
+        context = self._transcript.for_request(messages[bool(system) :], request.messages)
+        self.response = self.error = None
+        try:
+            response: ModelResponse[Any] = await either(
+                self._handler, self._handler, request.override(system_message=system, messages=context)
+            )
+        except Exception as error:
+            self.error = error
+            if diagnose(error).kind in ("overflow", "rejected"):  # another request may cure these
+                raise
+            raise HostError(error) from None
+        self.response = response
+        reply = next(message for message in response.result if isinstance(message, AIMessage))
+        return reply.model_copy(update={"id": new_id()}) if reply.id in self._transcript else reply
+
+    def with_reply(self, mended: BaseMessage) -> ModelResponse[Any]:
+        """The host's response, around the reply as the harness mended it."""
+        assert self.response
+        raw = next(message for message in self.response.result if isinstance(message, AIMessage))
+        ids = {old["id"]: new["id"] for old, new in zip(calls_of(raw), calls_of(mended), strict=True)}
+
+        def renewed(message: BaseMessage) -> BaseMessage:
+            if isinstance(message, ToolMessage) and message.tool_call_id in ids:
+                return message.model_copy(update={"tool_call_id": ids[message.tool_call_id]})
+            return untagged(mended) if message is raw else message
+
+        return ModelResponse(list(map(renewed, self.response.result)), self.response.structured_response)

@@ -1,0 +1,245 @@
+"""The sculptor's steps as middleware for LangChain's `create_agent` and for deepagents.
+
+The steps run inside the host's model step. Only there are the model, prompt and tools known, and only there
+has every other middleware redacted what it will, wherever it stands in the list. A turn thus adds no step.
+"""
+
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    AgentState,
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    hook_config,
+)
+from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
+from langchain_core.messages import AIMessage, RemoveMessage
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+
+from ..checkpoints.past import current_checkpoint
+from ..context import ContextInjector, ContextManager
+from ..core.documents import validate
+from ..core.events import Status
+from ..core.io import run_blocking
+from ..core.messages import calls_of, note, text_of
+from ..core.state import Digest, Messages, Stashed, Turns
+from ..core.thread import Thread
+from ..core.usage import Usage, add_usage
+from ..models import ModelError, Overflow
+from ..nodes.begin import begin
+from ..nodes.finish import finish, take_step
+from ..nodes.harness import END, Harness, Step
+from ..nodes.inner import inner
+from ..nodes.intake import take_in
+from ..nodes.offloader import offloader
+from ..nodes.reviewer import reviewer
+from ..nodes.summarizer import summarizer
+from ..nodes.tools import Execute, Result
+from ..nodes.verdicts import carry_out
+from ..review import Review
+from ..review.verdict import EDITS
+from .hosting import Handler, HostedSettings, HostError, ModelCall, Parts, remember
+from .sculptor import AnyModel
+from .transcript import Transcript, is_placeholder, placeholder
+
+_Update = dict[str, Any] | None
+
+_ENDING = "ending"
+"""The edge after a reply on which the host will end, unless other middleware sends it on."""
+
+
+def _newer(old: Status | None, new: Status | None) -> Status | None:
+    """Parallel sub-agents of deepagents each hand theirs up, which a plain key would refuse."""
+    return new
+
+
+class SculptState(AgentState[Any]):
+    sculpt_status: NotRequired[Annotated[Status | None, OmitFromInput, _newer]]
+    sculpt_usage: NotRequired[Annotated[Usage, OmitFromInput, add_usage]]
+    sculpt_messages: NotRequired[Annotated[Messages, PrivateStateAttr]]
+    sculpt_ledger: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    sculpt_turns: NotRequired[Annotated[Turns, PrivateStateAttr]]
+    sculpt_stash: NotRequired[Annotated[Stashed, PrivateStateAttr]]
+    sculpt_digest: NotRequired[Annotated[Digest, PrivateStateAttr]]
+    sculpt_seen: NotRequired[Annotated[Digest, PrivateStateAttr]]
+    """The version of each of the host's messages that has been taken in."""
+    sculpt_parts: NotRequired[Annotated[str, PrivateStateAttr]]
+    sculpt_notice: NotRequired[Annotated[str | None, PrivateStateAttr]]
+    """What to tell the model after its last reply, once the host has settled that reply."""
+
+
+async def _answer(thread: Thread, harness: Harness) -> str:
+    """The host would end here, so the last turn is the answer."""
+    await take_in(thread, harness)
+    thread.ledger.answered, thread.status = True, None
+    return "offloader"
+
+
+async def _go_on(thread: Thread, harness: Harness) -> str:
+    """The host wants another reply, even after an answer. A limit or a verdict that ended the run holds."""
+    if thread.ledger.next != END or thread.status == "done":
+        thread.status = None
+    await take_in(thread, harness)
+    thread.ledger.answered = False
+    return "offloader"
+
+
+_STEPS: dict[str, Step] = {
+    "begin": begin,
+    "answer": _answer,
+    "tools": _go_on,
+    "offloader": offloader,
+    "reviewer": reviewer,
+    "pass_through": summarizer,
+    "rewrite_context": carry_out,
+    "rollback": carry_out,
+    "terminate": finish,
+    "summarizer": summarizer,
+}
+
+
+class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
+    """Keeps the context of a LangChain agent small, and has `outer` review its work if that is given.
+
+    The agent's `messages` stay whole. Its output gains `sculpt_status` and `sculpt_usage`. The options are
+    those of `create_sculptor`. With `name="SummarizationMiddleware"` it replaces deepagents' summarizer.
+    """
+
+    state_schema = SculptState
+
+    def __init__(
+        self,
+        outer: AnyModel | None = None,
+        *,
+        review: Literal["adaptive", "every_turn"] | Review | Mapping[str, Any] = "adaptive",
+        context_manager: Literal["auto", "agentic", False] | ContextManager | Mapping[str, Any] = "auto",
+        injectors: Sequence[ContextInjector] | None = None,
+        window: int | str | None = None,
+        max_turns: int | None = None,
+        max_cost_usd: float | None = None,
+        max_seconds: float | None = None,
+        name: str = "SculptMiddleware",
+    ) -> None:
+        given = {key: value for key, value in locals().items() if key in HostedSettings.model_fields}
+        self._parts = Parts(validate(HostedSettings, given | {"injectors": injectors or ()}))
+        self._failed: OrderedDict[str, Thread] = OrderedDict()
+        self._name, self.tools = name, self._parts.tools
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def before_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
+        return {"sculpt_ledger": state.get("sculpt_ledger", {}) | {"next": "begin"}, "sculpt_notice": None}
+
+    async def abefore_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
+        return self.before_agent(state, runtime)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ExtendedModelResponse[Any]:
+        return run_blocking(self.awrap_model_call(request, handler))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Handler
+    ) -> ExtendedModelResponse[Any]:
+        thread = Thread.open(request.state, self._parts.limits)
+        transcript, step = Transcript(thread), thread.config.get("configurable", {}).get("checkpoint_ns", "")
+        if failed := self._failed.pop(step, None):  # a retry, which need not pay for a review again
+            thread.take_over(failed)
+        else:
+            _catch_up(thread, transcript)
+        harness = self._parts.for_request(thread, request)
+        ledger, response = thread.ledger, None
+        edge = "tools" if ledger.next in (END, _ENDING) else ledger.next or "begin"
+        while edge in _STEPS:
+            if edge in EDITS and thread.spent and harness.review and harness.review.approve:
+                break  # a step that interrupts runs again, so what is paid for is saved first
+            edge = await take_step(_STEPS[edge], thread, harness)
+            if edge == "offloader":
+                transcript.follow()  # a rollback brings back what the host may have changed since
+        if edge == "inner":
+            try:
+                response = await _reply(thread, harness, ModelCall(request, handler, transcript))
+            except Exception:
+                remember(self._failed, step, thread)
+                raise
+        if response is None:
+            answer = request.state.get("structured_response") if ledger.answered else None
+            response = ModelResponse([placeholder()], answer)
+        return ExtendedModelResponse(response, Command(update=thread.update()))
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Result:
+        return run_blocking(self._parts.run_tool(request, handler))
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Result:
+        return await self._parts.run_tool(request, handler)
+
+    @hook_config(can_jump_to=["model"])
+    def after_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
+        return run_blocking(self.aafter_agent(state, runtime))
+
+    @hook_config(can_jump_to=["model"])
+    async def aafter_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
+        """Reviews the answer. Whatever may interrupt or needs a reply goes back to the model step."""
+        thread = Thread.open(state, self._parts.limits)
+        edge, messages = thread.ledger.next, state["messages"]
+        if stand_ins := [RemoveMessage(m.id or "") for m in messages if is_placeholder(m)]:
+            thread.writes["messages"] = stand_ins
+        if messages and is_placeholder(messages[-1]):
+            return thread.writes | ({} if edge == END else {"jump_to": "model"})
+        if edge == "tools" and state.get("sculpt_notice"):
+            return thread.writes | {"jump_to": "model"}
+        if edge != _ENDING:  # the run is over, or other middleware ended it
+            return thread.writes | ({} if edge == END else {"sculpt_status": None})
+        edge = thread.ledger.next = "answer"
+        if harness := self._parts.latest(thread):
+            _catch_up(thread, Transcript(thread))
+            while edge in ("answer", "offloader", "terminate") or (edge == "reviewer" and harness.reviewer):
+                edge = await take_step(_STEPS[edge], thread, harness)
+        return thread.update() | ({} if edge == END else {"jump_to": "model"})
+
+
+def _catch_up(thread: Thread, transcript: Transcript) -> None:
+    ledger = thread.ledger
+    # The reply is not in the saved context yet, so that is still the context as the turn before left it.
+    if ledger.closed < ledger.turn and (checkpoint := current_checkpoint(thread)):
+        before = str(thread.turns[str(ledger.turn)].get("parent", 0))
+        thread.turns[before] = {**thread.turns.get(before, {}), "checkpoint": checkpoint}
+    transcript.catch_up()
+    if notice := thread.state.get("sculpt_notice"):
+        thread.messages.append(note("notice", notice, ledger.turn + 1))
+        thread.writes["sculpt_notice"] = None
+
+
+async def _reply(thread: Thread, harness: Harness, call: ModelCall) -> ModelResponse[Any] | None:
+    """None if a limit came first."""
+
+    async def ask(thread: Thread, harness: Harness) -> str:
+        try:
+            return await inner(thread, harness, call.send)
+        except HostError as carried:
+            error = carried.error
+        except ModelError as failure:
+            if call.response and not isinstance(failure, Overflow):
+                return END  # a refusal or an empty reply is the host's to deal with, as it always was
+            error = failure if isinstance(failure, Overflow) else call.error or failure
+        raise error
+
+    if await take_step(ask, thread, harness) == END:
+        return call.response if thread.status == "done" else None
+
+    # Other middleware may yet change the reply, so the context gets it from the host, at the next step.
+    reply = thread.messages.pop()
+    if not isinstance(reply, AIMessage):
+        thread.writes["sculpt_notice"], reply = text_of(reply), thread.messages.pop()
+    response = call.with_reply(reply)
+    tools = [harness.tools[made["name"]] for made in calls_of(reply) if made["name"] in harness.tools]
+    direct = bool(tools) and all(tool.return_direct for tool in tools)
+    ends = thread.ledger.answered or direct or response.structured_response is not None
+    thread.ledger.next = _ENDING if ends else "tools"
+    return response
