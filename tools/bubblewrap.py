@@ -14,6 +14,7 @@ from ..core.home import private_folders
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys")
 _ISOLATE = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _SPECIAL = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp")
+_SHIPPED_TASKS = Path(__file__).resolve().parents[1] / "tasks" / "shipped"  # their answers are in there
 
 
 @cache
@@ -42,7 +43,7 @@ def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) 
     def visible(path: Path) -> bool:
         return any(parent == folder or parent in shown for parent in path.parents)
 
-    for private in (Path.home().resolve(), *private_folders()):
+    for private in (Path.home().resolve(), *private_folders(), _SHIPPED_TASKS):
         if private.is_dir() and visible(private):
             mounts.setdefault(private, ["--tmpfs"])
     hidden = {path for path, how in mounts.items() if how == ["--tmpfs"]}
