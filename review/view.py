@@ -17,7 +17,9 @@ from ..core.thread import Thread
 from ..core.tokens import text_tokens
 
 # The digest's share for each kind of text, in tokens.
-_PROSE, _CALL, _RESULT, _ANSWER, _USER = 50, 80, 80, 1_000, 4_000
+_PROSE, _CALL, _RESULT, _ANSWER, _USER = 35, 70, 55, 600, 4_000
+# The first turns set the course and most runs are short, so until it is this long, it shows far more.
+_OPENING, _OPENING_SHARE = 3_500, 400
 _LONGEST_DIGEST = 20_000
 _SHORTEST_PART = 40
 
@@ -57,13 +59,15 @@ def full_view(messages: Sequence[BaseMessage], tokens: int) -> list[str]:
 
 def add_to_digest(thread: Thread, group: Sequence[BaseMessage]) -> None:
     first = group[0]
+    least = _OPENING_SHARE if _size(list(_digest(thread).values())) < _OPENING else 0
 
     def share(part: Part) -> int:
         if not isinstance(first, AIMessage):
             return _USER if from_user(first) else _ANSWER
         if part.heading == "assistant":
-            return _PROSE if calls_of(first) else _ANSWER
-        return (_CALL if part.heading.startswith("call") else _RESULT) // (2 if len(group) > 3 else 1)
+            return max(least // 2, _PROSE) if calls_of(first) else _ANSWER
+        usual = _CALL if part.heading.startswith("call") else _RESULT
+        return max(least, usual) // (2 if len(group) > 3 else 1)
 
     thread.digest[first.id or ""] = _entry([part for m in group for part in _parts(m)], share, group)
     _trim_digest(thread, _LONGEST_DIGEST)
