@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from typing import Any
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
@@ -9,6 +10,7 @@ _MIN_LENGTH = 12  # shorter values are placeholders such as "unused", and would 
 _known: set[str] = set()
 
 
+@lru_cache(1024)
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 

@@ -165,7 +165,7 @@ class Ledger(BaseModel):
     steered: int | None = None
     """The turn after which the reviewer last edited."""
     recent: list[tuple[str, bool]] = []
-    """For each turn since the last review: a hash of its calls and results, and whether they failed."""
+    """For the latest turns since a review: a hash of its calls and results, and whether they failed."""
     false_alarms: int = 0
     """Early reviews in a row that found nothing."""
     acted: bool = False

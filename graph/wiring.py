@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, get_type_hints
 
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph import constants
 from langgraph.graph import StateGraph
 from langgraph.prebuilt import ToolNode
@@ -42,7 +42,7 @@ def wire(
     graph = StateGraph(state, context_schema, input_schema=given, output_schema=out)
 
     def add(name: str, step: Step, *onward: str, **labelled: str) -> None:
-        graph.add_node(name, _node(name, step, harness))
+        graph.add_node(name, _Node(name, step, harness))
         edges: dict[Hashable, str] = {edge: constants.END if edge == END else edge for edge in onward}
         edges |= labelled
         if len(edges) == 1:
@@ -62,16 +62,19 @@ def wire(
     return graph.add_node("tools", _tool_node(harness)).add_edge("tools", "offloader")
 
 
-def _node(name: str, step: Step, harness: Harness) -> Runnable[Any, Any]:
-    async def run(state: Any) -> dict[str, Any]:
-        thread = Thread.open(state, harness.limits)
-        await take_step(step, thread, harness)
+class _Node(Runnable[Any, Any]):
+    """Not a RunnableLambda, which would trace each step a second time and inspect it at each call."""
+
+    def __init__(self, name: str, step: Step, harness: Harness) -> None:
+        self.name, self._step, self._harness = name, step, harness
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> dict[str, Any]:
+        return run_blocking(self.ainvoke(input))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> dict[str, Any]:
+        thread = Thread.open(input, self._harness.limits)
+        await take_step(self._step, thread, self._harness)
         return thread.update()
-
-    def run_now(state: Any) -> dict[str, Any]:
-        return run_blocking(run(state))
-
-    return RunnableLambda(run_now, run, name=name)
 
 
 def _tool_node(harness: Harness) -> ToolNode:

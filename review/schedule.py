@@ -20,7 +20,10 @@ def note_turn(thread: Thread, group: Sequence[BaseMessage]) -> None:
     reply, *results = group
     text = "\n".join([*map(call_text, calls_of(reply)), *map(text_of, results or [reply])])
     failed = bool(results) and all(isinstance(r, ToolMessage) and r.status == "error" for r in results)
-    thread.ledger.recent = [*thread.ledger.recent, (fingerprint(text, 8), failed)][-_REMEMBERED:]
+    key, recent = fingerprint(text, 8), thread.ledger.recent
+    # Every checkpoint holds this. No loop and no run of errors reaches back far past a turn that is new.
+    new = not failed and all(key != other for other, _ in recent[-_LONGEST_CYCLE:])
+    thread.ledger.recent = [*recent, (key, failed)][-(_LONGEST_CYCLE if new else _REMEMBERED) :]
 
 
 def trigger(thread: Thread, review: Review) -> str | None:
