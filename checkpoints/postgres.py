@@ -1,7 +1,7 @@
 """Threads in PostgreSQL. This module needs the `postgres` extra."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -46,6 +46,8 @@ def open_postgres(url: str) -> tuple[Saver, Store]:
         )
         opened.callback(pool.close)
         saver, store = _Saver(pool), _Store(pool)
+        no_lock: Any = nullcontext()  # each call has a connection to itself
+        saver.lock = store.lock = no_lock
         saver.database = store.database = Database(opened)
     return saver, store
 

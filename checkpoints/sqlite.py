@@ -1,10 +1,10 @@
 """Threads in a SQLite file."""
 
 import sqlite3
-from contextlib import ExitStack, closing
+import time
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from filelock import FileLock
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
 
@@ -23,14 +23,14 @@ class _Store(Store, SqliteStore): ...
 def open_sqlite(path: Path) -> tuple[Saver, Store]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        # The switch to WAL and the store's migrations both fail if another process is at them.
-        with FileLock(f"{path}.lock"), ExitStack() as opened:
-            if not path.exists():
-                path.touch(0o600)  # it will hold whole conversations
+        with suppress(FileExistsError):
+            path.touch(0o600, exist_ok=False)  # it will hold whole conversations
+        with ExitStack() as opened:
             saver, store = _Saver(_connect(path, opened)), _Store(_connect(path, opened))
             store.conn.isolation_level = None  # it begins its own transactions
             store.lock = saver.lock  # SQLite itself would make the second writer poll
-            saver.setup()
+            _set_up(saver)
+            _migrate(store.conn)
             store.setup()
             saver.database = store.database = Database(opened)
     except (OSError, sqlite3.Error) as error:
@@ -43,3 +43,28 @@ def open_sqlite(path: Path) -> tuple[Saver, Store]:
 
 def _connect(path: Path, opened: ExitStack) -> sqlite3.Connection:
     return opened.enter_context(closing(sqlite3.connect(path, _BUSY_SECONDS, check_same_thread=False)))
+
+
+def _set_up(saver: SqliteSaver) -> None:
+    """The switch to WAL does not wait for another process that is making it."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while not saver.is_setup:
+        try:
+            saver.setup()
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    """The store's own `setup` has no transactions, so a kill or a second process would spoil the file."""
+    connection.execute("CREATE TABLE IF NOT EXISTS store_migrations (v INTEGER PRIMARY KEY)")
+    (done,) = connection.execute("SELECT count(*) FROM store_migrations").fetchone()
+    for version, script in list(enumerate(SqliteStore.MIGRATIONS))[done:]:
+        try:
+            connection.executescript(
+                f"BEGIN IMMEDIATE; INSERT INTO store_migrations VALUES ({version}); {script}; COMMIT"
+            )
+        except sqlite3.IntegrityError:  # the other process was first
+            connection.rollback()

@@ -62,7 +62,7 @@ class _NodeCall:
 
     @classmethod
     def of(cls, graph: Graph, config: RunnableConfig | None) -> Self | None:
-        """None where a function or a `Send` calls the graph, since the input need not be the parent's state."""
+        """None where a function or a `Send` calls the graph, perhaps on other messages."""
         given = (config or {}).get("configurable", {})
         task = given[_TASK].args[0]() if _TASK in given else None
         steps = getattr(task.proc, "steps", [None]) if task and task.path[0] == "__pregel_pull" else [None]
