@@ -45,6 +45,16 @@ def parser() -> ArgumentParser:
     rewind.add_argument("--note", help="what the agent should know, shown to it after that turn")
     rewind.add_argument("--force", action="store_true", help="also restore files that someone else changed")
 
+    experiment = command("experiment", "Run tasks under several conditions, and compare them.")
+    experiment.add_argument("file", metavar="FILE", type=path, help="settings with tasks, conditions, repeats")
+    experiment.add_argument("--dry-run", action="store_true", help="show the runs and the most they can cost")
+    experiment.add_argument("-j", "--jobs", type=_count, default=4, metavar="N", help="runs at a time (4)")
+    experiment.add_argument("--max-cost-usd", metavar="DOLLARS", help="the cap for all runs together")
+    experiment.add_argument("--sandbox", choices=["auto", "none"], help="none gives commands all your rights")
+
+    report = command("report", "Write one HTML page about a run, or about a folder of runs and experiments.")
+    report.add_argument("run", metavar="RUN_OR_FOLDER", type=path, nargs="?", help="default: the --runs-dir")
+
     replay = command("replay", "Tell what settings would have cost on recorded runs. It needs no key.")
     replay.add_argument("file", metavar="FILE", type=path, help="transcripts (JSON, JSONL, gzip), or a run")
     replay.add_argument(
@@ -63,6 +73,12 @@ def path(text: str) -> Path:
     if not text.strip():
         raise ArgumentTypeError("the path is empty")
     return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
 
 
 def _settings(command: ArgumentParser, which: str) -> None:

@@ -19,12 +19,13 @@ from ..core.messages import tagged
 from ..core.secrets import storable
 from ..core.thread import CALLER, Caller, Thread, fingerprint
 from ..graph.sculptor import build
+from ..models import Overflow
 from ..nodes.steer import rewind_verdict
 from ..review.verdict import Unusable
 from ..tools import stop_commands
 from .entries import Entry, Resume, RunStatus, Stop, Verified
 from .files import RunFiles
-from .folder import write_summary, write_whole
+from .folder import SUMMARY, write_summary, write_whole
 from .log import Log
 from .recipe import Recipe
 from .recorder import LogWriter, Messages
@@ -77,10 +78,12 @@ class Driver:
     def begin(self) -> Summary:
         if self._hooks.watch:
             self._hooks.watch(self._start, {})
+        self._prepare()
         return self._to_a_stop(lambda: self._drive(None))
 
     def resume(self, message: str | None) -> Summary:
         self._take_up(message)
+        self._prepare()
         return self._to_a_stop(lambda: self._drive(message))
 
     def rewind(self, turn: int, note: str | None, force: bool) -> Summary:
@@ -101,10 +104,13 @@ class Driver:
     def _take_up(self, message: str | None) -> None:
         unsaved = [_step(f"{task.name}:{task.id}") for task in self._state().tasks if task.result is None]
         self._write(Resume(type="resume", message=message, unsaved=unsaved, **self._opening))
+        (self._log.folder / SUMMARY).unlink(missing_ok=True)  # after a kill, it would be out of date
 
-    def _drive(self, message: str | None) -> RunStatus:
+    def _prepare(self) -> None:
         if not any(entry["type"] == "ready" for entry in self._log.entries):
             self._write(self._files.prepare(self._settings.sandbox))
+
+    def _drive(self, message: str | None) -> RunStatus:
         state = self._settle() if message else self._state()
         new = [] if state.values.get("messages") or state.tasks else [self._start["prompt"]]
         if new := [*new, *([message] if message else [])]:
@@ -184,6 +190,7 @@ class Driver:
             else:
                 stop["error"] = explain(error) or f"{type(error).__name__}: {error}"
                 stop["traceback"] = None if explain(error) else traceback.format_exc()
+                stop["overflowed"] = isinstance(error, Overflow)
         try:
             stop["files_changed"] = self._files.write_patch()
             notes = [entry["notes"] for entry in self._log.entries if entry["type"] == "verdict"]
@@ -192,6 +199,9 @@ class Driver:
             stop["error"] = stop["error"] or explain(error)
         with suppress(OSError):
             self._write(stop)
+        self._writer.close()
+        saver: Any = self._graph.checkpointer
+        saver.close()
         summary = summarize(self._log)
         try:
             write_summary(self._log.folder, summary)

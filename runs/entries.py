@@ -1,6 +1,6 @@
 """What a run's log holds beside the graph's own events. Each is plain JSON, as those are."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -82,6 +82,8 @@ class Stop(TypedDict):
     error: str | None
     traceback: str | None
     """Only of an error that was not foreseen."""
+    overflowed: NotRequired[bool]
+    """The error is that the context outgrew the window, which no second try would mend."""
 
 
 Entry = Event | Start | Resume | Ready | Verified | Stop

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from ..log import read_log
+from ..log import is_run, read_log
+from .overview import write_experiment_page, write_folder_page
 from .run_page import write_run_page
 
-__all__ = ["write_report"]
+__all__ = ["write_experiment_page", "write_report"]
 
 
 def write_report(folder: Path) -> Path:
-    return write_run_page(read_log(folder))
+    """Of a run, or of the runs and experiments directly in a folder."""
+    return write_run_page(read_log(folder)) if is_run(folder) else write_folder_page(folder)

@@ -9,7 +9,7 @@ const SHAPES = {
   point: "M-6 0a6 6 0 1 0 12 0a6 6 0 1 0-12 0",
 };
 const mark = (shape, x, y, tone = shape) => h(`path.mark.${tone}`, { d: SHAPES[shape], transform: `translate(${x} ${y})` });
-const icon = (shape) => h("svg", { width: 14, height: 14, "aria-hidden": true }, mark(shape, 7, 7));
+const icon = (shape, tone) => h("svg", { width: 14, height: 14, "aria-hidden": true }, mark(shape, 7, 7, tone));
 const stroke = (kind) => h("svg", { width: 20, height: 8, "aria-hidden": true }, h(`path.curve.${kind}`, { d: "M0 4H20" }));
 const key = (picture, label) => h("span.key", picture, label);
 const through = (points) => `M${points.map(([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
@@ -124,7 +124,7 @@ function contextChart(entries, open) {
   const attributes = { tabindex: 0, role: "application", "aria-label": "Context size by turn", onpointermove: follow, onclick, onkeydown };
   const legend = [
     key(stroke("inner"), "Context"),
-    key(stroke("dashed.plain"), managed ? "Unmanaged" : "Unmanaged: the same"),
+    managed && key(stroke("dashed.plain"), "Unmanaged"),
     key(stroke("dashed.bad"), `Window: ${brief(size)}${windowFits ? "" : ", off the scale"}`),
     Object.keys(SHAPES).filter((shape) => marks.some((m) => m.shape === shape)).map((shape) => key(icon(shape), ACTIONS[shape] ?? shape)),
   ];

@@ -4,12 +4,12 @@ const { summary, entries } = data;
 
 function heading() {
   const { task, id, labels, status, verified, scripted, error } = summary, prompt = data.prompt.trim();
-  const cut = prompt.length > 280;
+  const cut = prompt.length > 450;
   return h("header.stack",
     h("p.eyebrow", dotted("Context sculpting", `run ${id}`)),
     h("div.row", h("h1", task ?? "Prompt"), verifiedBadge(verified), statusBadge(status),
       labels.condition && badge("blue", `${labels.condition}, repeat ${labels.repeat}`)),
-    h("p.prompt", cut ? `${prompt.slice(0, 280)}…` : prompt),
+    h("p.prompt", cut ? `${prompt.slice(0, 300).replace(/\s+\S*$/, " ")}…` : prompt),
     cut && fold("The whole prompt", () => block(prompt)),
     scripted && notice("blue", SCRIPTED),
     error && notice("bad", error),
@@ -24,7 +24,7 @@ function figures() {
   const figure = (label, value, detail) => h("div", h("dt", label), h("dd", h("strong", value), soft(detail)));
   return h("dl.card.figures",
     figure("Turns", whole(summary.turns), abandoned > 0 && `${whole(abandoned)} abandoned`),
-    figure(summary.scripted ? "Cost, not paid" : "Cost", cost, dotted(plural(tokensOf(spends), "token"), unpriced && "a price is unknown")),
+    figure("Cost", cost, dotted(plural(tokensOf(spends), "token"), unpriced && "a price is unknown")),
     figure("Peak context", brief(summary.peak_context_tokens), size && `${percent(summary.peak_context_tokens / size)} of the window`),
     figure("Reviews", whole(sum(Object.values(summary.verdicts))), verdictCounts(summary.verdicts)),
     figure("Compactions", whole(summary.compactions), `${whole(Object.keys(data.stash).length)} in the stash`),

@@ -7,7 +7,7 @@ const READERS = { inner: "inner model", outer: "reviewer" };
 const clipped = (text) => h("div.clip", text.slice(0, 300));
 const labelled = (label, ...content) => h("div", h("h3", label), content);
 const sizes = (edit) => `${brief(edit.tokens_before)} → ${brief(edit.tokens_after)} tokens`;
-const paid = (calls) => calls.length > 0 && dollars(costOf(calls.map((call) => call.spend)));
+const paid = (calls) => calls.some(({ spend }) => spend.cost_usd !== 0) && dollars(costOf(calls.map(({ spend }) => spend)));
 
 /** For each paid call: the request as it was sent, and the reply. */
 function requests(calls, role, extra) {
@@ -84,7 +84,7 @@ const ROWS = {
   }),
   warning: ({ event }) => plainRow("loud.warning", "Warning", event.message),
   resume: ({ event }) => plainRow("loud.blue", event.message ? "Resumed with a message" : "Resumed", event.message),
-  end: ({ event }) => plainRow("", `Ended. ${STATUSES[event.status][1]}`, event.answer),
+  end: ({ event }) => plainRow("", STATUSES[event.status][1], event.answer),
   stop: ({ event }) => plainRow("loud.bad", "Error", [event.error, event.traceback].filter(Boolean).join("\n")),
   verification: ({ event }) =>
     plainRow(event.passed ? "loud.good" : "loud.bad", event.passed ? "The verifier passed" : "The verifier failed", event.output),

@@ -1,0 +1,82 @@
+"""An experiment's figures in the terminal."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from ..runs.experiment import Figures, Results
+from .live import dollars, row
+from .terminal import Terminal, printable
+
+_NONE = "-"
+_COLUMN = 22
+
+
+def show_comparison(terminal: Terminal, results: Results) -> None:
+    conditions = results["conditions"]
+    at_once = max(1, (terminal.console.width - _COLUMN) // (_COLUMN - 3))
+    for start in range(0, len(conditions), at_once):
+        shown = conditions[start : start + at_once]
+        table = Table(
+            "", *(Text(printable(f["condition"])) for f in shown), box=box.SIMPLE_HEAD, pad_edge=False
+        )
+        for column in table.columns:
+            column.overflow = "fold"
+        for label, cell in _ROWS.items():
+            table.add_row(Text(label, "dim"), *(Text(printable(cell(figures))) for figures in shown))
+        terminal.console.print(table)
+    summaries = [trial["summary"] for trial in results["runs"] if trial["summary"]]
+    unpriced = any(None in run["cost_by_model"].values() for run in summaries)
+    known = dollars(results["spent_usd"] or (None if unpriced else 0))
+    row(terminal, "Spent", known, ", and more at an unknown price" * (unpriced and results["spent_usd"] > 0))
+
+
+def _shown(value: float | None, form: str) -> str:
+    return _NONE if value is None else form.format(value)
+
+
+def _money(figures: Figures, amount: float | None) -> str:
+    unpriced = figures["finished"] and figures["cost_usd"] is None
+    return dollars(amount) if unpriced or amount is not None else _NONE
+
+
+def _counts(counts: Mapping[Any, int]) -> str:
+    return "\n".join(f"{count} {name}" for name, count in counts.items() if count) or _NONE
+
+
+def _interval(figures: Figures) -> str:
+    return "{:.0%} to {:.0%}".format(*interval) if (interval := figures["pass_interval"]) else _NONE
+
+
+def _paired(figures: Figures) -> str:
+    if not (paired := figures["paired"]):
+        return _NONE
+    return "{:+.0f} ({:+.0f} to {:+.0f})".format(
+        *(100 * x for x in (paired["difference"], *paired["interval"]))
+    )
+
+
+_ROWS: dict[str, Callable[[Figures], str]] = {
+    "Verified passes": lambda f: f"{f['passed']} of {f['finished']}",
+    "  95% interval": _interval,
+    "  paired, in points": _paired,
+    "Cost of a run": lambda f: _money(f, f["cost_per_run"]),
+    "  over inner_only": lambda f: _shown(f["cost_multiple"], "{:.1f}x"),
+    "Cost per solved task": lambda f: _money(f, f["cost_per_solved"]),
+    "Cost by model": lambda f: "\n".join(f"{m} {dollars(c)}" for m, c in f["cost_by_model"].items()) or _NONE,
+    "Tokens in a run": lambda f: _shown(f["tokens_per_run"], "{:,.0f}"),
+    "  against inner_only": lambda f: _shown(f["token_multiple"], "{:.1f}x"),
+    "Turns in a run": lambda f: _shown(f["turns_per_run"], "{:.1f}"),
+    "Time of a run": lambda f: _shown(f["seconds_per_run"], "{:.1f} s"),
+    "Peak context": lambda f: _shown(f["peak_context_tokens"], "{:,}"),
+    "Verdicts": lambda f: _counts(f["verdicts"]),
+    "Reviewer's claims": lambda f: _counts(
+        {"success": f["claimed_success"], "failure": f["claimed_failure"], "of them wrong": f["wrong_claims"]}
+    ),
+    "Limits hit": lambda f: _counts(f["limits"]),
+    "Errors (left out)": lambda f: str(f["errors"]),
+    "Unfinished (left out)": lambda f: str(f["unfinished"]),
+}

@@ -1,0 +1,127 @@
+"""An experiment's results, as JSON and CSV beside its runs."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from ...core.errors import SettingsError
+from ...core.files import read_text
+from ..entries import FORMAT
+from ..folder import write_whole
+from .figures import Figures, cost, figures_of, tokens
+from .trials import Design, Trial, spent
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Results(TypedDict):
+    format: int
+    name: str
+    max_cost_usd: float | None
+    spent_usd: float
+    """What all calls with a known price cost, those of unfinished runs too."""
+    versions: dict[str, list[str]]
+    settings: dict[str, dict[str, Any]]
+    conditions: list[Figures]
+    runs: list[Trial]
+
+
+def results_of(design: Design, trials: Sequence[Trial]) -> Results:
+    packages = dict.fromkeys(name for trial in trials for name in trial["versions"])
+    return Results(
+        format=FORMAT,
+        name=design["name"],
+        max_cost_usd=design["max_cost_usd"],
+        spent_usd=sum(map(spent, trials)),
+        versions={p: sorted({t["versions"][p] for t in trials if p in t["versions"]}) for p in packages},
+        settings=design["settings"],
+        conditions=[figures_of(condition, trials) for condition in design["settings"]],
+        runs=list(trials),
+    )
+
+
+def save_results(results: Results, runs_dir: Path) -> list[Path]:
+    texts = {
+        "results.json": json.dumps(results, indent=2) + "\n",
+        "conditions.csv": _csv([_condition_row(figures) for figures in results["conditions"]]),
+        "runs.csv": _csv([_run_row(trial) for trial in results["runs"]]),
+    }
+    paths = {runs_dir / f"{results['name']}.{ending}": text for ending, text in texts.items()}
+    for path, text in paths.items():
+        write_whole(path, text)
+    return list(paths)
+
+
+def read_design(path: Path) -> Design:
+    """From saved results, which may be older than the runs' logs."""
+    try:
+        return TypeAdapter(Design).validate_json(read_text(path))
+    except ValidationError:
+        raise SettingsError(
+            f"{path} does not hold an experiment's results. Move it away, or run the experiment again."
+        ) from None
+
+
+def _condition_row(figures: Figures) -> dict[str, object]:
+    row: dict[str, object] = {}
+    for key, value in figures.items():
+        if key == "pass_interval":
+            row["pass_low"], row["pass_high"] = figures["pass_interval"] or (None, None)
+        elif key == "paired":
+            paired = figures["paired"]
+            row["paired_difference"] = paired and paired["difference"]
+            row["paired_low"], row["paired_high"] = paired["interval"] if paired else (None, None)
+        elif not isinstance(value, dict):
+            row[key] = value
+    limits = {
+        f"limit_{name}": figures["limits"].get(name, 0)
+        for name in ("max_turns", "max_cost", "max_seconds", "window")
+    }
+    return {**row, **_verdicts(figures["verdicts"]), **limits, **_costs(figures["cost_by_model"])}
+
+
+def _run_row(trial: Trial) -> dict[str, object]:
+    row: dict[str, object] = {
+        key: trial[key] for key in ("id", "task", "condition", "repeat", "state", "limit", "error")
+    }
+    if not (run := trial["summary"]):
+        return row
+    row |= {
+        key: run[key]
+        for key in ("status", "verified", "turns", "seconds", "peak_context_tokens", "compactions")
+    }
+    row |= {"cost_usd": cost(run), "tokens": tokens(run)}
+    return {**row, **_verdicts(run["verdicts"]), **_costs(run["cost_by_model"])}
+
+
+def _verdicts(counts: Mapping[Any, int]) -> dict[str, int]:
+    return {f"verdict_{action}": count for action, count in counts.items()}
+
+
+def _costs(by_model: Mapping[str, float | None]) -> dict[str, float | None]:
+    return {f"cost_usd_{model}": amount for model, amount in by_model.items()}
+
+
+def _csv(rows: Sequence[Mapping[str, object]]) -> str:
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    table = [columns, *([row.get(column) for column in columns] for row in rows)]
+    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(
+        map(_cell, row) for row in table
+    )
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
+    if isinstance(value, str):
+        text = _CONTROL.sub(" ", value)
+        return f"'{text}" if _FORMULA.match(text) else text
+    return round(value, 8) if isinstance(value, float) else value

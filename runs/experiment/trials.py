@@ -1,0 +1,101 @@
+"""One run of an experiment: its place in the matrix, and how far it has come."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from ...core.errors import SettingsError
+from ..log import Log, is_run, read_log
+from ..summary import Summary, summarize
+
+State = Literal["finished", "not_started", "cut_short", "error", "steered"]
+"""Only a finished run counts for or against its condition."""
+
+
+class Slot(TypedDict):
+    id: str
+    task: str
+    condition: str
+    repeat: int
+
+
+class Design(TypedDict):
+    name: str
+    max_cost_usd: float | None
+    """For all runs together."""
+    settings: dict[str, dict[str, Any]]
+    """By condition, with every default."""
+    runs: list[Slot]
+
+
+class Trial(Slot):
+    state: State
+    limit: str | None
+    """The limit of its own that ended it."""
+    error: str | None
+    summary: Summary | None
+    versions: dict[str, str]
+    context_tokens: list[int]
+    """By turn."""
+
+
+def read_trial(slot: Slot, runs_dir: Path, error: str | None = None) -> Trial:
+    """`error` is why the run could not be started or continued."""
+    folder = runs_dir / slot["id"]
+    try:
+        log = read_log(folder) if is_run(folder) else None
+    except SettingsError as unreadable:
+        log, error = None, str(unreadable)
+    summary = log and summarize(log)
+    limit = _limit(log, summary) if log and summary else None
+    state = _state(log, summary, limit) if log and summary else "not_started"
+    return Trial(
+        id=slot["id"],
+        task=slot["task"],
+        condition=slot["condition"],
+        repeat=slot["repeat"],
+        state="error" if error and state != "finished" else state,
+        limit=limit,
+        error=error or (summary and summary["error"]),
+        summary=summary,
+        versions=log.start["versions"] if log else {},
+        context_tokens=[e["context_tokens"] for e in log.entries if e["type"] == "turn"] if log else [],
+    )
+
+
+def spent(trial: Trial) -> float:
+    return (trial["summary"] and trial["summary"]["cost_usd"]) or 0.0
+
+
+def decisive(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """More patience with a provider mends an error, and is no reason to pay for finished runs again."""
+
+    def model(setting: Any) -> Any:
+        options: dict[str, Any] = setting if isinstance(setting, dict) else {"model": setting}
+        return {key: value for key, value in options.items() if key not in ("timeout", "max_retries")}
+
+    return {**settings, "inner": model(settings["inner"]), "outer": model(settings["outer"])}
+
+
+def _limit(log: Log, summary: Summary) -> str | None:
+    last, status = log.entries[-1], summary["status"]
+    if last["type"] == "stop" and last.get("overflowed"):
+        return "window"
+    if status == "max_cost":  # else it was the experiment's cap
+        own = log.start["settings"]["max_cost_usd"]
+        return status if own is not None and (summary["cost_usd"] or 0) >= own - 1e-9 else None
+    return status if status in ("max_turns", "max_seconds") else None
+
+
+def _state(log: Log, summary: Summary, limit: str | None) -> State:
+    own = decisive(log.start["settings"])
+    for entry in log.entries:
+        if entry["type"] == "verdict" and entry["by"] == "person":
+            return "steered"
+        if entry["type"] == "resume" and (entry["message"] or decisive(entry["settings"]) != own):
+            return "steered"
+    if limit or summary["status"] in ("done", "success", "failure", "unachievable"):
+        return "finished"
+    return "error" if summary["status"] == "error" else "cut_short"
