@@ -13,19 +13,20 @@ from ..core.messages import (
     note,
     tag_of,
     tagged,
-    text_of,
     turn_of,
     with_calls,
     with_text,
 )
 from ..core.state import StashItem
 from ..core.thread import Thread
-from ..core.tokens import MEDIA_TOKENS, text_tokens, total_tokens
+from ..core.tokens import MEDIA_TOKENS, message_tokens, text_tokens, total_tokens
 from .groups import protected_ids, removable_ids, runs, span, span_text
 from .previews import ends, marker
 from .sizes import Frame, Gauge
 from .stash import Stash, reference_for
-from .transcript import parts_of, transcript
+from .transcript import parts_of, readable, transcript
+
+MARKER_TOKENS = 50
 
 
 class Draft:
@@ -57,13 +58,18 @@ class Draft:
 
     def shorten(self, message: BaseMessage, start: str = "", end: str = "") -> None:
         """Put `start`, a marker and `end` in place of the message's text, unless the message is protected."""
-        if not self.protects(message):
+        # Strategies run before each turn, and one that cut a message again would break the cache each time.
+        done = (
+            "form" in tag_of(message) and message_tokens(message) < text_tokens(start + end) + MARKER_TOKENS
+        )
+        if not done and not self.protects(message):
             self.cut(message, start, end)
 
     def remove(self, messages: Iterable[BaseMessage]) -> None:
         """Put one marker in place of each stretch. Protected messages stay, and so do halves of a call."""
         for run in self.removable_runs(messages):
-            self.stand_in(run, "marker", self.marker_for(run))
+            if len(run) > 1 or tag_of(run[0]).get("note") != "marker":
+                self.stand_in(run, "marker", self.marker_for(run))
 
     def become(self, messages: Iterable[BaseMessage]) -> None:
         self._messages = tuple(messages)
@@ -94,10 +100,17 @@ class Draft:
         keep_media: bool = False,
     ) -> None:
         reference, media = self.keep(message), media_of(message)
-        hidden = MEDIA_TOKENS * len(media) * (not keep_media) + text_tokens(text_of(message))
+        whole = tag_of(message).get("tokens") or text_tokens(readable(message))
+        hidden = MEDIA_TOKENS * len(media) * (not keep_media) + whole
         hidden = max(0, hidden - (form != "summary") * text_tokens(start + end))
-        text = "\n".join(filter(None, [start, marker(hidden, reference, detail), end]))
-        shortened = tagged(with_text(message, text), form=form)
+        if isinstance(message, AIMessage):  # a model would copy a marker from its own past
+            aside = marker(hidden, reference, f"That was part of your next reply. {detail}".strip())
+            summary, end = (end, "") if form == "summary" else ("", end)
+            self._put_before(message, f"{aside}\n{summary}".strip())
+            text = "\n...\n".join(filter(None, [start, end])) or ("" if calls_of(message) else "...")
+        else:
+            text = "\n".join(filter(None, [start, marker(hidden, reference, detail), end]))
+        shortened = tagged(with_text(message, text), form=form, tokens=whole)
         if keep_media and media:
             rest = shortened.content
             shortened.content = [
@@ -106,12 +119,18 @@ class Draft:
             ]
         self.swap(tagged(shortened, ref=reference) if reference else shortened)
 
+    def _put_before(self, reply: AIMessage, text: str) -> None:
+        aside = note("marker", text, turn_of(reply))
+        aside.id = f"{reply.id}-marker"
+        others = [message for message in self.messages if message.id != aside.id]
+        self.become(m for old in others for m in ([aside, old] if old.id == reply.id else [old]))
+
     def cut_arguments(self, reply: AIMessage, tokens: int) -> None:
-        """Preview each argument of the reply's calls that is larger than this."""
+        """Preview each larger argument. The marker stays in it, so that a copy is known and refused."""
 
         def shorter(value: Any) -> Any:
             text = value if isinstance(value, str) else str(value)
-            if (size := text_tokens(text)) <= tokens + 50:
+            if (size := text_tokens(text)) <= tokens + MARKER_TOKENS:
                 return value
             start, end = ends(text, tokens)
             return f"{start}\n{marker(size - tokens, self.keep_all([reply]))}\n{end}"
@@ -140,7 +159,7 @@ class Draft:
         if reference := tag_of(message).get("ref"):
             return reference
         kind = parts_of(message)[0].heading if isinstance(message, ToolMessage) else f"{message.type} message"
-        return self.keep_text(f"{span_text([message])}, {kind}", text_of(message), [message])
+        return self.keep_text(f"{span_text([message])}, {kind}", readable(message), [message])
 
     def keep_all(self, run: Sequence[BaseMessage], label: str = "") -> str | None:
         """Stash messages as one transcript, and give its reference."""

@@ -7,12 +7,11 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from ..core.errors import SculptError
 from ..core.messages import calls_of, from_user, media_of, tag_of, text_of
 from ..core.tokens import message_tokens, text_tokens, total_tokens
-from .draft import Draft
+from .draft import MARKER_TOKENS, Draft
 from .groups import groups
 from .previews import ends
 
 _FILL = 0.6  # of the free room, so that the next few turns need no cut and stay cached
-_MARKER = 50
 _ROOM_TO_WORK = 500
 
 
@@ -24,7 +23,7 @@ def fit(draft: Draft, capacity: int) -> None:
     if draft.estimate <= capacity:
         return
     free = capacity - _protected_tokens(draft)
-    if total_tokens(_newest(draft)) > free * 0.9 - 2 * _MARKER:
+    if total_tokens(_newest(draft)) > free * 0.9 - 2 * MARKER_TOKENS:
         _share(draft, _newest(draft), int(free * _FILL))
     if draft.estimate > capacity:
         _remove_oldest(draft, capacity - int(free * (1 - _FILL)))
@@ -33,9 +32,9 @@ def fit(draft: Draft, capacity: int) -> None:
 
 
 def check_fits(draft: Draft, extra: int) -> None:
-    """By the estimate alone: where only the provider's correction says no, the provider may judge."""
+    """Where the estimate and the provider's correction of it disagree, the provider may judge."""
     frame, gauge = draft.frame, draft.gauge
-    if gauge.overhead + draft.estimate + extra > gauge.window:
+    if min(gauge.overhead + draft.estimate, draft.tokens) + extra > gauge.window:
         raise SculptError(
             f"The request cannot fit {frame.model.name}'s window of {gauge.window:,} tokens. The system "
             f"prompt takes {frame.system_tokens:,}, the tools {frame.tool_tokens:,}, and the pins and the "
@@ -65,7 +64,7 @@ def _preview_protected(draft: Draft, capacity: int) -> None:
     users = [message for message in users if message_tokens(message) > _ROOM_TO_WORK]
     needed = min(_ROOM_TO_WORK, draft.estimate - _protected_tokens(draft))
     free = capacity - _protected_tokens(draft)
-    if free < needed and free + total_tokens(users) > 2 * _MARKER:
+    if free < needed and free + total_tokens(users) > 2 * MARKER_TOKENS:
         _share(draft, users, int((free + total_tokens(users)) * _FILL))
 
 
@@ -75,7 +74,7 @@ def _share(draft: Draft, messages: Sequence[BaseMessage], budget: int) -> None:
     sizes = [text_tokens(str(value)) for value in arguments] + list(map(_content_tokens, messages))
     cap = fair_share(sizes, budget - (total_tokens(messages) - sum(sizes)))
     for message in messages:
-        _cap(draft, message, max(0, cap - _MARKER))
+        _cap(draft, message, max(0, cap - MARKER_TOKENS))
 
 
 def fair_share(sizes: Sequence[int], budget: int) -> int:
@@ -92,7 +91,7 @@ def _content_tokens(message: BaseMessage) -> int:
 
 
 def _cap(draft: Draft, message: BaseMessage, tokens: int) -> None:
-    if _content_tokens(message) > tokens + _MARKER:
+    if _content_tokens(message) > tokens + MARKER_TOKENS:
         text = text_of(message)
         whole = media_of(message) and text_tokens(text) <= tokens
         draft.cut(message, *((text, "") if whole else ends(text, tokens)))
@@ -106,7 +105,7 @@ def _remove_oldest(draft: Draft, target: int) -> None:
     old = [g for g in groups(draft.messages) if g[0].id not in newest and not draft.protects(g[0])]
     # A summary says the most for its size, so it is the last to go.
     old.sort(key=lambda group: tag_of(group[0]).get("note") == "summary")
-    excess, going = draft.estimate - target + _MARKER, list[BaseMessage]()
+    excess, going = draft.estimate - target + MARKER_TOKENS, list[BaseMessage]()
     for group in old:
         if excess <= 0:
             break

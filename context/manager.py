@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer, PlainVa
 
 from ..core.imports import import_path, imported
 from ..core.io import call_back
+from ..core.problems import suggestion
 from ..core.thread import LimitReached
 from ..core.values import Options, word
 from ..models import Model, ModelSetting, make_model
@@ -46,7 +47,13 @@ def _strategy(value: Any, info: ValidationInfo) -> Strategy | Literal["auto"]:
         return "auto"
     keys = [key for key in (*_ACTIONS, "strategy") if isinstance(value, Mapping) and key in value]
     if len(keys) != 1:
-        raise ValueError("a strategy has exactly one of the keys truncate, summarize, drop and strategy")
+        written = list(value) if isinstance(value, Mapping) else [value]
+        hints = (suggestion(str(key), (*_ACTIONS, "strategy", "auto")) for key in written if not keys)
+        hint = next((f" {hint}" for hint in hints if hint.endswith("?")), "")
+        raise ValueError(
+            'a strategy is "auto", an object with an apply method, or a mapping with exactly one of the keys '
+            f"truncate, summarize, drop and strategy.{hint}"
+        )
     if keys[0] in _ACTIONS:
         return _ACTIONS[keys[0]].model_validate(value, context=info.context)
     own = _Own.model_validate(value)

@@ -115,7 +115,8 @@ def _page(text: str, offset: int, tokens: int) -> str:
 async def _survey(thread: Thread, search: "_Search | None") -> str:
     """Every item, or every item's hits, the newest first."""
     entries: list[tuple[int, str]] = []
-    async for reference, item in Stash(thread).items():
+    stash = Stash(thread)
+    async for reference, item in stash.items():
         text, title = item["text"], f"{reference} ({item['label']}"
         turn = int(reference[1:].partition("-")[0])
         if search is None:
@@ -125,9 +126,9 @@ async def _survey(thread: Thread, search: "_Search | None") -> str:
             shown = head(hits, _SEARCH_TOKENS // 4)
             more = "" if shown == hits else "\n[more: give this reference with the pattern]"
             entries.append((turn, f"{title})\n{shown}{more}"))
-    if not entries:
-        return "Nothing that left the context matches." if search else "Nothing has left the context."
-    return "\n".join(entry for _, entry in sorted(entries, reverse=True))
+    nothing = "Nothing that left the context matches." if search else "Nothing has left the context."
+    found = "\n".join(entry for _, entry in sorted(entries, reverse=True)) or nothing
+    return f"[Some may be missing, as the store failed: {stash.failure}]\n{found}" if stash.failure else found
 
 
 class _Search:

@@ -28,6 +28,8 @@ class Stash:
         shared = thread.id is not None and not thread.caller.agent
         self._store: BaseStore | None = thread.runtime.store if shared else None
         self._namespace = store_namespace(thread.id or "", "stash")
+        self.failure: Exception | None = None
+        """Why `items` gave only a part."""
 
     async def put(self, items: Mapping[str, StashItem]) -> None:
         thread = self._thread
@@ -63,7 +65,11 @@ class Stash:
             yield pair
         offset, size, seen = 0, _PAGE, set[str]()
         while store := self._store:
-            page = await either(store.search, store.asearch, self._namespace, limit=size, offset=offset)
+            try:
+                page = await either(store.search, store.asearch, self._namespace, limit=size, offset=offset)
+            except Exception as error:
+                self.failure = error
+                return
             for found in page:
                 if found.key not in seen and found.key not in self._thread.stash:
                     yield found.key, json.loads(found.value["json"])

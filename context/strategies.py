@@ -23,7 +23,7 @@ from .summaries import BLOCK_PROMPT, may_summarize, summarize, summarize_run
 
 Run = list[BaseMessage]
 
-_WORTH_A_CUT = 0.15  # of the window
+_WORTH_A_CUT = 0.18  # of the size at which the strategy acts
 _STAND_IN_TOKENS = 600
 
 
@@ -107,8 +107,9 @@ class _Offloading(Options, Rule):
         if self.conditions.utilization is None or draft.overflowed:
             return True
         after = draft.gauge.size(draft.estimate - sum(map(_fresh_tokens, runs)))
-        under_trigger = after + _STAND_IN_TOKENS < self.conditions.trigger(draft.window)
-        return under_trigger or draft.tokens - after >= _WORTH_A_CUT * draft.window
+        trigger = self.conditions.trigger(draft.window)
+        worth = max(_WORTH_A_CUT * trigger, _STAND_IN_TOKENS)
+        return after + _STAND_IN_TOKENS < trigger or draft.tokens - after >= worth
 
     def cut_media(self, draft: Draft, message: BaseMessage) -> None:
         draft.cut(message, text_of(message), detail="That was media.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ..core.messages import calls_of, media_of, tag_of, text_of
+from ..core.messages import calls_of, is_media, is_text, media_of, tag_of, text_of
 from .groups import span_text
 
 
@@ -18,8 +18,17 @@ class Part(NamedTuple):
     """What a user, a model or a tool wrote."""
 
 
+def readable(message: BaseMessage) -> str:
+    """The text, with any blocks of data, such as search results, that a tool or a user gave."""
+    blocks = [] if isinstance(message.content, str) or isinstance(message, AIMessage) else message.content
+    data = [
+        json.dumps(b, ensure_ascii=False, default=str) for b in blocks if not is_text(b) and not is_media(b)
+    ]
+    return "\n".join(filter(None, [text_of(message), *data]))
+
+
 def parts_of(message: BaseMessage) -> list[Part]:
-    text = text_of(message) + "".join(f"\n({block['type']})" for block in media_of(message))
+    text = readable(message) + "".join(f"\n({block['type']})" for block in media_of(message))
     if isinstance(message, ToolMessage):
         outcome = "error from" if message.status == "error" else "result of"
         return [Part(f"{outcome} {_plain(message.name)}", text)]

@@ -31,6 +31,10 @@ class Tag(TypedDict, total=False):
     """How the message was shortened."""
     ref: str
     """Where the stash holds the original."""
+    tokens: int
+    """The size of the original."""
+    seconds: float
+    """How long the call that gave this result took, where there is a time limit."""
     withdrawn: bool
     """Only in a history: a rewrite or a rollback took it back."""
 
