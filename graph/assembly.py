@@ -17,7 +17,7 @@ from ..review.advisor import advisor_tool
 from ..review.reviewer import Reviewer
 from ..tools import Workspace
 from ..tools.answer import AnswerFormat
-from ..tools.sources import load_tools
+from ..tools.sources import load_tools, provider_tools
 from .settings import AgentSettings, ContextSettings
 
 
@@ -50,7 +50,8 @@ def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Har
         raise SettingsError(f"tools: two are named {twice[0]!r}, perhaps a built-in one. Rename yours.")
     prompt = settings.system_prompt
     system = (SystemMessage(prompt) if prompt.strip() else None) if isinstance(prompt, str) else prompt
-    frame = Frame(model, system, list(map(schema_of, tools)), manager and manager.make_summarizer())
+    schemas = [*map(schema_of, tools), *provider_tools(settings.tools)]
+    frame = Frame(model, system, schemas, manager and manager.make_summarizer())
     return Harness(
         frame=frame,
         tools={tool.name: tool for tool in tools},

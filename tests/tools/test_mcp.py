@@ -1,0 +1,149 @@
+import ast
+import asyncio
+import gc
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from hosts import ROLLBACK, arun
+from scripted import Scripted, call, calls, reviewer, run, sculptor, text_in
+
+from context_sculpting.graph import SettingsError, load_sculptor
+
+pytest.importorskip("langchain_mcp_adapters")
+
+SERVER = str(Path(__file__).parents[1] / "mcp_server.py")
+STDIO = {"command": sys.executable, "args": [SERVER]}
+
+
+def results(out):
+    return [message.text for message in out["messages"] if message.type == "tool"]
+
+
+def is_running(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def test_one_server_keeps_its_state_under_invoke_and_ainvoke_and_stops_with_its_graph():
+    both = calls(("add_note", {"text": "b"}), ("add_note", {"text": "b"}))
+    inner = Scripted(call("add_note", text="a"), "Ok.", both, "Ok.", call("read_notes"), call("server_about"))
+
+    async def build():
+        return sculptor(inner, tools=[{"mcp": STDIO}])
+
+    before = set(threading.enumerate())
+    graph = asyncio.run(build())
+    [worker] = [thread for thread in set(threading.enumerate()) - before if thread.name == "mcp"]
+    run(graph)
+    arun(graph, "More.")
+    *_, notes, about = results(run(graph, "Read."))
+    assert notes == "a, b, b"
+
+    del graph
+    gc.collect()
+    worker.join(20)
+    assert not is_running(ast.literal_eval(about)["pid"])
+
+
+def test_from_a_file_the_server_runs_beside_it_and_gets_only_the_keys_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-for-the-server")
+    monkeypatch.setenv("MY_NOTES", "mine")
+    path = tmp_path / "sculpt.yaml"
+    server = json.dumps(STDIO)[1:-1] + ', env: {NOTES: "${MY_NOTES}", PORT: 80}'
+    path.write_text(f"tools:\n  - {{mcp: {{{server}}}, only: [server.about], prefix: my_}}")
+    inner = Scripted(call("my_server_about"))
+    about = ast.literal_eval(results(run(load_sculptor(path, inner=inner)))[0])
+    assert (about["cwd"], about["NOTES"], about["PORT"]) == (str(tmp_path), "mine", "80")
+    assert "OPENAI_API_KEY" not in about and "MY_NOTES" not in about
+    assert [tool["function"]["name"] for tool in inner.tools] == ["my_server_about", "retrieve_context"]
+
+
+def test_hints_feed_a_rollbacks_account():
+    script = [call("read_notes")] * 2 + [call("add_note", text="a"), call("burn_notes"), call("server_about")]
+    inner, tools = Scripted(*script), [{"mcp": STDIO, "effects": {"server.about": "none"}}]
+    run(sculptor(inner, reviewer({5: ROLLBACK}), review="every_turn", tools=tools))
+    told = text_in(inner.requests[-1][3:])
+    assert "cannot be undone. Do not repeat them unless you mean to.]\nturn 4: burn_notes({})" in told
+    assert 'effects may remain:\nadd_note({"text": "a"})' in told
+    assert "read_notes" not in told and "server_about" not in told
+
+
+@pytest.mark.parametrize("go", [run, arun])
+def test_an_error_a_hang_and_a_crash_are_results_and_the_server_comes_back(go):
+    inner = Scripted(*[call("fail", how=how) for how in ("raise", "hang", "exit")], call("read_notes"))
+    graph = sculptor(inner, tools=[{"mcp": STDIO}])
+    graph.builder.nodes["tools"].runnable.tools_by_name["fail"].metadata["timeout"] = 2
+    raised, hung, crashed, after = results(go(graph))
+    assert "No such note." in raised and "No result after" in hung and "server stopped" in crashed
+    assert after == "None."
+
+
+@contextmanager
+def serving(transport):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        fd, port = listener.fileno(), listener.getsockname()[1]
+        process = subprocess.Popen([sys.executable, SERVER, transport, str(fd)], pass_fds=[fd])
+    try:
+        yield f"http://127.0.0.1:{port}", process
+    finally:
+        process.kill()
+        process.wait()
+
+
+@pytest.mark.parametrize(("transport", "path"), [("http", "/mcp"), ("sse", "/sse")])
+def test_over_http(transport, path, monkeypatch):
+    monkeypatch.setenv("TEAM", "blue")
+    inner = Scripted(call("add_note", text="a"), call("server_about"), "Ok.", call("read_notes"))
+    with serving(transport) as (url, _):
+        server = {"url": url + path, "transport": transport, "headers": {"X-Team": "${TEAM}"}}
+        graph = sculptor(inner, tools=[{"mcp": server}], tool_timeout=20)
+        added, about = results(arun(graph))
+        with pytest.raises(SettingsError, match="did not start"):
+            sculptor(inner, tools=[{"mcp": f"{url}/nowhere"}])
+    assert (added, ast.literal_eval(about)["x-team"]) == ("1 notes.", "blue")
+    assert "server stopped" in results(run(graph, "Again."))[-1]
+
+
+def test_a_server_that_ignores_the_end_of_its_input_is_stopped_at_exit(tmp_path):
+    stubborn = f"import runpy, time; runpy.run_path({SERVER!r}, run_name='__main__'); time.sleep(60)"
+    program = f"""
+import sys
+from context_sculpting.tools.mcp import Server, mcp_tools
+from context_sculpting.core.io import run_on_new_loop
+tools = mcp_tools(Server(command=sys.executable, args=["-c", {stubborn!r}]))
+print(run_on_new_loop(tools[3].ainvoke({{}}))[0]["text"])
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=50)
+    assert done.stderr == ""
+    assert not is_running(ast.literal_eval(done.stdout)["pid"])
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ({"mcp": "no-such-program --flag"}, "'no-such-program' did not start. There is no no-such-program"),
+        ({"mcp": f"{sys.executable} -c 'import missing'"}, "(?s)did not start.*No module named 'missing'"),
+        ({"mcp": {"command": "sleep", "args": ["30"], "start_timeout": 0.2}}, "no answer in 0.2 seconds"),
+        ({"mcp": STDIO | {"env": {"TOKEN": "${NOT_SET}"}}}, "Set NOT_SET in the environment"),
+        ({"mcp": STDIO, "only": ["read_note"]}, "no tool 'read_note'. Did you mean 'read_notes'"),
+    ],
+)
+def test_a_server_that_cannot_be_used_is_explained(source, message):
+    with pytest.raises(SettingsError, match=message):
+        sculptor(Scripted(), tools=[source])
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "langchain_mcp_adapters", None)
+    with pytest.raises(SettingsError, match=r"context-sculpting\[mcp\]"):
+        sculptor(Scripted(), tools=[{"mcp": STDIO}])
