@@ -47,8 +47,11 @@ class ContextSettings(Options):
     outer: Annotated[Literal["human"] | ModelSetting | None, BeforeValidator(_outer)] = None
     """The model that reviews, or `human`. Default: nobody does."""
     review: ReviewSetting = Review()
+    """When `outer` reviews, and what it may do."""
     context_manager: ManagerSetting = ContextManager()
+    """How the context is kept small: auto, agentic, false, or strategies of your own."""
     injectors: Sequence[InjectorSetting] = ()
+    """Text for the end of a request, which never enters the history."""
     window: Positive | None = None
     """The inner model's window in tokens. Default: the model's own."""
 
@@ -58,16 +61,21 @@ class AgentSettings(ContextSettings):
     """The model that does the work."""
     system_prompt: _Prompt | None = None
     tools: Sequence[ToolSetting] = ()
+    """Python tools as module:name, MCP servers, and tools of the model's provider."""
     subagents: Mapping[Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], "Subagent"] = {}
     """Agents that this one can call as tools, by name."""
     workspace: WorkspaceSetting | None = None
     """A folder. It adds file and shell tools, and its files roll back with the context."""
     sandbox: Sandbox = "auto"
+    """What the workspace's commands may reach."""
     response_format: _Schema = None
     """The shape of the final answer: a JSON Schema, or a class as module:name."""
     max_turns: Positive | None = 100
+    """Replies of the inner model in one invocation."""
     max_cost_usd: Dollars | None = 5
+    """Dollars in one invocation, for all models together."""
     max_seconds: Seconds | None = None
+    """The time that one invocation may take, less its pauses."""
     tool_timeout: Seconds | None = 600
     """How long to wait for a tool that sets no limit of its own."""
 
