@@ -20,11 +20,9 @@ def show_comparison(terminal: Terminal, results: Results) -> None:
     at_once = max(1, (terminal.console.width - _COLUMN) // (_COLUMN - 3))
     for start in range(0, len(conditions), at_once):
         shown = conditions[start : start + at_once]
-        table = Table(
-            "", *(Text(printable(f["condition"])) for f in shown), box=box.SIMPLE_HEAD, pad_edge=False
-        )
-        for column in table.columns:
-            column.overflow = "fold"
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        for name in ["", *(figures["condition"] for figures in shown)]:
+            table.add_column(Text(printable(name)), overflow="fold")
         for label, cell in _ROWS.items():
             table.add_row(Text(label, "dim"), *(Text(printable(cell(figures))) for figures in shown))
         terminal.console.print(table)
