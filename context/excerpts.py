@@ -16,11 +16,13 @@ _PASSAGE_LINES = 12
 _FADING = 0.9  # for each later message
 _PLAIN_WORD = 0.3  # beside an identifier
 _SHORT_LINE = 20  # characters; such lines repeat by chance
+_MOST_ALIKE = 10
 _SCANNED = 200_000  # characters; beyond this a selection says little and takes long
 
 _WORD = re.compile(r"[A-Za-z_]\w{3,60}", re.ASCII)
 _TOKEN = re.compile(r"[\w./-]{4,120}", re.ASCII)
 _NAME = re.compile(r"[A-Za-z]\w[./]\w*[A-Za-z]|[A-Za-z]_|_[A-Za-z]|[a-z][A-Z]|[A-Za-z]-?\d\d")
+_SERIAL = re.compile(r"[a-f]{0,8}\d[\da-f]*")
 _LINE_NUMBER = re.compile(r" *(\d{1,9})(?:\t|[:|] ?)")
 _KEYWORDS = r"[ \t]*(?:(?:async|export|pub|static) )*(?:def|class|function|func|fn|struct|interface) "
 _DEFINITION = re.compile(rf"^(?:{_LINE_NUMBER.pattern})?{_KEYWORDS}(\w+) ?[(:{{<]", re.MULTILINE)
@@ -80,11 +82,14 @@ def names(text: str, tokens: int, wanted: Interests, known: str = "") -> str:
     worth = dict.fromkeys(defined, 1.0) | worth
     for name in worth:
         worth[name] += max((min(1, wanted.get(word, 0)) for word in _WORD.findall(name)[-2:]), default=0)
-    found = ""
+    found, alike = "", Counter[str]()
     for name in sorted(worth, key=worth.__getitem__, reverse=True):
         if len(found) + len(name) > tokens * 4:
             break
-        if name not in known and name not in found:
+        # A long list of serial numbers would say nothing, and crowd out the rest.
+        shape = _SERIAL.sub("0", name)
+        if name not in known and name not in found and alike[shape] < _MOST_ALIKE:
+            alike[shape] += 1
             found += f" {name}"
     return found.strip()
 
