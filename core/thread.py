@@ -137,6 +137,7 @@ class Thread:
     def emit(self, event: Event, **messages: Sequence[BaseMessage]) -> None:
         if self.caller.agent:
             event["agent"] = "/".join(self.caller.agent)
+            keep_from_stream(self.config, [*messages.get("reply", ()), *messages.get("result", ())])
         if self.caller.record:
             self.caller.record(event, messages)
         self.runtime.stream_writer(event)
@@ -188,6 +189,13 @@ class Thread:
 
 def _less(used: float, *caps: float | None) -> float | None:
     return min((cap - used for cap in caps if cap is not None), default=None)
+
+
+def keep_from_stream(config: RunnableConfig, messages: Sequence[BaseMessage]) -> None:
+    """The `messages` stream gives out each message that a node returns, unless it has seen the id."""
+    for handler in getattr(config.get("callbacks"), "handlers", ()):
+        if type(handler).__name__.startswith("StreamMessagesHandler"):
+            handler.seen.update(message.id for message in messages if message.id)
 
 
 def fingerprint(text: str, length: int = 16) -> str:

@@ -21,7 +21,7 @@ from langgraph.types import Overwrite
 from ..core.io import either, run_blocking
 from ..core.messages import tag_of
 from ..core.state import fold_messages
-from ..core.thread import CALLER, Caller
+from ..core.thread import CALLER, Caller, keep_from_stream
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -104,15 +104,10 @@ class _NodeCall:
         return {**self.config, "configurable": own}
 
     def _messages(self, before: Sequence[BaseMessage], after: list[BaseMessage]) -> list[BaseMessage]:
-        # The `messages` stream gives out each message that a node returns, unless it has seen the id.
-        unspoken = {REMOVE_ALL_MESSAGES, *(message.id for message in after if "note" in tag_of(message))}
-        for handler in getattr(self.config.get("callbacks"), "handlers", ()):
-            if type(handler).__name__.startswith("StreamMessagesHandler"):
-                handler.seen.update(unspoken)
+        clear = RemoveMessage(REMOVE_ALL_MESSAGES)
+        keep_from_stream(self.config, [clear, *(message for message in after if "note" in tag_of(message))])
         grew = [message.id for message in before] == [message.id for message in after[: len(before)]]
-        if grew or not _reduces(self.channels.get("messages")):
-            return after
-        return [RemoveMessage(REMOVE_ALL_MESSAGES), *after]
+        return after if grew or not _reduces(self.channels.get("messages")) else [clear, *after]
 
 
 def _reduces(channel: object) -> bool:

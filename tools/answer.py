@@ -5,19 +5,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from langchain.agents.structured_output import OutputToolBinding, ToolStrategy
+from langchain.agents.structured_output import AutoStrategy, OutputToolBinding, ProviderStrategy, ToolStrategy
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import StructuredTool, ToolException
 
+from ..core.errors import SettingsError
 from ..core.messages import calls_of, text_of
 
 
 class AnswerFormat:
     def __init__(self, schema: Any) -> None:
         """`schema` is a Pydantic model, a dataclass, a TypedDict or a JSON Schema."""
+        if isinstance(schema, ToolStrategy | ProviderStrategy | AutoStrategy):  # as `create_agent` takes it
+            schema = schema.schema
         if isinstance(schema, dict):
             schema = {"title": "final_answer"} | schema
-        spec = ToolStrategy(schema).schema_specs[0]
+        spec, *others = ToolStrategy(schema).schema_specs
+        if others:
+            raise SettingsError(
+                "response_format: expected one type, not a union. Make the union a field of it."
+            )
         self._binding = OutputToolBinding.from_schema_spec(spec)
         self._required = spec.json_schema.get("required", [])
         self.tool = StructuredTool(
