@@ -15,6 +15,7 @@ from exchange import Exchange
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
+from context_sculpting.context.retrieval import RETRIEVE
 from context_sculpting.review.verdict import EDITS
 from context_sculpting.runs.recipe import Recipe
 from context_sculpting.runs.run import Job, start_run
@@ -22,7 +23,7 @@ from context_sculpting.tasks import Task, load_demo, load_task, shipped_tasks
 
 
 class LedAstray(Exchange):
-    """A strong model seldom needs a rewrite or a rollback, so a script makes its first moves."""
+    """A strong model seldom needs an edit or the stash, so a script makes its first moves."""
 
     opening: list[AIMessage]
 
@@ -33,9 +34,10 @@ class LedAstray(Exchange):
 
 
 def wrong_turns(task: Task) -> list[AIMessage]:
-    """The demo's turns up to its first edit, if it has one."""
+    """The demo's turns up to its first edit, or else until it needs what it has let out of its sight."""
     turns = load_demo(task).turns
     end = next((n for n, turn in enumerate(turns, 1) if turn.verdict and turn.verdict.action in EDITS), 0)
+    end = end or next((n for n, turn in enumerate(turns) if any(c.name == RETRIEVE for c in turn.calls)), 0)
     return [
         AIMessage(
             turn.say, tool_calls=[{**dict(call), "id": f"call_{n}_{k}"} for k, call in enumerate(turn.calls)]

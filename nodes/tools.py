@@ -8,7 +8,7 @@ from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
@@ -16,12 +16,13 @@ from langgraph.types import Command
 from ..core.calling import calling_thread
 from ..core.events import ResultEvent
 from ..core.io import either
-from ..core.messages import tagged
+from ..core.messages import from_user, tagged
 from ..core.secrets import storable
 from ..core.thread import LimitReached, Thread
 from ..core.tokens import message_tokens
 from .harness import Harness
 from .journal import Journal
+from .order import note_ended, wait_for_earlier_edits
 
 Result = ToolMessage | Command[Any]
 Execute = Callable[[ToolCallRequest], Any]
@@ -34,20 +35,25 @@ class _TooSlow(Exception):
 
 async def run_call(harness: Harness, request: ToolCallRequest, execute: Execute) -> Result:
     thread, call = Thread.open(request.state, harness.limits), request.tool_call
-    journal = Journal(thread, harness, call)
+    journal, had = Journal(thread, harness, call), thread.left().seconds
     if refusal := thread.ledger.refused.get(call["id"] or ""):
         result = _error(call, refusal)
     elif not (result := await journal.earlier_result()):
+        await wait_for_earlier_edits(thread, harness, call)
         await journal.started()
         try:
-            result = _storable(await _outcome(thread, harness, request, execute))
+            result = _changed(await _outcome(thread, harness, request, execute), _storable)
         except Exception:
             await journal.forget()  # after an interrupt, the tool is meant to run again
             raise
         await journal.finished(result)
+    note_ended(thread, harness, call)
 
     if isinstance(result, ToolMessage):
         result = tagged(result, turn=thread.ledger.turn)
+    if had is not None:  # calls run side by side, so none can write its time to the ledger
+        seconds = round(had - (thread.left().seconds or 0), 3)
+        result = _changed(result, lambda message: tagged(message, seconds=seconds))
     for message in [result] if isinstance(result, ToolMessage) else _messages_in(result):
         event = ResultEvent(
             type="result",
@@ -65,13 +71,14 @@ async def run_call(harness: Harness, request: ToolCallRequest, execute: Execute)
 async def _outcome(thread: Thread, harness: Harness, request: ToolCallRequest, execute: Execute) -> Result:
     call = request.tool_call
     own = harness.metadata(call["name"]).get("timeout", harness.tool_timeout)
-    limits = [] if own is False else [limit for limit in (own, thread.left().seconds) if limit is not None]
-    seconds = max(1, min(limits)) if limits else None
+    left = thread.left().seconds
+    limits = [] if own is False else [own, None if left is None else max(1, round(left))]
+    seconds = min(filter(None, limits), default=None)
     token = calling_thread.set(thread)
     try:
         return await either(_within, _awithin, seconds, lambda: execute(request))
     except _TooSlow:
-        return _error(call, f"No result after {seconds:.0f} seconds. The call may still be running.")
+        return _error(call, f"No result after {seconds:g} seconds. The call may still be running.")
     except LimitReached:
         return _error(call, "The run's budget is spent.")
     except Exception as error:
@@ -90,6 +97,8 @@ def _within(seconds: float | None, run: Callable[[], Any]) -> Result:
     def work() -> None:
         try:
             outcome.set_result(run())
+        except SystemExit as error:  # as argparse raises
+            outcome.set_exception(RuntimeError(f"the tool exited with {error.code!r}"))
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -123,9 +132,17 @@ def _messages_in(result: Any) -> list[ToolMessage]:
     return [m for m in messages if isinstance(m, ToolMessage)] if isinstance(messages, list) else []
 
 
-def _storable(result: Any) -> Any:
-    if isinstance(result, ToolMessage):
-        return result.model_copy(update={"content": storable(result.content)})
+def _changed(result: Any, change: Callable[[BaseMessage], BaseMessage]) -> Any:
+    """The result with each of its messages changed."""
+    if isinstance(result, BaseMessage):
+        return change(result)
     if _messages_in(result):
-        return replace(result, update={**result.update, "messages": _storable(result.update["messages"])})
-    return [_storable(item) for item in result] if isinstance(result, list) else result
+        messages = _changed(result.update["messages"], change)
+        return replace(result, update={**result.update, "messages": messages})
+    return [_changed(item, change) for item in result] if isinstance(result, list) else result
+
+
+def _storable(message: BaseMessage) -> BaseMessage:
+    message = message.model_copy(update={"content": storable(message.content) or ""})  # [] is refused
+    # What a tool adds in the user's role is not the user's.
+    return tagged(message, note="notice") if from_user(message) else message

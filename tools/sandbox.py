@@ -70,13 +70,13 @@ def _options(sandbox: Sandbox) -> SandboxOptions:
     return sandbox if isinstance(sandbox, SandboxOptions) else SandboxOptions()
 
 
-def _uses_bubblewrap(sandbox: Sandbox) -> bool:
+def uses_bubblewrap(sandbox: Sandbox) -> bool:
     return sandbox != "none" and not _options(sandbox).wrapper
 
 
 def is_sealed(sandbox: Sandbox) -> bool:
     """Whether a command can change nothing but the workspace."""
-    return _uses_bubblewrap(sandbox) and not _options(sandbox).network
+    return uses_bubblewrap(sandbox) and not _options(sandbox).network
 
 
 def _bwrap(folder: Path | None) -> str | None:
@@ -85,7 +85,7 @@ def _bwrap(folder: Path | None) -> str | None:
 
 def sandbox_problem(sandbox: Sandbox, folder: Path | None = None) -> str | None:
     """Why commands cannot be confined as asked, and the fix. Runs no program from inside `folder`."""
-    if not (_uses_bubblewrap(sandbox) and (fault := bubblewrap_fault(_bwrap(folder)))):
+    if not (uses_bubblewrap(sandbox) and (fault := bubblewrap_fault(_bwrap(folder)))):
         return None
     return (
         f"Commands cannot be confined: {fault}. Install bubblewrap (Linux) and allow it user namespaces, "
@@ -112,7 +112,7 @@ def command_line(command: str, folder: Path, sandbox: Sandbox) -> list[str]:
 def environment(folder: Path, sandbox: Sandbox) -> dict[str, str]:
     """The variables to start `command_line` with."""
     path = {"PATH": path_outside(folder)}
-    if _uses_bubblewrap(sandbox):
+    if uses_bubblewrap(sandbox):
         return path | _chosen(sandbox)
     return _variables(folder, sandbox) | (path if _options(sandbox).wrapper else {}) | _chosen(sandbox)
 
@@ -123,7 +123,7 @@ def _chosen(sandbox: Sandbox) -> dict[str, str]:
 
 
 def _variables(folder: Path, sandbox: Sandbox) -> dict[str, str]:
-    names = _INHERITED + _INHERITED_ONLINE + (() if _uses_bubblewrap(sandbox) else _INHERITED_OUTSIDE)
+    names = _INHERITED + _INHERITED_ONLINE + (() if uses_bubblewrap(sandbox) else _INHERITED_OUTSIDE)
     inherited = {name: value for name in names if (value := os.environ.get(name)) and redact(value) == value}
     path = [
         str(folder / ".venv" / "bin"),

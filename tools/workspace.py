@@ -18,13 +18,14 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ..checkpoints import Snapshots, is_env_file, thread_home
 from ..context.groups import INTERRUPTED
+from ..core.calling import calling_thread
 from ..core.errors import SculptError, SettingsError
 from ..core.home import private_folders
 from ..core.secrets import redact
 from ..core.thread import Thread, fingerprint
 from ..core.values import Location, Options
 from . import files, search
-from .sandbox import Sandbox, is_sealed
+from .sandbox import Sandbox, is_sealed, uses_bubblewrap
 from .shell import run_command
 
 _DEFAULT_SECONDS = 120.0
@@ -97,6 +98,8 @@ class Workspace:
     def _bash(self) -> BaseTool:
         def run(command: str, timeout: _Timeout, config: RunnableConfig, stop: threading.Event) -> str:
             seconds = min(timeout, _MAX_SECONDS) if timeout and timeout > 0 else _DEFAULT_SECONDS
+            if (thread := calling_thread.get(None)) and (left := thread.left().seconds) is not None:
+                seconds = min(seconds, max(1, round(left)))
             with self._open(config, writing=True) as root:
                 done = run_command(command, root, self.sandbox, seconds, stop)
             if done.exit_code == 0:
@@ -116,7 +119,10 @@ class Workspace:
             finally:
                 stop.set()  # a cancelled run takes its command with it
 
-        tool = _tool(bash, **({"effects": "workspace"} if is_sealed(self.sandbox) else {}))
+        # It ends its own processes in time, which the harness's wait for a tool could not.
+        tool = _tool(bash, timeout=False, **({"effects": "workspace"} if is_sealed(self.sandbox) else {}))
+        if uses_bubblewrap(self.sandbox):
+            tool.description += " Files in /tmp do too."
         tool.coroutine = abash
         return tool
 
@@ -153,7 +159,7 @@ class Workspace:
                 return _printable(search.search_files(root, pattern, path or ".", glob))
 
         return [
-            _tool(read_file, effects="none", whole=["start_line", "end_line"]),
+            _tool(read_file, effects="none"),
             _tool(write_file, effects="workspace"),
             _tool(edit_file, effects="workspace"),
             _tool(list_files, effects="none"),
