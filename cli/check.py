@@ -14,10 +14,12 @@ from ..graph.sculptor import build
 from ..graph.settings import AgentSettings, Settings
 from ..models.providers import PROVIDERS
 from ..runs import Recipe
+from ..runs.experiment import Budget, load_experiment
 from ..runs.probe import probe
 from ..runs.trust import code_in
 from ..tasks import load_task
 from ..tools import sandbox_problem
+from .experiment import show_plan
 from .live import dollars, row
 from .terminal import Terminal, one_line
 
@@ -28,6 +30,8 @@ def main(args: Namespace, terminal: Terminal) -> int:
         return _task(file, args.live, terminal)
     for what in code_in(Document.read(file).data):
         terminal.say(("This file is code: ", "bold yellow"), f"it {what}. Use it only if you trust it.")
+    if Document.read(file).data.keys() & {"tasks", "conditions", "repeats"}:
+        return _experiment(args, terminal)
     settings = Recipe.read(file).settings()
     _check(settings, terminal)
     terminal.say((f"{file} is valid.", "green"))
@@ -35,6 +39,20 @@ def main(args: Namespace, terminal: Terminal) -> int:
     works = _try_models(settings, terminal) if args.live else True
     terminal.result(storable(settings.model_dump(mode="json")))
     return 0 if works else 1
+
+
+def _experiment(args: Namespace, terminal: Terminal) -> int:
+    experiment = load_experiment(args.file)
+    conditions = [recipe.with_({"workspace": None}).settings() for recipe in experiment.conditions.values()]
+    for settings in conditions:
+        _check(settings, terminal)
+    terminal.say((f"{args.file} is valid.", "green"))
+    show_plan(terminal, experiment, Budget(experiment, args.runs_dir), args.runs_dir)
+    works = [_try_models(settings, terminal) for settings in conditions if args.live]
+    understood = experiment.file.model_dump(mode="json", exclude={"tasks", "conditions"})
+    each = {"tasks": list(experiment.tasks), "conditions": experiment.design["settings"]}
+    terminal.result(storable(understood | each))
+    return 0 if all(works) else 1
 
 
 def _task(folder: Path, live: bool, terminal: Terminal) -> int:

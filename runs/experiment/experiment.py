@@ -85,6 +85,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     load_env(Path())
     document, overrides = Document.read(path), dict(overrides or {})
     file, base = document.resolve(ExperimentFile, overrides)
+    tasks = _tasks(file.tasks, document)
     for_each_run = {key: value for key, value in overrides.items() if key != "max_cost_usd"}
     conditions: dict[str, Recipe] = {}
     for name, own in file.conditions.items():
@@ -99,7 +100,6 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
             raise document.error(_place_of(name, document), str(error)) from None
         data = {key: value for key, value in data.items() if key not in _OWN_KEYS}
         conditions[name] = Recipe(data, path.absolute(), path.absolute().parent)
-    tasks = _tasks(file.tasks, document)
     if (count := len(tasks) * len(conditions) * file.repeats) > _MAX_RUNS:
         raise document.error(["repeats"], f"that makes {count:,} runs, and the most is {_MAX_RUNS:,}.")
     return Experiment(path.stem, file, tasks, conditions)
