@@ -6,12 +6,13 @@ the sculptor keeps its books for the whole thread, takes the parent's messages a
 updates that make the parent's state equal to its own.
 """
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from langchain_core.messages import BaseMessage, RemoveMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel
 from langgraph.errors import ParentCommand
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -44,13 +45,27 @@ class Embeddable(Graph):
             return await call.run(input)
         return await super().ainvoke(input, config, **options)
 
+    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
+        return super().stream(input, self._with_own_limit(config), **options)
+
     def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
         """Under `astream_events`, this is how a parent runs its nodes."""
 
         async def once() -> AsyncIterator[Any]:
             yield await self.ainvoke(input, config)
 
-        return once() if _NodeCall.of(self, config) else super().astream(input, config, **options)
+        if _NodeCall.of(self, config):
+            return once()
+        return super().astream(input, self._with_own_limit(config), **options)
+
+    def _with_own_limit(self, config: RunnableConfig | None) -> RunnableConfig | None:
+        """`batch`, `astream_events` and chains fill in LangChain's 25 steps, which are about eight turns."""
+        if config and config.get("recursion_limit") == DEFAULT_RECURSION_LIMIT:
+            return {
+                **config,
+                "recursion_limit": (self.config or {}).get("recursion_limit", DEFAULT_RECURSION_LIMIT),
+            }
+        return config
 
 
 @dataclass(frozen=True)
@@ -101,7 +116,9 @@ class _NodeCall:
             own[_RESUMING] = (last.metadata or {}).get("parents", {}).get(parent) == own["checkpoint_map"][
                 parent
             ]
-        return {**self.config, "configurable": own}
+        config: RunnableConfig = {**self.config, "configurable": own}
+        config.pop("recursion_limit", None)  # it counts the parent's steps
+        return config
 
     def _messages(self, before: Sequence[BaseMessage], after: list[BaseMessage]) -> list[BaseMessage]:
         clear = RemoveMessage(REMOVE_ALL_MESSAGES)

@@ -115,6 +115,15 @@ def test_a_later_invocation_resolves_references_and_rolls_back(say, store, tmp_p
     assert history(graph, inside) == [] and not (store and graph.store.search(()))
 
 
+def test_no_default_limit_on_steps_cuts_a_run_short(say):
+    assert (
+        say(parent(agent(Scripted(*fetches(12)))).with_config(recursion_limit=5), "Go.")["messages"][-1].text
+        == "Done."
+    )
+    assert say(sculptor(Scripted(*fetches(12))), "Go.")["status"] == "done"
+    assert agent(Scripted(*fetches(12))).batch([{"messages": "Go."}])[0]["status"] == "done"
+
+
 def test_what_the_parent_removes_leaves_the_context():
     inner = Scripted("One.", "Two.")
     graph = parent(agent(inner), Listed)
