@@ -55,11 +55,17 @@ def wire(
     add("offloader", offloader, "reviewer", "summarizer", "inner", END)
     add("reviewer", reviewer, END, **_VERDICTS)
     add("summarizer", summarizer, "inner", END)
-    add("inner", inner, "tools", "offloader", END)
+    add("inner", _inner, "tools", "offloader", END)
     add("rewrite", carry_out, "offloader")
     add("roll_back", carry_out, "offloader")
     add("finish", finish, END)
     return graph.add_node("tools", _tool_node(harness)).add_edge("tools", "offloader")
+
+
+async def _inner(thread: Thread, harness: Harness) -> str:
+    """An answer that nobody reviews needs no further step, and so no further checkpoint."""
+    edge = await inner(thread, harness)
+    return await offloader(thread, harness) if thread.ledger.answered and not harness.review else edge
 
 
 class _Node(Runnable[Any, Any]):
