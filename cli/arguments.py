@@ -46,7 +46,9 @@ def parser() -> ArgumentParser:
     rewind.add_argument("--force", action="store_true", help="also restore files that someone else changed")
 
     experiment = command("experiment", "Run tasks under several conditions, and compare them.")
-    experiment.add_argument("file", metavar="FILE", type=path, help="settings with tasks, conditions, repeats")
+    experiment.add_argument(
+        "file", metavar="FILE", type=path, help="settings with tasks, conditions, repeats"
+    )
     experiment.add_argument("--dry-run", action="store_true", help="show the runs and the most they can cost")
     experiment.add_argument("-j", "--jobs", type=_count, default=4, metavar="N", help="runs at a time (4)")
     experiment.add_argument("--max-cost-usd", metavar="DOLLARS", help="the cap for all runs together")

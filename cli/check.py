@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..core.documents import Document
 from ..core.errors import SettingsError
@@ -19,9 +19,12 @@ from ..runs.probe import probe
 from ..runs.trust import code_in
 from ..tasks import load_task
 from ..tools import sandbox_problem
+from ..tools.sources import McpTools
 from .experiment import show_plan
 from .live import dollars, row
 from .terminal import Terminal, one_line
+
+S = TypeVar("S", bound=AgentSettings)
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
@@ -33,7 +36,7 @@ def main(args: Namespace, terminal: Terminal) -> int:
     if Document.read(file).data.keys() & {"tasks", "conditions", "repeats"}:
         return _experiment(args, terminal)
     settings = Recipe.read(file).settings()
-    _check(settings, terminal)
+    _check(settings, args.live, terminal)
     terminal.say((f"{file} is valid.", "green"))
     _describe(settings, terminal)
     works = _try_models(settings, terminal) if args.live else True
@@ -45,7 +48,7 @@ def _experiment(args: Namespace, terminal: Terminal) -> int:
     experiment = load_experiment(args.file)
     conditions = [recipe.with_({"workspace": None}).settings() for recipe in experiment.conditions.values()]
     for settings in conditions:
-        _check(settings, terminal)
+        _check(settings, args.live, terminal)
     terminal.say((f"{args.file} is valid.", "green"))
     show_plan(terminal, experiment, Budget(experiment, args.runs_dir), args.runs_dir)
     works = [_try_models(settings, terminal) for settings in conditions if args.live]
@@ -67,7 +70,7 @@ def _task(folder: Path, live: bool, terminal: Terminal) -> int:
     return 0
 
 
-def _check(settings: AgentSettings, terminal: Terminal) -> None:
+def _check(settings: Settings, live: bool, terminal: Terminal) -> None:
     """What shows only once the parts are put together."""
     if settings.workspace and not settings.workspace.path.is_dir():
         raise SettingsError(
@@ -76,7 +79,13 @@ def _check(settings: AgentSettings, terminal: Terminal) -> None:
     if problem := sandbox_problem(settings.sandbox):
         terminal.say(("warning: ", "yellow"), problem)
     with _stand_in_keys():
-        build(settings.model_copy(update={"checkpointer": None}))
+        build((settings if live else _without_servers(settings)).model_copy(update={"checkpointer": None}))
+
+
+def _without_servers(settings: S) -> S:
+    tools = [source for source in settings.tools if not isinstance(source, McpTools)]
+    subagents = {name: _without_servers(own) for name, own in settings.subagents.items()}
+    return settings.model_copy(update={"tools": tools, "subagents": subagents})
 
 
 @contextmanager

@@ -40,7 +40,7 @@ class Live:
             case "start" | "resume":
                 settings = entry["settings"]
                 inner, outer = (m["model"] if isinstance(m, dict) else m for m in map(settings.get, _ROLES))
-                what = f"Run {entry['id']}" if entry["type"] == "start" else "Opened again"
+                what = f"Run {entry['id']}" if entry["type"] == "start" else "Models"
                 return [[(what, "bold"), f": {inner}, reviewed by {outer or 'nobody'}"]]
             case "call":
                 self._spent += entry["spend"]["cost_usd"] or 0

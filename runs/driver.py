@@ -12,24 +12,23 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.types import Command, StateSnapshot
 
+from ..checkpoints import open_sqlite
 from ..context.previews import clip
 from ..core.errors import SculptError, SettingsError, explain
 from ..core.events import Event
 from ..core.messages import tagged
 from ..core.secrets import storable
 from ..core.thread import CALLER, Caller, Thread, fingerprint
-from ..graph.sculptor import build
 from ..models import Overflow
 from ..nodes.steer import rewind_verdict
 from ..review.verdict import Unusable
 from ..tools import stop_commands
 from .entries import Entry, Resume, RunStatus, Stop, Verified
 from .files import RunFiles
-from .folder import SUMMARY, write_summary, write_whole
+from .folder import CHECKPOINTS, SUMMARY, write_summary, write_whole
 from .log import Log
-from .recipe import Recipe
 from .recorder import LogWriter, Messages
-from .setup import opening, settings_for
+from .setup import Setup
 from .summary import Summary, standing_verification, summarize
 
 _LIMITS = ("max_turns", "max_cost", "max_seconds")
@@ -62,16 +61,13 @@ def _heed_stop() -> None:
 
 
 class Driver:
-    def __init__(self, log: Log, recipe: Recipe, hooks: Hooks) -> None:
+    def __init__(self, log: Log, setup: Setup, hooks: Hooks) -> None:
         self._writer, self._hooks = LogWriter(log), hooks
         self._log, self._start = self._writer.log, log.start
         self._files = RunFiles(self._log)
-        script = self._files.task if self._start["scripted"] else None
-        settings = settings_for(
-            recipe, log.folder, self._start["workspace"], script, lambda: self._log.entries
-        )
-        self._settings, self._graph = settings, build(settings)
-        self._opening = opening(recipe, settings, self._graph)
+        self._settings, self._opening = setup.settings, setup.opening
+        self._saver, store = open_sqlite(log.folder / CHECKPOINTS)
+        self._graph = setup.graph.copy({"checkpointer": self._saver, "store": store})
         caller = Caller(self._record, log.folder, cumulative=True, out_of_money=self._out_of_money)
         self._config: RunnableConfig = {"configurable": {"thread_id": self._start["id"], CALLER: caller}}
 
@@ -200,8 +196,7 @@ class Driver:
         with suppress(OSError):
             self._write(stop)
         self._writer.close()
-        saver: Any = self._graph.checkpointer
-        saver.close()
+        self._saver.close()
         summary = summarize(self._log)
         try:
             write_summary(self._log.folder, summary)

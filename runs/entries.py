@@ -19,8 +19,8 @@ class Written(TypedDict):
     file: str | None
     folder: str
     """What their relative paths and imports start from."""
-    withheld: list[list[str | int]]
-    """Where they had a key or a password."""
+    withheld: list[str]
+    """The settings from which a key or a password was left out."""
 
 
 class Opening(TypedDict):

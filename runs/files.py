@@ -30,21 +30,21 @@ class RunFiles:
             raise SettingsError(f"The run's workspace, {self._workspace}, is gone. Put it back to go on.")
 
     @cached_property
-    def task(self) -> Task:
+    def _task(self) -> Task:
         """The run's own copy."""
         return load_task(self._log.folder / TASK)
 
     def prepare(self, sandbox: Sandbox) -> Ready:
         if self._start["task"]:
             remove(self._workspace)  # what an earlier try left
-            self.task.prepare(self._workspace, sandbox)
+            self._task.prepare(self._workspace, sandbox)
         elif source := self._start["copied_from"]:
             copy_workspace(Path(source), self._workspace)
         return Ready(type="ready", snapshot=self._start["workspace"] and self._snapshots.take(by_agent=False))
 
     def verify(self, sandbox: Sandbox) -> Verification:
         if self._start["task"]:
-            return self.task.verify(self._workspace, sandbox)
+            return self._task.verify(self._workspace, sandbox)
         return verify(self._start["verify"] or "", self._workspace, sandbox, _VERIFY_SECONDS)
 
     def write_patch(self) -> list[str]:

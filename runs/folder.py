@@ -16,6 +16,7 @@ from .log import LOG, is_run
 from .summary import Summary
 
 CHECKPOINTS, SNAPSHOTS, TASK, WORKSPACE = "checkpoints.sqlite", "snapshots", "task", "workspace"
+SUMMARY = "summary.json"
 
 
 def new_id(name: str) -> str:
@@ -58,4 +59,4 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 
 def write_summary(folder: Path, summary: Summary) -> None:
-    write_whole(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+    write_whole(folder / SUMMARY, json.dumps(summary, indent=2) + "\n")

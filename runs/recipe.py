@@ -3,10 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,10 +13,11 @@ from ..core.files import load_env
 from ..core.secrets import redact
 from ..graph.settings import Settings
 from ..models.options import is_credential
+from ..tools.mcp import VARIABLE
+from ..tools.sources import public_source
 from .entries import Written
 
-_PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
-_VARIABLE = re.compile(r"(Bearer )?\$\{\w+\}")
+_PASSWORD = re.compile(r"(?<=://)[^/@\s$]+@")
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,8 @@ class Recipe:
         return validate(Settings, self.data, self.folder)
 
     def written(self) -> Written:
-        withheld: list[list[str | int]] = []
-        data = _without_keys(self.data, [], withheld)
+        data = {key: _without_keys(value) for key, value in self.data.items()}
+        withheld = [key for key in data if data[key] != self.data[key]]
         return Written(
             data=data, file=self.file and str(self.file), folder=str(self.folder), withheld=withheld
         )
@@ -54,20 +52,16 @@ class Recipe:
     @classmethod
     def recall(cls, written: Written) -> Self:
         """A key that stood in the file is taken from it again, if that part of the file is as it was."""
-        data, file = deepcopy(written["data"]), Path(written["file"]) if written["file"] else None
+        data, file = dict(written["data"]), Path(written["file"]) if written["file"] else None
         _load_keys(Path(written["folder"]))
+        now: Mapping[str, Any] = {}
         with suppress(SettingsError):
             now = Document.read(file).data if file and written["withheld"] else {}
-            for key in {str(path[0]) for path in written["withheld"]} & now.keys():
-                if _without_keys(now[key], [], []) == data[key]:
-                    data[key] = now[key]
-        for *parents, last in written["withheld"]:
-            with suppress(LookupError):
-                if "[redacted]" in str(reduce(getitem, [*parents, last], data)):
-                    where = ".".join(map(str, [*parents, last]))
-                    raise SettingsError(
-                        f"{where} held a key, which a run does not record. Resume with -c FILE."
-                    )
+        for key in written["withheld"]:
+            if key in now and _without_keys(now[key]) == data[key]:
+                data[key] = now[key]
+            elif "[redacted]" in str(data[key]):
+                raise SettingsError(f"`{key}` held a password, which no run records. Resume with -c FILE.")
         return cls(data, file, Path(written["folder"]))
 
 
@@ -76,21 +70,16 @@ def _load_keys(folder: Path) -> None:
     load_env(Path())
 
 
-def _without_keys(value: Any, path: list[str | int], withheld: list[list[str | int]]) -> Any:
+def _without_keys(value: Any) -> Any:
     if isinstance(value, Mapping):
-        keys = [
-            key
+        return {
+            key: _without_keys(public_source(item) if key == "mcp" else item)
             for key, item in value.items()
-            if isinstance(item, str) and is_credential(str(key)) and not _VARIABLE.fullmatch(item)
-        ]
-        withheld += [[*path, key] for key in keys]
-        return {k: _without_keys(item, [*path, k], withheld) for k, item in value.items() if k not in keys}
+            if not (isinstance(item, str) and is_credential(str(key))) or VARIABLE.search(item)
+        }
     if isinstance(value, list | tuple):
-        return [_without_keys(item, [*path, at], withheld) for at, item in enumerate(value)]
-    if isinstance(value, str) and (public := _PASSWORD.sub("[redacted]@", redact(value))) != value:
-        withheld.append(path)
-        return public
-    if isinstance(value, Path):
-        return str(value)
+        return [_without_keys(item) for item in value]
+    if isinstance(value, str | Path):
+        return _PASSWORD.sub("[redacted]@", redact(str(value)))
     # A live object's repr may hold anything.
-    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
+    return value if isinstance(value, int | float | None) else f"<{type(value).__name__}>"

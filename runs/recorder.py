@@ -31,6 +31,7 @@ class LogWriter:
         # Holding each message keeps its id() from being reused.
         self._hashed: dict[str, dict[int, tuple[BaseMessage, str]]] = {}
         self._unwritten = b""
+        self._closed = False
         self._lock = threading.RLock()
         self._size = self._path.read_bytes().rfind(b"\n") + 1 if log.records else 0
 
@@ -43,8 +44,14 @@ class LogWriter:
             self._queue({**record.entry, **{key: value for key, value in more.items() if value}})
             self.log.add(record)
             self.dollars += _dollars(entry)
-            self._flush()
+            if not self._closed:
+                self._flush()
             return record.entry
+
+    def close(self) -> None:
+        """A thread that outlives the run must not write where another process may be writing by then."""
+        with self._lock:
+            self._closed = True
 
     def _list(self, track: str, messages: Sequence[BaseMessage]) -> Delta:
         known = self._hashed.get(track, {})
@@ -62,6 +69,8 @@ class LogWriter:
         data |= {"content": message.content}
         if tag := tag_of(message):
             data["response_metadata"] = {"sculpt": tag}
+        elif message.type != "ai":  # the reviewer's view is made anew each time, with new ids
+            data.pop("id", None)
         text = json.dumps({"type": message.type, "data": data}, default=str, sort_keys=True)
         if (key := fingerprint(text)) not in self._stored:
             stored = {"type": message.type, "data": storable(_plain(data))}

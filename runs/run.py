@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import SculptError, SettingsError
-from ..graph.sculptor import build
-from ..tasks import Task
+from ..tasks import Task, load_task
 from ..tasks.copies import lay_over
 from .driver import NO_HOOKS, Driver, Hooks
 from .entries import FORMAT, Start
@@ -19,7 +18,7 @@ from .folder import TASK, WORKSPACE, held, new_id
 from .log import Log, read_log
 from .recipe import Recipe
 from .recorder import LogWriter
-from .setup import opening, settings_for
+from .setup import set_up
 from .summary import Summary
 
 _TASK_PARTS = ("task.yaml", "demo.yaml", "workspace", "verify")
@@ -47,10 +46,7 @@ def start_run(job: Job, runs_dir: Path, hooks: Hooks = NO_HOOKS, id: str | None 
     folder = runs_dir.resolve() / (id or new_id(task.name if task else prompt))
     source = None if task else _source(job, folder.parent)
     workspace = WORKSPACE if task or job.copy else source and str(source)
-    script = task if job.scripted else None
-    settings = settings_for(job.recipe, folder, workspace, script)
-    # Built without its checkpointer, so that a missing key leaves no folder behind.
-    trial = build(settings.model_copy(update={"checkpointer": None}))
+    setup = set_up(job.recipe, folder, workspace, task if job.scripted else None)
     start = Start(
         type="start",
         format=FORMAT,
@@ -62,11 +58,16 @@ def start_run(job: Job, runs_dir: Path, hooks: Hooks = NO_HOOKS, id: str | None 
         copied_from=str(source) if source and job.copy else None,
         scripted=job.scripted,
         labels=dict(job.labels),
-        **opening(job.recipe, settings, trial),
+        **setup.opening,
     )
     _create(folder, start, task)
     with held(folder):
-        return Driver(read_log(folder), job.recipe, hooks).begin()
+        try:
+            return Driver(read_log(folder), setup, hooks).begin()
+        except SculptError as error:  # the workspace could not be prepared, so there is nothing to resume
+            shutil.rmtree(folder, ignore_errors=True)
+            named = str(error).replace(str(folder / TASK), str(task.folder)) if task else str(error)
+            raise type(error)(named) from error
 
 
 def resume_run(
@@ -80,7 +81,7 @@ def resume_run(
     """`recipe` replaces the run's settings, and `overrides` some of their keys, from now on."""
     with held(folder):
         log = read_log(folder.resolve())
-        return Driver(log, (recipe or _recorded(log)).with_(overrides or {}), hooks).resume(message)
+        return _driver(log, (recipe or _recorded(log)).with_(overrides or {}), hooks).resume(message)
 
 
 def rewind_run(
@@ -89,7 +90,12 @@ def rewind_run(
     """Take context and files to the end of a turn, on any branch."""
     with held(folder):
         log = read_log(folder.resolve())
-        return Driver(log, _recorded(log), hooks).rewind(turn, note, force)
+        return _driver(log, _recorded(log), hooks).rewind(turn, note, force)
+
+
+def _driver(log: Log, recipe: Recipe, hooks: Hooks) -> Driver:
+    script = load_task(log.folder / TASK) if log.start["scripted"] else None
+    return Driver(log, set_up(recipe, log.folder, log.start["workspace"], script), hooks)
 
 
 def _recorded(log: Log) -> Recipe:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -13,6 +14,7 @@ from ..review import Verdict
 from ..tasks import Task, load_demo
 from ..tools import sandbox_problem
 from .entries import Entry
+from .log import read_log
 
 _OVER = "The script has no more turns."
 
@@ -29,19 +31,19 @@ class ScriptedModel(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=self.answer(messages))])
 
 
-def scripted_settings(task: Task, entries: Callable[[], list[Entry]]) -> dict[str, Any]:
+def scripted_settings(task: Task, folder: Path) -> dict[str, Any]:
     """The models keep no state. They find their place in the run's log, so that it resumes and rewinds."""
     demo = load_demo(task)
 
     def work(request: Sequence[BaseMessage]) -> AIMessage:
-        if (place := len(_played(entries()))) >= len(demo.turns):
+        if (place := len(_played(read_log(folder).entries))) >= len(demo.turns):
             return AIMessage(_OVER)
         turn = demo.turns[place]
         calls = [{"name": c.name, "args": c.args, "id": f"call_{new_id()[:12]}"} for c in turn.calls]
         return AIMessage(turn.say, tool_calls=calls)
 
     def review(request: Sequence[BaseMessage]) -> AIMessage:
-        played = _played(entries())
+        played = _played(read_log(folder).entries)
         verdict = demo.turns[len(played) - 1].verdict if 0 < len(played) <= len(demo.turns) else None
         verdict = verdict or Verdict(action="pass_through", reason="On track.")
         return AIMessage(_renumbered(verdict, [0, *played]).model_dump_json())

@@ -1,19 +1,19 @@
 """From a recipe to the sculptor of one run, and what the log says of it."""
 
 import platform
-from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import SettingsError
 from ..graph.assembly import schema_of
-from ..graph.sculptor import Sculptor
+from ..graph.sculptor import Sculptor, build
 from ..graph.settings import Settings
 from ..tasks import Task
 from ..tools import sandbox_problem
-from .entries import Entry, Opening
-from .folder import CHECKPOINTS
+from ..tools.sources import provider_tools
+from .entries import Opening
 from .recipe import Recipe
 from .scripted import scripted_settings
 
@@ -24,31 +24,34 @@ class NoSandbox(SettingsError):
     """A real model would get a shell that nothing confines."""
 
 
-def settings_for(
-    recipe: Recipe,
-    folder: Path,
-    workspace: str | None,
-    script: Task | None,
-    entries: Callable[[], list[Entry]] = list,
-) -> Settings:
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    graph: Sculptor
+    """It has no checkpointer yet, so that a missing key leaves no file behind."""
+    opening: Opening
+
+
+def settings_for(recipe: Recipe, folder: Path, workspace: str | None, script: Task | None) -> Settings:
     """The run decides where the thread and the files are kept, whatever the recipe says."""
     own: dict[str, Any] = {
-        "checkpointer": folder / CHECKPOINTS,
+        "checkpointer": None,
         "workspace": workspace and {"path": folder / workspace, "per_thread": False},
     }
-    if script:
-        own |= scripted_settings(script, entries)
-    settings = recipe.with_(own).settings()
+    settings = recipe.with_(own | (scripted_settings(script, folder) if script else {})).settings()
     if settings.workspace and (problem := sandbox_problem(settings.sandbox, settings.workspace.path)):
         raise NoSandbox(problem)
     return settings
 
 
-def opening(recipe: Recipe, settings: Settings, graph: Sculptor) -> Opening:
+def set_up(recipe: Recipe, folder: Path, workspace: str | None, script: Task | None) -> Setup:
+    settings = settings_for(recipe, folder, workspace, script)
+    graph = build(settings)
     node: Any = graph.builder.nodes["tools"].runnable
-    return Opening(
+    opening = Opening(
         written=recipe.written(),
         settings=settings.model_dump(mode="json", exclude={"checkpointer", "workspace"}),
-        tools=[schema_of(tool) for tool in node.tools_by_name.values()],
+        tools=[*map(schema_of, node.tools_by_name.values()), *provider_tools(settings.tools)],
         versions={"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
     )
+    return Setup(settings, graph, opening)

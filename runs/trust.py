@@ -5,14 +5,26 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 _IMPORT_PATH = re.compile(r"[\w.]+:[\w.]+")
-_IMPORTING = ("tools", "render", "trigger", "strategy", "response_format", "state_schema", "context_schema")
+_IMPORTING = (
+    "tools",
+    "tool",
+    "render",
+    "trigger",
+    "strategy",
+    "response_format",
+    "state_schema",
+    "context_schema",
+)
 
 
 def code_in(value: Any, key: str = "") -> Iterator[str]:
     """What the settings do, each as the end of a sentence that begins with "it"."""
-    if key in ("command", "wrapper") and isinstance(value, str | list):
-        program = value if isinstance(value, str) else " ".join(map(str, value))
-        yield f"starts {'the server' if key == 'command' else 'the program'} `{program}`"
+    if key == "mcp" and isinstance(value, str | Mapping):
+        command = str((value if isinstance(value, str) else value.get("command")) or "").split()
+        if command and "://" not in command[0]:  # its arguments may hold a key
+            yield f"starts an MCP server with `{command[0]}`"
+    elif key == "wrapper" and isinstance(value, str | list):
+        yield f"starts the program `{value if isinstance(value, str) else ' '.join(map(str, value))}`"
     elif isinstance(value, Mapping):
         for name, item in value.items():
             yield from code_in(item, name)

@@ -67,8 +67,8 @@ class Scenario:
     def _command(self, name):
         number = next(self._numbers)
         work = "rm -r kept; touch wreck.txt" if name == "wreck" else f"touch {name}.txt"
-        text = f"echo start {number} >> trace; {work}; sleep 0.1; echo end {number} >> trace; echo made '{name}'."
-        return "bash", {"command": text}, f"call_{number}"
+        traced = f"echo start {number} >> trace; {work}; sleep 0.1; echo end {number} >> trace"
+        return "bash", {"command": f"{traced}; echo made '{name}'."}, f"call_{number}"
 
     def _compare(self, context):
         there = {path.stem for path in self.workspace.glob("*.txt")}

@@ -111,6 +111,10 @@ def _tool(found: Any, effects: str | None) -> BaseTool:
         made = made.model_copy(update={"metadata": {**(made.metadata or {}), "effects": effects}})
     if (stated := (made.metadata or {}).get("effects", "unknown")) not in get_args(Effects):
         raise ValueError(f"{made.name} has the effects {stated!r}. Use none, workspace or irreversible")
+    if not isinstance(timeout := (made.metadata or {}).get("timeout"), int | float | None):
+        raise ValueError(
+            f"{made.name} has the timeout {timeout!r}. Use a number of seconds, or False for none"
+        )
     return made
 
 
@@ -127,22 +131,27 @@ def _blocking(function: Callable[..., Any]) -> Callable[..., Any]:
 def _as_written(source: _Source) -> Any:
     if isinstance(source, _Imported):
         return source.written
-    return _public(
+    return public_source(
         source if isinstance(source, dict) else source.model_dump(mode="json", exclude_defaults=True)
     )
 
 
-def _public(value: Any) -> Any:
+def public_source(value: Any) -> Any:
     """Less keys and passwords. A `${NAME}` is neither."""
     if isinstance(value, Mapping):
         kept = {k: v for k, v in value.items() if not is_credential(k) or VARIABLE.search(str(v))}
-        return {key: _public(item) for key, item in kept.items()}
+        return {key: public_source(item) for key, item in kept.items()}
     if isinstance(value, list):  # --token VALUE
         flags = [str(item).startswith("-") and "=" not in str(item) and _is_secret(item) for item in value]
-        return [_hidden(v) if flag else _public(v) for flag, v in zip([False, *flags], value, strict=False)]
+        return [
+            _hidden(v) if flag else public_source(v) for flag, v in zip([False, *flags], value, strict=False)
+        ]
     if not isinstance(value, str):
         return value
     value = re.sub(r"(?<=://)[^/@\s$]+@", "", value)
+    value = re.sub(
+        r"(--[\w-]+) +([^-\s]\S*)", lambda m: f"{m[1]} {_hidden(m[2])}" if _is_secret(m[1]) else m[0], value
+    )
     value = re.sub(
         r"([\w-]+)=([^&\s]+)", lambda m: f"{m[1]}={_hidden(m[2])}" if _is_secret(m[1]) else m[0], value
     )

@@ -1,0 +1,72 @@
+import json
+import os
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from commands import COMMAND, configure, files_in, sculpt, writes
+from killing import survive
+from openai_server import OpenAIServer, Reply, call
+from workspaces import eventually
+
+
+def test_a_run_survives_a_few_kills(tmp_path):
+    tally = survive(tmp_path / "scenario", seed=1, most_kills=6)
+    assert tally["kills"] == 6
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_commands_under_way_are_reported_as_interrupted(number):
+    both = (("bash", {"command": f"echo >> {name}; sleep 100"}) for name in "ab")
+    with OpenAIServer([Reply(calls=tuple(both)), "Done."]) as server:
+        configure(server)
+        command = [*COMMAND, "run", "Wait long.", "--runs-dir", "runs", "--json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+            eventually(lambda: files_in() == ["a", "b"])
+            os.killpg(process.pid, number)
+            out, _ = process.communicate()
+        if number == signal.SIGINT:
+            assert (process.returncode, json.loads(out)["status"]) == (130, "interrupted")
+        assert sculpt("resume", *Path("runs").iterdir()).code == 0
+    assert ["interrupted" in m["content"] for m in server.requests[1]["messages"][-2:]] == [True, True]
+    assert [Path("project", name).read_text() for name in "ab"] == ["\n", "\n"]
+
+
+def test_a_rollback_that_was_cut_short_is_finished_before_a_new_message(monkeypatch):
+    def crash(shadow, *_):
+        (shadow.workspace / "b").unlink()
+        raise KeyboardInterrupt
+
+    with OpenAIServer([*writes("a", "b", "c"), "Done.", "Done again."]) as server:
+        configure(server)
+        run = sculpt("run", "Make them.", "--json").folder
+        with monkeypatch.context() as patch:
+            patch.setattr("context_sculpting.checkpoints.snapshots.put_back", crash)
+            assert sculpt("rewind", run, 1, "--json").json["status"] == "interrupted"
+        assert sculpt("resume", run, "-m", "That is enough.").code == 0
+    assert files_in() == ["a"]
+    assert [m["role"] for m in server.requests[-1]["messages"]] == ["user", "assistant", "tool", "user"]
+
+
+@pytest.mark.parametrize("room", [150_000, 400_000])
+def test_a_full_disk_is_a_clean_stop(room):
+    """No file may grow beyond `room`."""
+
+    def work(request):
+        count = len(request["messages"]) // 2
+        return call("bash", command=f"echo {count} >> ran") if count < 8 else "Done."
+
+    with OpenAIServer(work) as server:
+        configure(server)
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+        try:
+            ran = sculpt("run", "Count up.", "--json")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        assert (ran.code, ran.json["status"]) == (1, "error") and "disk" in ran.err
+        ran = sculpt("resume", ran.folder, "--json")
+    assert (ran.code, ran.json["turns"]) == (0, 9)
+    assert Path("project/ran").read_text().split() == list("01234567")
