@@ -21,9 +21,10 @@ def show_comparison(terminal: Terminal, results: Results) -> None:
     for start in range(0, len(conditions), at_once):
         shown = conditions[start : start + at_once]
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-        for name in ["", *(figures["condition"] for figures in shown)]:
-            table.add_column(Text(printable(name)), overflow="fold")
-        for label, cell in _ROWS.items():
+        table.add_column(no_wrap=True)
+        for figures in shown:
+            table.add_column(Text(printable(figures["condition"])), overflow="fold")
+        for label, cell in _ROWS:
             table.add_row(Text(label, "dim"), *(Text(printable(cell(figures))) for figures in shown))
         terminal.console.print(table)
     summaries = [trial["summary"] for trial in results["runs"] if trial["summary"]]
@@ -57,24 +58,34 @@ def _paired(figures: Figures) -> str:
     )
 
 
-_ROWS: dict[str, Callable[[Figures], str]] = {
-    "Verified passes": lambda f: f"{f['passed']} of {f['finished']}",
-    "  95% interval": _interval,
-    "  paired, in points": _paired,
-    "Cost of a run": lambda f: _money(f, f["cost_per_run"]),
-    "  over inner_only": lambda f: _shown(f["cost_multiple"], "{:.1f}x"),
-    "Cost per solved task": lambda f: _money(f, f["cost_per_solved"]),
-    "Cost by model": lambda f: "\n".join(f"{m} {dollars(c)}" for m, c in f["cost_by_model"].items()) or _NONE,
-    "Tokens in a run": lambda f: _shown(f["tokens_per_run"], "{:,.0f}"),
-    "  against inner_only": lambda f: _shown(f["token_multiple"], "{:.1f}x"),
-    "Turns in a run": lambda f: _shown(f["turns_per_run"], "{:.1f}"),
-    "Time of a run": lambda f: _shown(f["seconds_per_run"], "{:.1f} s"),
-    "Peak context": lambda f: _shown(f["peak_context_tokens"], "{:,}"),
-    "Verdicts": lambda f: _counts(f["verdicts"]),
-    "Reviewer's claims": lambda f: _counts(
-        {"success": f["claimed_success"], "failure": f["claimed_failure"], "of them wrong": f["wrong_claims"]}
+_ROWS: list[tuple[str, Callable[[Figures], str]]] = [
+    ("Verified passes", lambda f: f"{f['passed']} of {f['finished']}"),
+    ("  95% interval", _interval),
+    ("  paired, in points", _paired),
+    ("Cost of a run", lambda f: _money(f, f["cost_per_run"])),
+    ("  over inner_only", lambda f: _shown(f["cost_multiple"], "{:.2f}x")),
+    ("Cost per solved task", lambda f: _money(f, f["cost_per_solved"])),
+    (
+        "Cost by model",
+        lambda f: "\n".join(f"{m} {dollars(c)}" for m, c in f["cost_by_model"].items()) or _NONE,
     ),
-    "Limits hit": lambda f: _counts(f["limits"]),
-    "Errors (left out)": lambda f: str(f["errors"]),
-    "Unfinished (left out)": lambda f: str(f["unfinished"]),
-}
+    ("Tokens in a run", lambda f: _shown(f["tokens_per_run"], "{:,.0f}")),
+    ("  over inner_only", lambda f: _shown(f["token_multiple"], "{:.2f}x")),
+    ("Turns in a run", lambda f: _shown(f["turns_per_run"], "{:.1f}")),
+    ("Time of a run", lambda f: _shown(f["seconds_per_run"], "{:.1f} s")),
+    ("Peak context", lambda f: _shown(f["peak_context_tokens"], "{:,}")),
+    ("Verdicts", lambda f: _counts(f["verdicts"])),
+    (
+        "Reviewer's claims",
+        lambda f: _counts(
+            {
+                "success": f["claimed_success"],
+                "failure": f["claimed_failure"],
+                "of them wrong": f["wrong_claims"],
+            }
+        ),
+    ),
+    ("Limits hit", lambda f: _counts(f["limits"])),
+    ("Errors (left out)", lambda f: str(f["errors"])),
+    ("Unfinished (left out)", lambda f: str(f["unfinished"])),
+]

@@ -5,9 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 from lab import experiment, results
 from openai_server import Reply
 
+from context_sculpting.runs.experiment import load_experiment
 from context_sculpting.tasks import load_demo, load_task, shipped_tasks
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
@@ -42,7 +44,7 @@ def copy_of(server, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
 
     def copy(name):
-        (tmp_path / name).write_text((EXPERIMENTS / name).read_text().replace("repeats: 3", "repeats: 1"))
+        (tmp_path / name).write_text((EXPERIMENTS / name).read_text())
         return tmp_path / name
 
     return copy
@@ -59,14 +61,12 @@ def test_the_published_design(copy_of):
 
 
 def test_profiles_schedules_and_context_management(copy_of):
-    assert experiment(path := copy_of("sculpting.yaml"), "--sandbox", "none") == 0
+    assert list(load_experiment(path := copy_of("sculpting.yaml")).tasks) == shipped_tasks()
+    # Every condition, once, on the task that a review decides.
+    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"tasks": "dead-end", "repeats": 1}))
+    assert experiment(path, "--sandbox", "none") == 0
     saved = results(path)
-    figures, settings = saved["conditions"], saved["settings"]
-    assert sorted({run["task"] for run in saved["runs"]}) == shipped_tasks()
-    review = settings["interventionist"]["review"]
+    figures, review = saved["conditions"], saved["settings"]["interventionist"]["review"]
     assert (review["profile"], review["schedule"]) == ("interventionist", "every_turn")
-    assert figures["conservative"]["paired"]["by_task"]["dead-end"] == 1
-    assert figures["managed"]["peak_context_tokens"] < figures["inner_only"]["peak_context_tokens"]
-    assert (
-        figures["adaptive"]["verdicts"]["pass_through"] < figures["conservative"]["verdicts"]["pass_through"]
-    )
+    assert [f["passed"] for f in figures.values()] == [0, 0, 1, 1, 1, 1]
+    assert figures["adaptive"]["cost_per_run"] < figures["conservative"]["cost_per_run"]

@@ -3,7 +3,7 @@
 const spendsOf = (run) => Object.values(run.summary.usage);
 const runName = (run) => (run.condition ? `${run.task} · ${run.condition} · ${run.repeat}` : run.id);
 const runLink = (run, text, attributes) => h("a", { href: `./${encodeURIComponent(run.id)}/report.html`, ...attributes }, text);
-const times = (ratio) => `${ratio.toFixed(ratio < 9.95 ? 1 : 0)}×`;
+const times = (ratio) => `${ratio < 9.95 ? ratio.toPrecision(2) : whole(ratio)}×`;
 const ROLES = { inner: "The working model", outer: "The reviewer", summarizer: "The summarizer", advisor: "The advisor" };
 
 /** What differs in one role's use of its model. */
@@ -15,7 +15,7 @@ function causes(a, b) {
   const measures = [
     [(s) => s.model, (x, y) => `${y} in place of ${x}`],
     [(s) => whole(s.calls), (x, y) => `${y} calls against ${x}`],
-    [(s) => brief(s.input_tokens / s.calls), (x, y) => `${y} tokens read a call against ${x}`],
+    [(s) => brief(s.input_tokens / s.calls), (x, y) => `${y} input tokens per call against ${x}`],
     [(s) => percent(s.cached_tokens / (s.input_tokens || 1)), (x, y) => `${y} of input cached against ${x}`],
     [(s) => brief(s.output_tokens), (x, y) => `${y} tokens written against ${x}`],
   ];

@@ -12,20 +12,19 @@ function costChart(conditions, toRuns) {
   const ran = conditions.filter((figures) => figures.finished);
   if (!ran.length) return null;
   const units = {
-    dollars: { of: (f) => f.cost_per_run, text: (v) => `$${v}`, exact: dollars, label: "Cost of a run" },
+    dollars: { of: (f) => f.cost_per_run, text: (v) => `$${v % 1 && +v.toFixed(2) === v ? v.toFixed(2) : v}`, exact: dollars, label: "Cost of a run" },
     tokens: { of: (f) => f.tokens_per_run, text: brief, exact: (v) => plural(v, "token"), label: "Tokens in a run" },
   };
   const draw = (unit) => (width) => {
     const marks = ticks(most(ran.map(unit.of)) * 1.05, width / 130);
     const across = { from: 0, to: marks.at(-1), ticks: marks, text: unit.text, label: unit.label };
     const { x, y, svg, bottom } = plot(width, 290, across, { ticks: [0, 0.25, 0.5, 0.75, 1], text: percent });
-    const names = [];
+    const names = ran.map((f) => ({ x: x(unit.of(f)) - 6, y: y(f.pass_rate) + 4, room: 12 })); // labels keep off the points too
     const dots = ran.toSorted((a, b) => unit.of(a) - unit.of(b)).map((figures) => {
       const tone = TONES[conditions.indexOf(figures) % TONES.length], [low, high] = figures.pass_interval;
       const px = x(unit.of(figures)), py = y(figures.pass_rate), room = figures.condition.length * 8;
       const name = { x: px + 12 + room < width ? px + 12 : Math.max(0, px - 12 - room), y: py + 4, room };
       const clashes = (other) => Math.abs(other.y - name.y) < 16 && other.x < name.x + room && name.x < other.x + other.room;
-      names.push(...ran.map((f) => ({ x: x(unit.of(f)) - 6, y: y(f.pass_rate) + 4, room: 12 })));
       while (names.some(clashes)) name.y += py < bottom / 2 ? 17 : -17;
       names.push(name);
       const label = `${figures.condition}: ${figures.passed} of ${figures.finished} passed, ${unit.exact(unit.of(figures))} a run`;
@@ -52,7 +51,7 @@ function conditionTable(conditions, toRuns) {
   const passes = (f) => [h("strong", `${f.passed} of ${f.finished}`), soft(`${percent(f.pass_rate)} (${f.pass_interval.map(percent).join(" to ")})`)];
   const paired = ({ difference, interval, by_task }) => {
     const changes = Object.values(by_task), count = (sign) => changes.filter((change) => Math.sign(change) === sign).length;
-    return [`${points(difference)} points`, soft(interval.map(points).join(" to ")), soft(`${count(1)} better, ${count(-1)} worse, ${count(0)} level`)];
+    return [`${points(difference)} points`, soft(interval.map(points).join(" to ")), soft(`tasks: ${count(1)} up, ${count(-1)} down`)];
   };
   const lines = (items) => (items.length ? items.map((item) => h("div", item)) : NONE);
   const counted = (counts, names = {}) => lines(Object.entries(counts).filter(([, n]) => n).map(([name, n]) => `${n} ${names[name] ?? name}`));
@@ -61,7 +60,7 @@ function conditionTable(conditions, toRuns) {
     [["Against inner_only", soft("paired by task")], (f) => orNone(f.paired, paired)],
     ["Cost of a run", (f) => [h("strong", money(f, "cost_per_run")), f.paired && f.cost_multiple !== null && soft(`${times(f.cost_multiple)} inner_only`)]],
     ["Cost per solved task", (f) => money(f, "cost_per_solved")],
-    [["Cost by model", soft("all finished runs")], (f) => lines(Object.entries(f.cost_by_model).map(([model, cost]) => `${model} ${dollars(cost)}`))],
+    [["Cost by model", soft("all finished runs")], (f) => lines(Object.entries(f.cost_by_model).map(([model, cost]) => [h("span.model", model), " ", dollars(cost)]))],
     ["Tokens in a run", (f) => [orNone(f.tokens_per_run, whole), f.paired && f.token_multiple !== null && soft(`${times(f.token_multiple)} inner_only`)]],
     conditions.some(isFree) && ["Tokens per solved task", (f) => orNone(f.tokens_per_solved, whole)],
     ["Turns in a run", (f) => orNone(f.turns_per_run, (n) => n.toFixed(1))],
@@ -75,7 +74,7 @@ function conditionTable(conditions, toRuns) {
   ];
   const head = conditions.map(({ condition }, at) => [icon("point", TONES[at % TONES.length]), " ", h("button.reference", { onclick: () => toRuns(condition) }, condition)]);
   const body = rows.filter(Boolean).map(([label, cell]) => [label, ...conditions.map(cell)]);
-  return card("Conditions", table("Conditions", ["Figure", ...head], body, "figures-by-condition"));
+  return card("Conditions", table("Conditions", ["Figure", ...head], body, "conditions"));
 }
 
 function runSize(run) {
@@ -95,7 +94,7 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
   const tasks = [...new Set(runs.map((run) => run.task))], errors = runs.filter((run) => run.state === "error");
   const cell = (task, { condition, paired }) => [
     h("div.row.chips", runs.filter((run) => run.task === task && run.condition === condition).map(runChip)),
-    paired?.by_task[task] ? soft(`${points(paired.by_task[task])} points against inner_only`) : null,
+    paired?.by_task[task] ? soft(`${points(paired.by_task[task])} points`) : null,
   ];
   const matrix = table("Runs", ["Task", ...conditions.map((f) => f.condition)], tasks.map((task) => [task, ...conditions.map((f) => cell(task, f))]));
   const toRuns = (condition) => matrix.querySelector(`tbody td:nth-child(${conditions.findIndex((f) => f.condition === condition) + 2}) a`)?.focus();
@@ -103,15 +102,16 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
   const unpriced = runs.some((run) => run.summary && costOf(spendsOf(run)) === null);
   const spent = unpriced ? (spent_usd ? `${dollars(spent_usd)} spent, and more at an unknown price` : "price unknown") : `${dollars(spent_usd)} spent`;
   const unclear = conditions.filter(({ paired }) => paired && paired.interval[0] <= 0 && paired.interval[1] >= 0);
+  const which = conditions.some((f) => f.paired && !unclear.includes(f)) ? ` for ${unclear.map((f) => f.condition).join(", ")}` : "";
   return h("article.stack",
     h("header.stack", h("p.eyebrow", "Context sculpting · experiment"), h("h1", name),
       h("p.prompt", dotted(`${plural(tasks.length, "task")} × ${plural(conditions.length, "condition")} × ${plural(most(runs.map((run) => run.repeat)), "repeat")}`,
         spent, max_cost_usd !== null && `cap $${max_cost_usd}`)),
-      open > 0 && notice("warning", `${open} of ${plural(runs.length, "run")} did not finish, and the figures leave them out. Run the experiment again to continue.`),
-      unclear.length > 0 && notice("plain", `These runs do not show a difference in pass rate from inner_only for ${unclear.map((f) => f.condition).join(", ")}: the interval includes zero. More tasks narrow it.`)),
+      open > 0 && notice("warning", `${open} of ${plural(runs.length, "run")} did not finish, and the figures leave them out. The table of runs says why.`),
+      unclear.length > 0 && notice("plain", `These runs do not show a difference from inner_only in pass rate${which}: the 95% interval includes zero. More tasks narrow it.`)),
     costChart(conditions, toRuns),
     conditionTable(conditions, toRuns),
-    card("Runs", matrix, errors.length > 0 && fold(plural(errors.length, "error"), () => errors.map((run) => notice("warning", `${runName(run)}: ${run.error}`)))),
+    card("Runs", matrix, soft("Each run with its verifier's result and its cost. Points are a task's pass rate less that of inner_only."), errors.length > 0 && fold(plural(errors.length, "error"), () => errors.map((run) => notice("warning", `${runName(run)}: ${run.error}`)))),
     comparison(runs),
     card("Record", Object.entries(settings).map(([condition, own]) => fold(`Settings of ${condition}`, () => block(JSON.stringify(own, null, 2)))),
       soft(dotted(Object.entries(versions).map(([name, all]) => `${name} ${all.join(" and ")}`)))));
