@@ -78,7 +78,8 @@ async def injection(draft: Draft, injectors: Sequence[ContextInjector]) -> list[
     thread = draft.thread
     own = thread.runtime.context if isinstance(thread.runtime.context, Mapping) else {}
     configurable = {k: v for k, v in thread.config.get("configurable", {}).items() if not k.startswith("__")}
-    state = ChainMap(dict(thread.state.get("state") or {}), dict(thread.state), dict(own), configurable)
+    given = found if isinstance(found := thread.state.get("state"), Mapping) else {}  # a host's may differ
+    state = ChainMap(dict(given), dict(thread.state), dict(own), configurable)
     turn = thread.ledger.turn + 1
     context = InjectionContext(
         list(draft.messages), MappingProxyType(state), turn, draft.tokens, draft.window
@@ -118,6 +119,8 @@ class _Fixed:
 def _injector(value: Any, info: ValidationInfo) -> ContextInjector:
     if isinstance(value, ContextInjector):
         return value
+    if callable(value):
+        raise ValueError("wrap the function: ContextInjector(function)")
     written = _Written.model_validate(value)
     if (written.text is None) == (written.render is None):
         raise ValueError("give either text, or render as module:function")

@@ -14,6 +14,7 @@ NoteKind = Literal["marker", "log", "summary", "effects", "rewrite", "notice", "
 Form = Literal["preview", "summary", "stub"]
 
 _KEY = "sculpt"
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _TEXT_BLOCKS = ("text", "output_text")
 _MEDIA_BLOCKS = ("image", "image_url", "audio", "input_audio", "video", "file", "document", "media")
 
@@ -63,7 +64,16 @@ def new_id() -> str:
 
 def note(kind: NoteKind, text: str, turn: int) -> HumanMessage:
     """The harness's words. They go in the user's role, since a model copies what it said itself."""
-    return tagged(HumanMessage(text), note=kind, turn=turn)
+    return tagged(HumanMessage(encodable(text)), note=kind, turn=turn)
+
+
+def encodable(content: Any) -> Any:
+    """A message's content with no half of a surrogate pair in its text, which no client could send."""
+    if isinstance(content, list):
+        return list(map(encodable, content))
+    if isinstance(content, dict) and "text" in content:
+        return {**content, "text": encodable(content["text"])}
+    return content.encode(errors="replace").decode() if isinstance(content, str) else content
 
 
 def from_user(message: BaseMessage) -> bool:
@@ -82,7 +92,7 @@ def calls_of(message: BaseMessage) -> list[ToolCall]:
 
 
 def call_text(call: ToolCall) -> str:
-    return f"{call['name']}({json.dumps(call['args'], ensure_ascii=False, default=str)})"
+    return f"{call['name']}({_as_json(call['args'])})"
 
 
 def is_text(block: str | dict[str, Any]) -> bool:
@@ -137,6 +147,7 @@ def with_calls(message: AIMessage, calls: Sequence[ToolCall]) -> AIMessage:
         waiting.remove(pair)
         args = pair[1]["args"]
         forms = {"input": args, "args": args, "arguments": json.dumps(args), "partial_json": json.dumps(args)}
+        forms["name"] = pair[1]["name"]
         return {**block, id_key: pair[1]["id"], **{key: forms[key] for key in forms if key in block}}
 
     content = message.content if isinstance(message.content, str) else list(map(update, message.content))

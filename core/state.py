@@ -33,7 +33,7 @@ def fold_messages(old: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessage
     """
     kept = {message.id or "": message for message in _as_messages(list(old))}
     for write in writes:
-        if isinstance(write, dict) and "replace" in write:
+        if isinstance(write, dict) and isinstance(write.get("replace"), list):
             found = (kept.get(item) if isinstance(item, str) else item for item in write["replace"])
             kept = {
                 message.id or "": message for message in _as_messages([m for m in found if m is not None])
@@ -144,8 +144,8 @@ class Ledger(BaseModel):
     """The snapshot of the workspace as it is now."""
     refused: dict[str, str] = {}
     """The calls of the latest reply that must not run, with what to tell the model instead."""
-    held: list[str] = []
-    """Repeats of irreversible calls that were held back once, and may now run."""
+    held: dict[str, int] = {}
+    """The turn in which an irreversible call's repeat was held back. While that shows, the call may run."""
     nudges: int = 0
     """Replies in a row that were neither calls nor an answer."""
 
@@ -176,11 +176,12 @@ class Ledger(BaseModel):
     """A verdict on its way from the reviewer to the node that carries it out."""
 
 
-Messages = Annotated[list[AnyMessage], DeltaChannel(fold_messages)]
-# These only grow, so each snapshot would be a whole copy: take as few as LangGraph allows.
+# A snapshot is a whole copy, but each invocation begins by reading every checkpoint since the last one.
+Messages = Annotated[list[AnyMessage], DeltaChannel(fold_messages, snapshot_frequency=600)]
+Turns = Annotated[dict[str, TurnRecord], DeltaChannel(fold_items, snapshot_frequency=600)]
+Digest = Annotated[dict[str, str], DeltaChannel(fold_items, snapshot_frequency=300)]
+# It is large and only grows, so it takes as few as LangGraph allows.
 Stashed = Annotated[dict[str, StashItem], DeltaChannel(fold_items, snapshot_frequency=100_000)]
-Turns = Annotated[dict[str, TurnRecord], DeltaChannel(fold_items, snapshot_frequency=100_000)]
-Digest = Annotated[dict[str, str], DeltaChannel(fold_items, snapshot_frequency=200)]
 Spending = Annotated[Usage, add_usage]
 
 

@@ -14,6 +14,7 @@ from langgraph.store.base import BaseStore
 
 from ..context import ContextInjector, ContextManager
 from ..core.documents import Document, validate
+from ..core.errors import SettingsError
 from ..core.files import load_env
 from ..core.state import Effects
 from ..review import Review
@@ -86,6 +87,8 @@ def build(settings: Settings) -> Sculptor:
 
 def as_tool(graph: Sculptor, name: str, description: str, *, max_depth: int = 3) -> BaseTool:
     """A sculptor as another agent's tool. Each call starts it with an empty context, and gives its answer."""
+    if not isinstance(graph, Embeddable):
+        raise SettingsError("as_tool takes a graph that create_sculptor or load_sculptor made.")
     tools: Any = graph.builder.nodes["tools"].runnable
     # It is saved with its caller, under a name of the call's own, so that no call sees another's context.
     apart = graph.copy({"checkpointer": None, "store": None})

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from langchain_core.messages import SystemMessage
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
 from ..context import ContextManager
@@ -18,6 +18,7 @@ from ..review import Review
 from ..review.options import ReviewSetting
 from ..tools import Sandbox, WorkspaceSetting
 from ..tools.sources import ToolSetting
+from ..tools.subagents import check_name
 from .persistence import CheckpointerSetting, StoreSetting
 
 
@@ -62,7 +63,7 @@ class AgentSettings(ContextSettings):
     system_prompt: _Prompt | None = None
     tools: Sequence[ToolSetting] = ()
     """Python tools as module:name, MCP servers, and tools of the model's provider."""
-    subagents: Mapping[Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], "Subagent"] = {}
+    subagents: Mapping[Annotated[str, AfterValidator(check_name)], "Subagent"] = {}
     """Agents that this one can call as tools, by name."""
     workspace: WorkspaceSetting | None = None
     """A folder. It adds file and shell tools, and its files roll back with the context."""

@@ -8,6 +8,9 @@ from ..core.thread import Thread
 from .harness import END, Harness
 from .intake import take_in
 from .steer import steer
+from .verdicts import Pending, record
+
+_HOW = 'Give a message: {"messages": [{"role": "user", "content": "..."}]}'
 
 
 async def begin(thread: Thread, harness: Harness) -> str:
@@ -16,12 +19,12 @@ async def begin(thread: Thread, harness: Harness) -> str:
     first, turn = ledger.used == Allowance(), ledger.turn
     if thread.caller.as_node and thread.status:
         thread.usage, thread.writes["usage"] = {}, Overwrite({})
+    _check_input(thread)
+    if ledger.pending:
+        record(thread, Pending.model_validate(ledger.pending), "New input came before it was carried out.")
+        ledger.pending = None
     await take_in(thread, harness)
     await harness.snapshot(thread, by_agent=False)
-    if not thread.messages:
-        raise SculptError(
-            'There is nothing to do. Give a message: {"messages": [{"role": "user", "content": "..."}]}'
-        )
     if request := thread.state.get("steer"):
         await steer(thread, harness, request)
         return END
@@ -33,3 +36,14 @@ async def begin(thread: Thread, harness: Harness) -> str:
     if harness.answer_format:
         thread.writes["structured_response"] = None
     return "offloader"
+
+
+def _check_input(thread: Thread) -> None:
+    """A bad message is saved already. So that the thread can go on, it is an error only while it is last."""
+    if thread.state.get("steer"):
+        if not thread.messages:
+            raise SculptError(f"The thread {thread.id!r} has nothing to change. Check the thread_id.")
+    elif not thread.messages:
+        raise SculptError(f"There is nothing to do. {_HOW}")
+    elif thread.messages[-1].type == "invalid":
+        raise SculptError(f"This is not a message: {thread.messages[-1].text}\n{_HOW}")

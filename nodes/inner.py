@@ -31,7 +31,7 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
         _tell(thread, "Continue.")
     raw, size = await _ask(thread, harness, send)
 
-    reply = tagged(with_unique_ids(thread, raw), turn=ledger.turn + 1)
+    reply = tagged(with_unique_ids(thread, harness, raw), turn=ledger.turn + 1)
     parent, calls = ledger.head, calls_of(reply)
     ledger.turn = ledger.head = ledger.turn + 1
     thread.turns[str(ledger.turn)] = {"parent": parent}

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 
 from ..context.groups import groups, paired
 from ..context.previews import clip
-from ..core.messages import call_text, calls_of, tag_of, tagged, text_of, turn_of
+from ..core.messages import call_text, calls_of, encodable, tag_of, tagged, text_of, turn_of
 from ..core.state import Deed
 from ..core.thread import Thread, fingerprint
 from ..review.schedule import note_turn
@@ -17,7 +17,11 @@ from .harness import Harness
 
 async def take_in(thread: Thread, harness: Harness) -> None:
     ledger = thread.ledger
-    thread.messages = paired([_numbered(thread, m) for m in thread.messages if _is_message(thread, m)])
+    given = [_numbered(thread, message) for message in thread.messages if _is_message(thread, message)]
+    thread.messages = paired(given)
+    kept = {message.id for message in thread.messages}
+    for stray in (m for m in given if m.id not in kept and "turn" not in tag_of(m)):
+        thread.warn("input", f"This result answers no call, and is left out: {clip(text_of(stray), 30)}")
     closed, wrote = ledger.closed, False
     keeps_digest = harness.reviewer is not None and harness.reviewer.options.schedule == "adaptive"
     for group in groups([message for message in thread.messages if turn_of(message) > closed]):
@@ -42,6 +46,7 @@ def _numbered(thread: Thread, message: BaseMessage) -> BaseMessage:
     ledger, tag = thread.ledger, tag_of(message)
     if "turn" not in tag and not isinstance(message, ToolMessage):
         message = tagged(message, turn=ledger.turn + 1)
+        message.content = encodable(message.content)
     if isinstance(message, AIMessage) and "note" not in tag and (turn := turn_of(message)) > ledger.turn:
         thread.turns[str(turn)] = {"parent": ledger.head}
         ledger.turn = ledger.head = ledger.reviewed = turn
@@ -58,6 +63,7 @@ def _close(thread: Thread, harness: Harness, group: Sequence[BaseMessage]) -> bo
         thread.turns[turn] = {**thread.turns.get(turn, {}), "deeds": deeds}
         thread.ledger.acted = True
     if made:
+        thread.ledger.used.seconds += max(tag_of(result).get("seconds", 0) for result in results)
         direct = [result for call, result in made if _returns_direct(harness, call, result)]
         answering = harness.answer_format and any(r.name == harness.answer_format.tool.name for r in direct)
         thread.ledger.answered = bool(answering) or len(direct) == len(made)

@@ -1,9 +1,11 @@
 """What is done to a reply before its calls run: mend their ids, and decide which must not run."""
 
-from langchain_core.messages import AIMessage, ToolCall
+import re
+
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from ..context.previews import MARKER
-from ..core.messages import call_text, calls_of, new_id, with_calls
+from ..core.messages import call_text, calls_of, new_id, turn_of, with_calls
 from ..core.secrets import storable
 from ..core.thread import Thread
 from ..models import was_cut_off
@@ -12,15 +14,16 @@ from .harness import Harness
 from .intake import call_key
 
 
-def with_unique_ids(thread: Thread, reply: AIMessage) -> AIMessage:
+def with_unique_ids(thread: Thread, harness: Harness, reply: AIMessage) -> AIMessage:
     """Some servers repeat ids, or give none. A malformed call is made well-formed, for any provider."""
     taken = {call["id"] for message in thread.messages for call in calls_of(message)}
     calls: list[ToolCall] = []
     for call in calls_of(reply):
         call_id = call["id"] if call["id"] and call["id"] not in taken else f"call_{new_id()[:20]}"
-        calls.append(
-            {**call, "id": call_id, "name": call["name"] or "unknown", "args": storable(call["args"])}
-        )
+        name = call["name"]
+        if name not in harness.tools:  # a provider would refuse each later request over an odd one
+            name = re.sub(r"[^\w-]", "_", name or "unknown", flags=re.ASCII)[:64]
+        calls.append({**call, "id": call_id, "name": name, "args": storable(call["args"])})
         taken.add(call_id)
     if calls != reply.tool_calls:
         reply = with_calls(reply, calls)
@@ -33,7 +36,6 @@ def with_unique_ids(thread: Thread, reply: AIMessage) -> AIMessage:
 def refusals(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage) -> dict[str, str]:
     """By call id, what the model is told in place of a result."""
     refused: dict[str, str] = {}
-    confirmable = list(thread.ledger.held)
     for index, call in enumerate(reply.tool_calls):
         effects = harness.effects(call["name"])
         if was_cut_off(raw):
@@ -43,7 +45,7 @@ def refusals(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage)
         elif effects != "none" and MARKER.search(call_text(call)):
             reason = "it holds a marker that stands for text left out of your context. Give the real text."
         elif effects == "irreversible":
-            reason = _hold_repeat(thread, call, confirmable)
+            reason = _hold_repeat(thread, call)
         else:
             reason = _ration_advice(thread, harness, call)
         if reason:
@@ -51,7 +53,7 @@ def refusals(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage)
     return refused
 
 
-def _hold_repeat(thread: Thread, call: ToolCall, confirmable: list[str]) -> str | None:
+def _hold_repeat(thread: Thread, call: ToolCall) -> str | None:
     ledger, key = thread.ledger, call_key(call)
     made = [
         (int(turn), deed["call"])
@@ -61,11 +63,10 @@ def _hold_repeat(thread: Thread, call: ToolCall, confirmable: list[str]) -> str 
     ]
     if not made or max(made)[0] > ledger.edited:
         return None
-    if key in confirmable:
-        confirmable.remove(key)
-        ledger.held.remove(key)
+    warned = ledger.held.pop(key, None)
+    if any(isinstance(message, ToolMessage) and turn_of(message) == warned for message in thread.messages):
         return None
-    ledger.held += [key] * (key not in ledger.held)
+    ledger.held[key] = ledger.turn
     turn, text = max(made)
     return f"it was made in turn {turn} and cannot be undone: {text}\nRepeat it if you do want it twice."
 

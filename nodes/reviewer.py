@@ -32,10 +32,11 @@ async def reviewer(thread: Thread, harness: Harness) -> str:
     pending = Pending(verdict=verdict, by="model" if harness.reviewer else "person", trigger=why)
 
     acts = verdict is not None and not problem and verdict.action != "pass_through"
-    ledger.false_alarms = 0 if acts or why in (ANSWER, ROUTINE) else ledger.false_alarms + 1
-    ledger.reviewed, ledger.acted = ledger.turn, False
-    if why != ROUTINE:  # a routine review should not hide a loop that has just begun
-        ledger.recent = []
+    if verdict:  # else the review is still due, once its setback is over
+        ledger.false_alarms = 0 if acts or why in (ANSWER, ROUTINE) else ledger.false_alarms + 1
+        ledger.reviewed, ledger.acted = ledger.turn, False
+        if why != ROUTINE:  # a routine review should not hide a loop that has just begun
+            ledger.recent = []
     if verdict and acts:
         ledger.pending = pending.model_dump()
         return verdict.action

@@ -12,10 +12,9 @@ from ..context import Draft
 from ..context.edits import commit_edit
 from ..context.groups import groups, paired
 from ..core.io import off_loop
-from ..core.messages import note, tag_of
+from ..core.messages import note, tag_of, text_of
 from ..core.thread import Thread
 from ..review import Verdict
-from ..review.choices import ancestors
 from ..review.verdict import Unusable
 from .harness import Harness
 
@@ -31,6 +30,9 @@ def mark_rollback_point(thread: Thread, harness: Harness) -> None:
         thread.turns[head] = {**thread.turns.get(head, {}), "checkpoint": checkpoint}
         if files:
             thread.turns[head]["files"] = files
+    elif "checkpoint" in (record := thread.turns.get(head, {}).copy()):
+        del record["checkpoint"]  # it may lack what the user has said since
+        thread.turns[head] = record
 
 
 async def draft_rollback(draft: Draft, verdict: Verdict) -> None:
@@ -59,11 +61,15 @@ async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: boo
         await harness.snapshot(thread, by_agent=False)
 
     lasting = ("unknown",) if workspace and snapshot else ("unknown", "workspace")
-    abandoned = sorted(set(ancestors(thread, ledger.head)) - set(ancestors(thread, target)))
-    deeds = [deed for turn in abandoned for deed in thread.turns.get(str(turn), {}).get("deeds", [])]
+    # Every later turn is abandoned, those of earlier attempts too, unless the restored context names them.
+    abandoned = sorted(turn for turn in map(int, thread.turns) if turn > target)
+    deeds = [deed for turn in abandoned for deed in thread.turns[str(turn)].get("deeds", [])]
+    told = "\n".join(
+        text_of(message) for message in draft.messages if tag_of(message).get("note") == "notice"
+    )
     lines = _listed(
         "These calls were made in an attempt that is no longer shown, and their effects may remain:",
-        [deed["call"] for deed in deeds if deed["effects"] in lasting],
+        [deed["call"] for deed in deeds if deed["effects"] in lasting and deed["call"] not in told],
     )
     lines += _listed("These files may differ from what you saw above:", files.left)
     if lines:

@@ -63,13 +63,8 @@ async def enact(thread: Thread, harness: Harness, pending: Pending, force: bool 
         await commit_edit(draft, "rewrite", "verdict")
     if thread.digest:
         add_edit_to_digest(thread, what, text)
-    ledger.answered, ledger.steered, ledger.reviewed, ledger.held, ledger.recent = (
-        False,
-        ledger.turn,
-        ledger.turn,
-        [],
-        [],
-    )
+    ledger.steered = ledger.reviewed = ledger.turn
+    ledger.answered, ledger.recent = False, []
     ledger.used.edits += pending.by == "model"
     thread.status = None
 

@@ -1,6 +1,5 @@
 """Asks the outer model for a verdict."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from ..context.previews import clip
 from ..context.sizes import Frame
 from ..core.messages import note
 from ..core.thread import Thread
-from ..core.tokens import text_tokens
+from ..core.tokens import text_tokens, total_tokens
 from ..models import Model, Overflow
 from .choices import Choices, ranges
 from .options import PROFILES, Review
@@ -25,6 +24,8 @@ PROMPTS = {
 }
 _SCHEMA_TOKENS = 600
 _SETTING_TOKENS = 6_000
+_SECTION_TOKENS = 800
+_SMALLEST_WINDOW = 1_500
 _ATTEMPTS = 3
 _DIGEST = (
     "This is a digest. If you choose rewrite_context or rollback, give only the reason now: you will see "
@@ -46,7 +47,9 @@ class Reviewer:
 
     async def judge(self, thread: Thread, frame: Frame, choices: Choices, trigger: str) -> Judgement:
         """Raises `ModelError` if the model gives nothing."""
-        standing = status(thread, choices, trigger)
+        standing = status(
+            thread, choices, trigger, min(_SECTION_TOKENS, await self.model.window(thread) // 20)
+        )
         if self.options.schedule == "every_turn":
             return await self._ask(thread, frame, choices, standing, full=True)
         first = await self._ask(thread, frame, choices, f"{standing}\n{_DIGEST}", full=False)
@@ -58,7 +61,10 @@ class Reviewer:
             f"{quoted(clip(verdict.reason, 200))}\n"
             "Above is the agent's context in full. Give the complete verdict, or pass if this clears it."
         )
-        return await self._ask(thread, frame, choices, again, full=True)
+        second = await self._ask(thread, frame, choices, again, full=True)
+        if second.verdict and second.verdict.strategy_notes is None:
+            second.verdict.strategy_notes = verdict.strategy_notes
+        return second
 
     async def _ask(
         self, thread: Thread, frame: Frame, choices: Choices, standing: str, full: bool
@@ -66,15 +72,17 @@ class Reviewer:
         profile = self.options.profile
         prompt = PROMPTS["reviewer"] + (PROMPTS[profile] if profile in PROFILES else profile)
         repair: list[BaseMessage] = []
-        share = 1.0
+        window = await self.model.window(thread)
         while True:
-            request = await request_for(thread, frame, self.model, prompt, standing, full, share)
+            request = await request_for(thread, frame, self.model, prompt, standing, full, window)
             try:
                 text = await self.model.ask_json(
                     thread, ROLE, [*request, *repair], Verdict, attempts=_ATTEMPTS
                 )
-            except Overflow:
-                if (share := share / 2) < 0.01:
+            except Overflow as overflow:
+                stated = overflow.limit or window
+                window = stated if stated < window else min(window, total_tokens(request)) * 2 // 3
+                if window < _SMALLEST_WINDOW:
                     raise
                 continue
             verdict = None
@@ -94,13 +102,19 @@ class Reviewer:
 
 
 async def request_for(
-    thread: Thread, frame: Frame, model: Model, prompt: str, closing: str, full: bool, share: float = 1.0
+    thread: Thread,
+    frame: Frame,
+    model: Model,
+    prompt: str,
+    closing: str,
+    full: bool,
+    window: int | None = None,
 ) -> list[BaseMessage]:
     """One message for each entry. What differs between reviews is last, so that the rest stays cached."""
-    window = await model.window(thread)
+    window = window or await model.window(thread)
     # A fifth is spare, as the estimate has had no correction for this model.
     room = int((window - model.reply_room(window)) * 0.8) - text_tokens(prompt + closing) - _SCHEMA_TOKENS
-    room = max(200, int(min(room, 200_000 if share < 1 else room) * share))
+    room = max(200, room)
     opening = setting(frame, min(_SETTING_TOKENS, room // 3))
     room -= text_tokens(opening)
     entries = full_view(thread.messages, room) if full else digest_view(thread, room)
@@ -108,8 +122,8 @@ async def request_for(
     return [SystemMessage(prompt), *map(HumanMessage, [opening, *entries]), ending]
 
 
-def status(thread: Thread, choices: Choices, trigger: str) -> str:
-    """Where the run stands, and what may be done about it."""
+def status(thread: Thread, choices: Choices, trigger: str, tokens: int = _SECTION_TOKENS) -> str:
+    """Where the run stands, and what may be done about it. Each list in it takes `tokens` at most."""
     ledger, left = thread.ledger, thread.left()
     budget = [
         *([f"{left.turns} turns"] if left.turns is not None else []),
@@ -125,13 +139,10 @@ def status(thread: Thread, choices: Choices, trigger: str) -> str:
     if "rollback" not in choices.barred:
         lines.append(f"You can roll back to the end of turns: {ranges(choices.points)}.")
     lines += [f"Not available: {action}, as {why}." for action, why in choices.barred.items()]
-    lines += _section(
-        "Calls that no verdict can undo", [line for _, line in irreversible_calls(thread)[-10:]]
-    )
-    lines += _section("Your earlier verdicts", ledger.verdicts)
-    lines += _section("Your notes", [clip(ledger.notes, 800)] if ledger.notes else [])
+    sections = {
+        "Calls that no verdict can undo": "\n".join(line for _, line in irreversible_calls(thread)[-10:]),
+        "Your earlier verdicts": "\n".join(ledger.verdicts),
+        "Your notes": ledger.notes,
+    }
+    lines += [f"{title}:\n{quoted(clip(text, tokens))}" for title, text in sections.items() if text]
     return "\n".join(lines)
-
-
-def _section(title: str, lines: Sequence[str]) -> list[str]:
-    return [f"{title}:", *map(quoted, lines)] if lines else []

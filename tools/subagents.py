@@ -1,5 +1,6 @@
 """A sculptor as another's tool: it has a context of its own, and only its answer comes back."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from ..context.retrieval import find, lines_in, read_range
 from ..core.calling import thread_tool
+from ..core.errors import SettingsError
 from ..core.io import either
 from ..core.messages import calls_of, new_id, tagged, text_of
 from ..core.state import Effects
@@ -24,6 +26,12 @@ class _Request(BaseModel):
     references: list[str] = Field(
         [], description='Text left out of your context to hand over: "REF", or lines of it, "REF:1-500"'
     )
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+        raise SettingsError(f"{name!r} cannot be a tool's name. Use up to 64 letters, digits, _ and -.")
+    return name
 
 
 def subagent_tool(
@@ -60,7 +68,7 @@ def subagent_tool(
             raise ToolException(f"{name} stopped without an answer ({out['status']}). {said}".strip())
         return text_of(last)
 
-    tool = thread_tool(name, description, _Request, delegate, effects)
+    tool = thread_tool(check_name(name), description, _Request, delegate, effects)
     # Its own limits end it, and its own checkpoints take it past a crash.
     tool.metadata = {**(tool.metadata or {}), "timeout": False, "resumes": True}
     return tool
