@@ -15,8 +15,9 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from ..context.sizes import Frame
 from ..core.calling import calling_thread
+from ..core.errors import SettingsError
 from ..core.io import either
-from ..core.messages import calls_of, new_id, untagged
+from ..core.messages import calls_of, new_id, tag_of, untagged
 from ..core.thread import LimitReached, Limits, Thread, fingerprint
 from ..core.values import Dollars, Positive, Seconds
 from ..models import Model, make_model
@@ -97,7 +98,10 @@ class Parts:
         except HostError as carried:
             error = carried.error
         else:
-            return untagged(result) if isinstance(result, ToolMessage) else result
+            # The host's transcript gets no tag, unless max_seconds needs the call's time.
+            if isinstance(result, ToolMessage) and "seconds" not in tag_of(result):
+                return untagged(result)
+            return result
         raise error
 
     def _frame(self, thread: Thread) -> Frame:
@@ -115,6 +119,9 @@ class Parts:
     def _harness(self, frame: Frame, tools: Sequence[object]) -> Harness:
         settings, manager = self._settings, self._manager
         offered = {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
+        for own in self.tools:
+            if offered.get(own.name, own).args_schema is not own.args_schema:  # the host's hides ours
+                raise SettingsError(f"tools: SculptMiddleware adds one named {own.name!r} too. Rename yours.")
         self._known_tools.update(offered)  # a tool may be withdrawn before its result is taken in
         return Harness(
             frame=frame,

@@ -18,6 +18,7 @@ from langchain.agents.middleware import (
 )
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langchain_core.messages import AIMessage, RemoveMessage
+from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
@@ -165,8 +166,10 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         if edge == "inner":
             try:
                 response = await _reply(thread, harness, ModelCall(request, handler, transcript))
-            except Exception:
-                remember(self._failed, step, thread)
+            except Exception as error:
+                # After an interrupt, skipping ahead would hand it the answer to an earlier one.
+                if thread.spent or not isinstance(error, GraphBubbleUp):
+                    remember(self._failed, step, thread)
                 raise
         if response is None:
             answer = request.state.get("structured_response") if ledger.answered else None

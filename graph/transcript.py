@@ -93,9 +93,11 @@ class Transcript:
         original = self._host[key]
         metadata = {**untagged(original).response_metadata, _STAMP: self._stamps[key]}
         copy = original.model_copy(update={"id": key, "response_metadata": metadata})
+        tag = tag_of(original).copy()
+        tag.pop("turn", None)  # it may be of another thread's counting
         if _source(original) == "summarization":
-            copy = tagged(copy, note="summary")
-        return tagged(copy, pinned=True) if tag_of(original).get("pinned") else copy
+            tag["note"] = "summary"
+        return tagged(copy, **tag) if tag else copy
 
     def _as_run(self, reply: BaseMessage) -> BaseMessage:
         """LangChain's human-in-the-loop middleware keeps a person's edits of calls beside the reply."""

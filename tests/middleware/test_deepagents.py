@@ -1,15 +1,19 @@
 import pytest
+from asking import WIRES
+from casting import Cast, fetching
 from hosts import BOTH_WAYS, ROLLBACK
 from langgraph.checkpoint.memory import InMemorySaver
 from scripted import Scripted, call, calls, events, fetch, fetches, filler, reviewer, run, text_in
 
 from context_sculpting.graph import SculptMiddleware
+from context_sculpting.models import make_model
 
 deepagents = pytest.importorskip("deepagents")
 
 
 def deep(model, middleware):
-    return deepagents.create_deep_agent(model, [fetch], middleware=[middleware], checkpointer=InMemorySaver())
+    options = {"system_prompt": "Be brief.", "middleware": [middleware], "checkpointer": InMemorySaver()}
+    return deepagents.create_deep_agent(model, [fetch], **options)
 
 
 @pytest.mark.parametrize("go", BOTH_WAYS)
@@ -18,7 +22,7 @@ def test_beside_its_summarizer_or_in_its_place(go, name):
     script, summaries = fetches(24, tokens=1_500), []
 
     def respond(request):
-        if len(request) == 1 and request[0].text != "The task.":
+        if len(request) == 1:  # it has no system prompt
             summaries.append(request)
             return "Their summary."
         return script.pop(0) if script else "Done."
@@ -51,3 +55,12 @@ def test_parallel_sub_agents_add_their_spend_and_do_not_end_their_parent():
     out = run(deep(inner, SculptMiddleware(name="SummarizationMiddleware")))
     assert out["messages"][-1].type == "ai"
     assert out["sculpt_usage"]["inner"]["calls"] == len(inner.requests) == 4
+
+
+def test_its_cache_marks_and_ours_are_within_anthropics_rules():
+    wire = WIRES["anthropic"]
+    with wire.serve(Cast(map(fetching, range(1, 5)))) as server:
+        chat = make_model(wire.setting(server)).chat
+        out = run(deep(chat, SculptMiddleware(reviewer({3: ROLLBACK}), review="every_turn")))
+    assert server.refused == [] and events(out, "rollback")
+    assert all("cache_control" in request.text for request in server.requests)

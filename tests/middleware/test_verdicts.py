@@ -145,6 +145,14 @@ def test_a_reply_that_was_cut_off_is_asked_for_again():
     assert [m.text for m in out["messages"]] == ["The task.", "The ans", "Done."]
 
 
+def test_a_tool_of_the_hosts_may_not_hide_the_retrieval_tool():
+    agent = host(
+        Scripted(), SculptMiddleware(), tools=[fetch.model_copy(update={"name": "retrieve_context"})]
+    )
+    with pytest.raises(SettingsError, match=r"'retrieve_context'.*Rename yours"):
+        run(agent)
+
+
 def test_a_bad_option_is_named():
     with pytest.raises(SettingsError, match=r"review: .*every_turn"):
         SculptMiddleware(review="evry_turn")
