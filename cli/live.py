@@ -69,7 +69,7 @@ class Live:
     def _turn(self, turn: TurnEvent, reply: BaseMessage) -> list[list[Part]]:
         size = f"context {turn['context_tokens']:,} of {turn['window']:,} tokens"
         spent = dollars(self._spent) + " + calls of unknown price" * self._unpriced
-        said = [[f"    {one_line(text)}"]] if (text := text_of(reply).strip()) else []
+        said: list[list[Part]] = [[f"    {one_line(text)}"]] if (text := text_of(reply).strip()) else []
         calls: list[list[Part]] = [[(f"    > {_call(call)}", "cyan")] for call in calls_of(reply)]
         return [[(f"turn {turn['turn']}", "bold"), (f"  {size}, spent {spent}", "dim")], *said, *calls]
 

@@ -11,9 +11,8 @@ from .terminal import Terminal
 
 def main(args: Namespace, terminal: Terminal) -> int:
     folder = find_run(args.run, args.runs_dir)
-    moves = [
-        e.get("to_turn", e["turn"]) for e in read_log(folder).entries if e["type"] in ("turn", "rollback")
-    ]
+    entries = read_log(folder).entries
+    moves = [e.get("to_turn", e["turn"]) for e in entries if e["type"] == "turn" or e["type"] == "rollback"]
     summary = rewind_run(folder, args.turn, hooks(terminal), note=args.note, force=args.force)
     conclude(terminal, summary)
     if done := summary["status"] == "rewound":

@@ -66,7 +66,13 @@ class Driver:
         self._log, self._start = self._writer.log, log.start
         self._files = RunFiles(self._log)
         self._settings, self._opening = setup.settings, setup.opening
-        self._saver, store = open_sqlite(log.folder / CHECKPOINTS)
+        try:
+            self._saver, store = open_sqlite(log.folder / CHECKPOINTS)
+        except SettingsError as error:  # its advice is for someone who chose the file
+            cause = error.__context__
+            raise SculptError(
+                f"{log.folder / CHECKPOINTS} cannot be opened: {cause}. Is the disk full?"
+            ) from error
         self._graph = setup.graph.copy({"checkpointer": self._saver, "store": store})
         caller = Caller(self._record, log.folder, cumulative=True, out_of_money=self._out_of_money)
         self._config: RunnableConfig = {"configurable": {"thread_id": self._start["id"], CALLER: caller}}
@@ -98,7 +104,10 @@ class Driver:
         return self._to_a_stop(go_back)
 
     def _take_up(self, message: str | None) -> None:
-        unsaved = [_step(f"{task.name}:{task.id}") for task in self._state().tasks if task.result is None]
+        state = self._state()
+        if not state.created_at and any(entry["type"] == "turn" for entry in self._log.entries):
+            raise SculptError(f"{self._log.folder / CHECKPOINTS} has lost the run's turns. Put it back.")
+        unsaved = [_step(f"{task.name}:{task.id}") for task in state.tasks if not task.result]
         self._write(Resume(type="resume", message=message, unsaved=unsaved, **self._opening))
         (self._log.folder / SUMMARY).unlink(missing_ok=True)  # after a kill, it would be out of date
 
@@ -135,10 +144,10 @@ class Driver:
         return self._state()
 
     def _settle(self) -> StateSnapshot:
-        """New input drops a step that was cut short. A rollback is finished first, so that files agree."""
+        """New input drops a step that was cut short. So one that has results, or moves files, ends first."""
         state = self._state()
-        while not state.interrupts and any(task.name in _CHANGE_FILES for task in state.tasks):
-            state = self._advance(None, interrupt_before=["offloader"])
+        while not state.interrupts and any(task.result or task.name in _CHANGE_FILES for task in state.tasks):
+            state = self._advance(None, interrupt_before="*")
         return state
 
     def _verify(self, state: StateSnapshot) -> str | None:
@@ -164,10 +173,8 @@ class Driver:
 
     def _record(self, event: Event, messages: Messages) -> None:
         self._write(event, messages, _step(get_config().get("configurable", {}).get("checkpoint_ns", "")))
-        if event["type"] == "warning" and event["source"] == "store":
-            raise SculptError(
-                f"The run's checkpoints cannot be written. Is the disk full? {event['message']}"
-            )
+        if event["type"] == "warning" and event["source"] == "store":  # the call would run with no record
+            raise SculptError("The checkpoints cannot be written. If the disk is full, free some space.")
 
     def _write(self, entry: Entry, messages: Messages | None = None, step: str | None = None) -> None:
         stored = self._writer.write(entry, messages, step)

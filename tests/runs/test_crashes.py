@@ -11,6 +11,17 @@ from killing import survive
 from openai_server import OpenAIServer, Reply, call
 from workspaces import eventually
 
+_CUTTING = """
+import time
+from pathlib import Path
+
+def cut() -> str:
+    "Act as Ctrl-C does, once the other call has ended."
+    while '"type": "result"' not in next(Path().glob("runs/*/events.jsonl")).read_text():
+        time.sleep(0.02)
+    raise KeyboardInterrupt
+"""
+
 
 def test_a_run_survives_a_few_kills(tmp_path):
     tally = survive(tmp_path / "scenario", seed=1, most_kills=6)
@@ -70,3 +81,25 @@ def test_a_full_disk_is_a_clean_stop(room):
         ran = sculpt("resume", ran.folder, "--json")
     assert (ran.code, ran.json["turns"]) == (0, 9)
     assert Path("project/ran").read_text().split() == list("01234567")
+
+
+def test_a_new_message_keeps_the_results_of_the_turn_that_was_cut_short():
+    Path("cutting_tools.py").write_text(_CUTTING)
+    both = Reply(calls=(("bash", {"command": "echo finished | tee -a a"}), ("cut", {})))
+    with OpenAIServer([both, "Done."]) as server:
+        configure(server, tools=["cutting_tools:cut"])
+        ran = sculpt("run", "Do both.", "--runs-dir", "runs", "--json")
+        assert ran.json["status"] == "interrupted"
+        assert sculpt("resume", ran.folder, "-m", "Enough.").code == 0
+    finished, cut, message = (m["content"] for m in server.requests[1]["messages"][-3:])
+    assert (finished, "interrupted" in cut, message) == ("finished\n", True, "Enough.")
+    assert Path("project/a").read_text() == "finished\n"
+
+
+def test_a_run_without_its_checkpoints_is_not_paid_for_again():
+    with OpenAIServer(["Done."]) as server:
+        configure(server)
+        run = sculpt("run", "Say so.", "--json").folder
+        (run / "checkpoints.sqlite").unlink()
+        ran = sculpt("resume", run)
+    assert (ran.code, len(server.requests)) == (2, 1) and "checkpoints.sqlite" in ran.err
