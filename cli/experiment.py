@@ -77,9 +77,10 @@ def show_plan(terminal: Terminal, experiment: Experiment, budget: Budget, runs_d
 
 def _described(settings: dict[str, Any]) -> str:
     inner, outer = (m["model"] if isinstance(m := settings[key], dict) else m for key in ("inner", "outer"))
-    cap = settings["max_cost_usd"]
+    cap, review = settings["max_cost_usd"], settings["review"]
+    how = f"{review['schedule']}, {one_line(review['profile'], 20)}"
     parts = [
-        f"{inner} reviewed by {outer} ({settings['review']['schedule']})" if outer else f"{inner} alone",
+        f"{inner} reviewed by {outer} ({how})" if outer else f"{inner} alone",
         "" if settings["context_manager"] else "no context management",
         "" if cap is None else f"{_exact(cap)} a run",
     ]

@@ -5,13 +5,15 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..core.errors import SettingsError
 from ..runs import Hooks, NoSandbox, Summary, achieved
 from .live import Live, row, show_ending
 from .questions import Questions
 from .terminal import Terminal
+
+T = TypeVar("T")
 
 _FLAGS = ("inner", "outer", "max_turns", "max_cost_usd", "max_seconds", "sandbox")
 _TO_GO_ON = {
@@ -32,7 +34,7 @@ def hooks(terminal: Terminal, spent: float | None = None) -> Hooks:
     return Hooks(watch=Live(terminal, spent), ask=Questions(terminal))
 
 
-def with_consent(terminal: Terminal, go: Callable[[dict[str, Any]], Summary]) -> Summary:
+def with_consent(terminal: Terminal, go: Callable[[dict[str, Any]], T]) -> T:
     """`go` gets settings to override. Only a person at a terminal can waive the sandbox on the spot."""
     try:
         return go({})

@@ -47,7 +47,8 @@ def weakest_contrast(page):
       const written = [...document.querySelectorAll("main *")]
         .filter((node) => [...node.childNodes].some((child) => child.data?.trim()));
       return Math.min(...written.map((node) => {
-        const ratio = light(getComputedStyle(node)[node.ownerSVGElement ? "fill" : "color"]) / light(behind(node));
+        const ink = getComputedStyle(node)[node.ownerSVGElement ? "fill" : "color"];
+        const ratio = light(ink) / light(behind(node));
         return Math.max(ratio, 1 / ratio);
       }));
     }""")

@@ -107,7 +107,8 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
 
 def _place_of(name: str, document: Document) -> list[str | int]:
     written: Any = document.data.get("conditions")
-    for at, item in enumerate(written if isinstance(written, list) else ()):
+    items: list[Any] = written if isinstance(written, list) else []
+    for at, item in enumerate(items):
         if item == name or (isinstance(item, dict) and name in item):
             return ["conditions", at, name]
     return ["conditions", name]

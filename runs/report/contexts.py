@@ -45,7 +45,7 @@ class Contexts:
                 "text": text_of(message),
                 "calls": [{"name": call["name"], "args": call["args"]} for call in calls_of(message)],
                 "tool": result and message.name,
-                "failed": result and message.status == "error",
+                "failed": getattr(message, "status", None) == "error",
                 "media": len(media_of(message)),
                 **{name: tag.get(name) for name in ("turn", "note", "form", "pinned")},
             }

@@ -18,6 +18,7 @@ class Timeline:
         self._log = log
         self._unclaimed: dict[tuple[str | None, str], list[Row]] = {}
         self._turn_of_call: dict[tuple[str | None, str | None], Row] = {}
+        self._turn_of_result: dict[int, Row] = {}
         self._review: dict[str | None, Row] = {}
         self._parents: dict[int, int] = {}
         self._head = 0
@@ -58,6 +59,7 @@ class Timeline:
                     call_id = getattr(self._log.messages[key], "tool_call_id", None)
                     if row := self._turn_of_call.get((agent, call_id)):
                         row["results"].append(number)
+                        self._turn_of_result[number] = row
             case "verdict":
                 calls = self._claim(agent, "outer")
                 self._review[agent] = self._add("review", record, calls=calls)
@@ -71,10 +73,10 @@ class Timeline:
                 if not agent:
                     self._head = entry.get("to_turn", self._head)
             case "stash":
-                self.stash[entry["reference"]] = {
-                    "label": entry["label"],
-                    "message": contexts.stashed(record),
-                }
+                number = contexts.stashed(record)
+                self.stash[entry["reference"]] = {"label": entry["label"], "message": number}
+                if (row := self._turn_of_result.get(number)) and row["event"]["turn"] == entry["turn"]:
+                    row.setdefault("offloaded", []).append(number)  # before the model saw it
             case "resume":
                 self._unclaimed.clear()
                 self._add("resume", record)["event"] = {"message": entry["message"]}

@@ -69,7 +69,8 @@ def test_an_overflow_is_the_conditions_failure(server, tmp_path):
     server.respond = lambda _: Failure(
         400, "Your input exceeds the context window.", "context_length_exceeded"
     )
-    assert experiment(path := write_experiment(tmp_path, server, context_manager=False)) == 0
+    path = write_experiment(tmp_path, server, context_manager=False)
+    assert experiment(path) == 0
     figures = results(path)["conditions"]["inner_only"]
     assert (figures["pass_rate"], figures["errors"], figures["limits"]) == (0, 0, {"window": 1})
 

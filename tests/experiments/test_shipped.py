@@ -51,7 +51,8 @@ def copy_of(server, tmp_path, monkeypatch):
 
 
 def test_the_published_design(copy_of):
-    assert experiment(path := copy_of("published.yaml"), "--sandbox", "none") == 0
+    path = copy_of("published.yaml")
+    assert experiment(path, "--sandbox", "none") == 0
     saved = results(path)
     alone, reviewed = saved["conditions"]["inner_only"], saved["conditions"]["outer_harness"]
     assert (alone["passed"], reviewed["passed"], len(saved["runs"])) == (4, 4, 8)
@@ -61,7 +62,8 @@ def test_the_published_design(copy_of):
 
 
 def test_profiles_schedules_and_context_management(copy_of):
-    assert list(load_experiment(path := copy_of("sculpting.yaml")).tasks) == shipped_tasks()
+    path = copy_of("sculpting.yaml")
+    assert list(load_experiment(path).tasks) == shipped_tasks()
     # Every condition, once, on the task that a review decides.
     path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"tasks": "dead-end", "repeats": 1}))
     assert experiment(path, "--sandbox", "none") == 0

@@ -69,6 +69,7 @@ def test_each_turn_shows_exactly_what_the_model_saw(show, report_of):
 
 def test_a_reference_opens_the_stashed_text(show, report_of):
     page = show(report_of(inner=Scripted(*fetches(1, 20_000)), tools=[fetch]))
+    assert "went to the stash on arrival" in unfold(page, "1 offloaded").inner_text()
     link = unfold(unfold(page, "Done."), "What the inner model saw").locator(".reference").first
     link.press("Enter")
     assert page.locator("dialog pre").text_content() == filler("doc1", 20_000)

@@ -35,8 +35,19 @@ const card = (title, ...content) => h("section.card.stack", h("h2", title), cont
 const block = (text) => h("pre", { tabindex: 0 }, text);
 
 function table(label, head, rows, kind = "") {
-  const row = ([first, ...rest]) => h("tr", h("th", { scope: "row" }, first), rest.map((cell) => h("td", cell)));
-  const top = h("thead", h("tr", head.map((cell) => h("th", { scope: "col" }, cell))));
+  const row = ([first, ...rest]) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, first),
+      rest.map((cell) => h("td", cell)),
+    );
+  const top = h(
+    "thead",
+    h(
+      "tr",
+      head.map((cell) => h("th", { scope: "col" }, cell)),
+    ),
+  );
   const region = { tabindex: 0, role: "region", "aria-label": label };
   return h("div.scroll", region, h(`table.${kind}`, top, h("tbody", rows.map(row))));
 }
@@ -55,7 +66,8 @@ const plural = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const brief = (n) => COMPACT.format(n).replace("K", "k");
-const duration = (s) => (s < 90 ? `${s.toFixed(1)} s` : s < 5400 ? `${(s / 60).toFixed(1)} min` : `${(s / 3600).toFixed(1)} h`);
+const duration = (s) =>
+  s < 90 ? `${s.toFixed(1)} s` : s < 5400 ? `${(s / 60).toFixed(1)} min` : `${(s / 3600).toFixed(1)} h`;
 
 function dollars(amount) {
   if (amount === null) return "price unknown";
@@ -68,8 +80,10 @@ const costOf = (spends) => (spends.some((s) => s.cost_usd === null) ? null : sum
 const roleTone = (role) => (["inner", "outer", "summarizer"].includes(role) ? role : "plain");
 
 const ACTIONS = { pass_through: "pass", rewrite_context: "rewrite", rollback: "rollback", terminate: "terminate" };
-const verdictCounts = (counts) => dotted(Object.keys(ACTIONS).map((a) => counts[a] ? `${counts[a]} ${ACTIONS[a]}` : ""));
-const SCRIPTED = "The models are scripted. This shows the machinery at work, and says nothing of a real model's judgement or cost.";
+const verdictCounts = (counts) =>
+  dotted(Object.keys(ACTIONS).map((a) => (counts[a] ? `${counts[a]} ${ACTIONS[a]}` : "")));
+const SCRIPTED =
+  "The models are scripted. This shows the machinery at work, and says nothing of a real model's judgement or cost.";
 
 const STATUSES = {
   done: ["plain", "Answered"],
@@ -82,4 +96,5 @@ const STATUSES = {
   error: ["bad", "Error"],
 };
 const statusBadge = (status) => badge(...(STATUSES[status] ?? ["warning", status[0].toUpperCase() + status.slice(1)]));
-const verifiedBadge = (passed) => passed !== null && badge(passed ? "good" : "bad", passed ? "✓ Verified" : "✗ Verifier failed");
+const verifiedBadge = (passed) =>
+  passed !== null && badge(passed ? "good" : "bad", passed ? "✓ Verified" : "✗ Verifier failed");

@@ -2,9 +2,15 @@
 
 const spendsOf = (run) => Object.values(run.summary.usage);
 const runName = (run) => (run.condition ? `${run.task} · ${run.condition} · ${run.repeat}` : run.id);
-const runLink = (run, text, attributes) => h("a", { href: `./${encodeURIComponent(run.id)}/report.html`, ...attributes }, text);
+const runLink = (run, text, attributes) =>
+  h("a", { href: `./${encodeURIComponent(run.id)}/report.html`, ...attributes }, text);
 const times = (ratio) => `${ratio < 9.95 ? ratio.toPrecision(2) : whole(ratio)}×`;
-const ROLES = { inner: "The working model", outer: "The reviewer", summarizer: "The summarizer", advisor: "The advisor" };
+const ROLES = {
+  inner: "The working model",
+  outer: "The reviewer",
+  summarizer: "The summarizer",
+  advisor: "The advisor",
+};
 
 /** What differs in one role's use of its model. */
 function causes(a, b) {
@@ -19,21 +25,40 @@ function causes(a, b) {
     [(s) => percent(s.cached_tokens / (s.input_tokens || 1)), (x, y) => `${y} of input cached against ${x}`],
     [(s) => brief(s.output_tokens), (x, y) => `${y} tokens written against ${x}`],
   ];
-  return measures.filter(([of]) => of(a) !== of(b)).map(([of, say]) => say(of(a), of(b))).join(", ") || "the same use";
+  return (
+    measures
+      .filter(([of]) => of(a) !== of(b))
+      .map(([of, say]) => say(of(a), of(b)))
+      .join(", ") || "the same use"
+  );
 }
 
 function contextCurves(a, b) {
   const draw = (width) => {
     const up = { ticks: ticks(most([...a.context_tokens, ...b.context_tokens]), 4, 1), text: brief };
-    const { x, y, svg } = plot(width, 200, turnAxis(1, most([a, b].map((run) => run.context_tokens.length)), width), up);
-    for (const [{ context_tokens: sizes }, kind] of [[a, "blue"], [b, "orange.dashed"]]) {
+    const { x, y, svg } = plot(
+      width,
+      200,
+      turnAxis(1, most([a, b].map((run) => run.context_tokens.length)), width),
+      up,
+    );
+    for (const [{ context_tokens: sizes }, kind] of [
+      [a, "blue"],
+      [b, "orange.dashed"],
+    ]) {
       const points = sizes.map((size, at) => [x(at + 1), y(size)]);
-      if (points.length) svg.append(h(`path.curve.${kind}`, { d: through(points) }), mark("pass_through", ...points.at(-1), kind));
+      if (points.length)
+        svg.append(h(`path.curve.${kind}`, { d: through(points) }), mark("pass_through", ...points.at(-1), kind));
     }
     return svg;
   };
   return [
-    h("div.row", h("h3", "Context size, in tokens"), key(stroke("blue"), runLink(a, "Run A")), key(stroke("orange.dashed"), runLink(b, "Run B"))),
+    h(
+      "div.row",
+      h("h3", "Context size, in tokens"),
+      key(stroke("blue"), runLink(a, "Run A")),
+      key(stroke("orange.dashed"), runLink(b, "Run B")),
+    ),
     chart({ role: "img", "aria-label": "Context size by turn, for both runs" }, draw),
   ];
 }
@@ -45,17 +70,26 @@ function explanation(a, b) {
   const amount = (value) => (priced ? dollars(value) : plural(value, "token"));
   const signed = (value) => `${value < 0 ? "−" : value > 0 ? "+" : ""}${amount(Math.abs(value))}`;
   const [first, second] = [a, b].map((run) => measure(spendsOf(run)));
-  const roles = Object.keys({ ...a.summary.usage, ...b.summary.usage }).map((role) => {
-    const spends = [a, b].map((run) => run.summary.usage[role]), values = spends.map((spend) => measure(spend ? [spend] : []));
-    return { name: ROLES[role] ?? `Sub-agent ${role}`, spends, values, change: values[1] - values[0] };
-  }).sort((x, y) => Math.abs(y.change) - Math.abs(x.change));
+  const roles = Object.keys({ ...a.summary.usage, ...b.summary.usage })
+    .map((role) => {
+      const spends = [a, b].map((run) => run.summary.usage[role]),
+        values = spends.map((spend) => measure(spend ? [spend] : []));
+      return { name: ROLES[role] ?? `Sub-agent ${role}`, spends, values, change: values[1] - values[0] };
+    })
+    .sort((x, y) => Math.abs(y.change) - Math.abs(x.change));
   const verb = priced ? "cost" : "used";
-  const headline = first === second ? `Both runs ${verb} ${amount(first)}.`
-    : `B ${verb} ${amount(Math.abs(second - first))} ${second > first ? "more" : "less"} than A${first ? `, ${times(second / first)} as much` : ""}.`;
-  const rows = roles.map(({ name, spends, values, change }) => [name, ...values.map(amount), h("strong", signed(change)), h("div.cause", causes(...spends))]);
+  const headline =
+    first === second
+      ? `Both runs ${verb} ${amount(first)}.`
+      : `B ${verb} ${amount(Math.abs(second - first))} ${second > first ? "more" : "less"} than A${first ? `, ${times(second / first)} as much` : ""}.`;
+  const rows = roles.map(({ name, spends, values, change }) => [
+    [name, h("span.soft.cause", causes(...spends))],
+    ...values.map(amount),
+    h("strong", signed(change)),
+  ]);
   return [
     h("p", h("strong", headline), first !== second && ` ${roles[0].name} makes the largest difference.`),
-    table("The difference by role", ["Role", "A", "B", "Difference", "B against A"], rows, "words"),
+    table("The difference by role", ["B against A", "A", "B", "Difference"], rows),
     contextCurves(a, b),
   ];
 }
@@ -65,15 +99,27 @@ function comparison(trials) {
   if (runs.length < 2) return null;
   const priced = runs.every((run) => costOf(spendsOf(run)));
   const size = (run) => (priced ? costOf : tokensOf)(spendsOf(run));
-  const bySize = runs.toSorted((x, y) => size(x) - size(y)), dearest = bySize.at(-1);
+  const bySize = runs.toSorted((x, y) => size(x) - size(y)),
+    dearest = bySize.at(-1);
   const cheapest = bySize.find((run) => run !== dearest && run.summary.task === dearest.summary.task) ?? bySize[0];
   const body = h("div.stack", { "aria-live": "polite" });
   const draw = () => body.replaceChildren(...explanation(...choices.map((choice) => runs[choice.value])).flat());
   const choices = [cheapest, dearest].map((chosen, side) => {
-    const choice = h("select", { onchange: draw, "aria-label": `Run ${"AB"[side]}` }, runs.map((run, value) => h("option", { value }, runName(run))));
+    const choice = h(
+      "select",
+      { onchange: draw, "aria-label": `Run ${"AB"[side]}` },
+      runs.map((run, value) => h("option", { value }, runName(run))),
+    );
     choice.value = runs.indexOf(chosen);
     return choice;
   });
   draw();
-  return card("Why one run cost more", h("div.row", choices.map((choice, side) => h("label.choice", h("strong", "AB"[side]), choice))), body);
+  return card(
+    "Why one run cost more",
+    h(
+      "div.row",
+      choices.map((choice, side) => h("label.choice", h("strong", "AB"[side]), choice)),
+    ),
+    body,
+  );
 }

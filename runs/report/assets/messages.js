@@ -15,8 +15,15 @@ function contextOf(number) {
 function showStashed(reference) {
   const { label, message } = data.stash[reference];
   const close = h("button", { onclick: () => dialog.close() }, "Close");
-  const dialog = h("dialog.card", { "aria-label": `Stashed text ${reference}`, onclose: () => dialog.remove() },
-    h("div.stack", h("div.row", h("h2", `Stashed: ${label} `, soft(reference)), close), linked(data.messages[message].text ?? "")));
+  const dialog = h(
+    "dialog.card",
+    { "aria-label": `Stashed text ${reference}`, onclose: () => dialog.remove() },
+    h(
+      "div.stack",
+      h("div.row", h("h2", `Stashed: ${label} `, soft(reference)), close),
+      linked(data.messages[message].text ?? ""),
+    ),
+  );
   document.body.append(dialog);
   dialog.showModal();
 }
@@ -43,39 +50,61 @@ function callText({ name, args }) {
 function messageView(number, change) {
   const { role, text, calls = [], tool, failed, media, turn, note, form, pinned } = data.messages[number];
   const speaker = note ? "Harness" : (SPEAKERS[role] ?? role);
-  const facts = dotted(tool, note && `${note}, in the ${role === "ai" ? "assistant" : "user"}'s role`, turn && `turn ${turn}`,
-    form && `shortened to a ${form}`, pinned && "pinned", media && `${plural(media, "attachment")} not shown`);
-  return h(`div.message.${change ?? (failed ? "bad" : note ? "harness" : role in SPEAKERS ? role : "plain")}`,
+  const facts = dotted(
+    tool,
+    note && `${note}, in the ${role === "ai" ? "assistant" : "user"}'s role`,
+    turn && `turn ${turn}`,
+    form && `shortened to a ${form}`,
+    pinned && "pinned",
+    media && `${plural(media, "attachment")} not shown`,
+  );
+  return h(
+    `div.message.${change ?? (failed ? "bad" : note ? "harness" : role in SPEAKERS ? role : "plain")}`,
     h("div.row", h("strong.toned", { added: "+ ", removed: "− " }[change], speaker, failed && ": failed"), soft(facts)),
     text && linked(text),
-    calls.map((call) => linked(callText(call))));
+    calls.map((call) => linked(callText(call))),
+  );
 }
 
 /** A long list comes a page at a time. */
 function paged(items, view) {
-  const rest = items.slice(AT_ONCE), shown = items.slice(0, AT_ONCE).map((item) => view(item));
+  const rest = items.slice(AT_ONCE),
+    shown = items.slice(0, AT_ONCE).map((item) => view(item));
   const reveal = (views) => (button.replaceWith(...views), views[0].setAttribute("tabindex", -1), views[0].focus());
-  const button = h("div.row",
+  const button = h(
+    "div.row",
     h("button", { onclick: () => reveal(paged(rest, view)) }, `Show the next ${Math.min(rest.length, AT_ONCE)}`),
-    rest.length > AT_ONCE && h("button", { onclick: () => reveal(rest.map((item) => view(item))) }, `Show all ${whole(rest.length)}`));
+    rest.length > AT_ONCE &&
+      h("button", { onclick: () => reveal(rest.map((item) => view(item))) }, `Show all ${whole(rest.length)}`),
+  );
   return rest.length ? [...shown, button] : shown;
 }
 
 function beforeAndAfter(edit) {
-  const before = contextOf(edit.before), after = contextOf(edit.after);
+  const before = contextOf(edit.before),
+    after = contextOf(edit.after);
   const side = (title, tokens, own, other, change) => {
-    const shared = new Set(other), stretches = [];
+    const shared = new Set(other),
+      stretches = [];
     for (const number of own) {
       if (!shared.has(number)) stretches.push(number);
       else if (Array.isArray(stretches.at(-1))) stretches.at(-1).push(number);
       else stretches.push([number]);
     }
-    const view = (item) => Array.isArray(item)
-      ? fold(`${plural(item.length, "message")} unchanged`, () => paged(item, messageView))
-      : messageView(item, change);
-    return h("section.stack", { "aria-label": title }, h("h3", `${title}: ${plural(tokens, "token")}`), paged(stretches, view));
+    const view = (item) =>
+      Array.isArray(item)
+        ? fold(`${plural(item.length, "message")} unchanged`, () => paged(item, messageView))
+        : messageView(item, change);
+    return h(
+      "section.stack",
+      { "aria-label": title },
+      h("h3", `${title}: ${plural(tokens, "token")}`),
+      paged(stretches, view),
+    );
   };
-  return h("div.sides",
+  return h(
+    "div.sides",
     side("Before", edit.tokens_before, before, after, "removed"),
-    side("After", edit.tokens_after, after, before, "added"));
+    side("After", edit.tokens_after, after, before, "added"),
+  );
 }
