@@ -104,10 +104,14 @@ class Draft:
         hidden = MEDIA_TOKENS * len(media) * (not keep_media) + whole
         hidden = max(0, hidden - (form != "summary") * text_tokens(start + end))
         if isinstance(message, AIMessage):  # a model would copy a marker from its own past
-            aside = marker(hidden, reference, f"That was part of your next reply. {detail}".strip())
             summary, end = (end, "") if form == "summary" else ("", end)
+            text = "\n...\n".join(filter(None, [start, end]))
+            stays = bool(text or calls_of(message))
+            what = "That was part of your next reply." if stays else "That was your reply."
+            aside = marker(hidden, reference, f"{what} {detail}".strip())
             self._put_before(message, f"{aside}\n{summary}".strip())
-            text = "\n...\n".join(filter(None, [start, end])) or ("" if calls_of(message) else "...")
+            if not stays:
+                return self.become(m for m in self.messages if m.id != message.id)
         else:
             text = "\n".join(filter(None, [start, marker(hidden, reference, detail), end]))
         shortened = tagged(with_text(message, text), form=form, tokens=whole)
@@ -117,7 +121,7 @@ class Draft:
                 *([{"type": "text", "text": rest}] if isinstance(rest, str) else rest),
                 *media,
             ]
-        self.swap(tagged(shortened, ref=reference) if reference else shortened)
+        return self.swap(tagged(shortened, ref=reference) if reference else shortened)
 
     def _put_before(self, reply: AIMessage, text: str) -> None:
         aside = note("marker", text, turn_of(reply))

@@ -25,8 +25,9 @@ def fit(draft: Draft, capacity: int) -> None:
     free = capacity - _protected_tokens(draft)
     if total_tokens(_newest(draft)) > free * 0.9 - 2 * MARKER_TOKENS:
         _share(draft, _newest(draft), int(free * _FILL))
-    if draft.estimate > capacity:
-        _remove_oldest(draft, capacity - int(free * (1 - _FILL)))
+    for target in (capacity - int(free * (1 - _FILL)), 0):  # signed thinking may hold the oldest in place
+        if draft.estimate > capacity:
+            _remove_oldest(draft, target)
     if draft.estimate > capacity:
         draft.remove(draft.messages)
 
@@ -95,7 +96,7 @@ def _cap(draft: Draft, message: BaseMessage, tokens: int) -> None:
         text = text_of(message)
         whole = media_of(message) and text_tokens(text) <= tokens
         draft.cut(message, *((text, "") if whole else ends(text, tokens)))
-    current = next(m for m in draft.messages if m.id == message.id)
+    current = next((m for m in draft.messages if m.id == message.id), None)
     if isinstance(current, AIMessage):
         draft.cut_arguments(current, tokens)
 

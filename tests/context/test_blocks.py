@@ -80,7 +80,7 @@ def test_a_shortened_reply_holds_no_marker_and_is_shortened_once(action):
     out = run(graph, "Go on.")
     replies = [message for message in inner.requests[-1] if isinstance(message, AIMessage)]
     assert not references_in(replies) and "left out" not in text_in(replies)
-    assert all(reply.text or reply.tool_calls for reply in replies)
+    assert all("doc line" in reply.text or reply.tool_calls for reply in replies)
     assert TEXT not in text_in(inner.requests[-1]) and TEXT in reachable(graph, inner.requests[-1])
     assert len(events(out, "compaction")) == 1
 

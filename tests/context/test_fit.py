@@ -197,3 +197,13 @@ def test_without_a_manager_an_overflow_names_the_fix_and_the_fix_works():
     with pytest.raises(SculptError, match='"auto"'):
         run(graph)
     assert run(sculptor(inner, tools=[fetch], checkpointer=graph.checkpointer), None)["status"] == "done"
+
+
+def test_a_large_round_that_its_signed_thinking_holds_in_place_does_not_push_out_the_newest():
+    script = [*fetches(1, 8_000, "first"), *fetches(12, 1_000)]
+    script[0].content = [{"type": "thinking", "thinking": "Hmm.", "signature": "c2lnbmVk"}]
+    inner = Scripted(*script, window=WINDOW)
+    run(sculptor(inner, context_manager=managed()))
+    assert [request[-1].text for request in inner.requests[2:]] == [
+        filler(f"doc{n}", 1_000) for n in range(1, 13)
+    ]

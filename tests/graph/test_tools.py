@@ -131,14 +131,15 @@ def test_an_answer_cut_at_the_length_limit_is_asked_for_again_but_not_for_ever()
     assert len(inner.requests) == 3 and "cut off" in inner.requests[1][-1].text and events(out, "warning")
 
 
-def test_after_a_cancelled_run_the_slow_call_is_reported_as_interrupted_and_not_rerun():
+def cancelled_midway():
+    """While `slow` works for the first time, and `fetch` has ended."""
     starts, inner = [], Scripted(calls(("fetch", {"label": "fast"}), ("slow", {})))
 
     @tool
     async def slow():
         """Take long."""
         starts.append(1)
-        await asyncio.Event().wait()
+        return "At last." if len(starts) > 1 else await asyncio.Event().wait()
 
     graph = sculptor(inner, tools=[fetch, slow])
 
@@ -152,10 +153,23 @@ def test_after_a_cancelled_run_the_slow_call_is_reported_as_interrupted_and_not_
 
         task = asyncio.create_task(work())
         await saved.wait()
+        while not starts:
+            await asyncio.sleep(0)
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
 
     asyncio.run(cancel_midway())
+    return graph, inner, starts
+
+
+def test_a_cancelled_run_that_is_resumed_keeps_the_result_that_it_had():
+    graph, inner, _ = cancelled_midway()
+    assert [event["tool"] for event in events(arun(graph, None), "result")] == ["slow"]
+    assert "fast line" in text_in(inner.requests[-1])
+
+
+def test_after_a_cancelled_run_the_slow_call_is_reported_as_interrupted_and_not_rerun():
+    graph, inner, starts = cancelled_midway()
     arun(graph, "Try another way")
     *_, fast, interrupted, new = inner.requests[-1]
     assert fast.name == "fetch" and "interrupted" in interrupted.text
