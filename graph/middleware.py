@@ -190,13 +190,14 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
     async def aafter_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
         """Reviews the answer. Whatever may interrupt or needs a reply goes back to the model step."""
         thread = Thread.open(state, self._parts.limits)
-        edge, messages = thread.ledger.next, state["messages"]
-        if stand_ins := [RemoveMessage(m.id or "") for m in messages if is_placeholder(m)]:
+        edge = thread.ledger.next
+        if stand_ins := [RemoveMessage(m.id or "") for m in state["messages"] if is_placeholder(m)]:
             thread.writes["messages"] = stand_ins
-        if messages and is_placeholder(messages[-1]):
-            return thread.writes | ({} if edge == END else {"jump_to": "model"})
-        if edge == "tools" and state.get("sculpt_notice"):
+        if stand_ins and edge in EDITS:  # the model step paused, to ask a person
             return thread.writes | {"jump_to": "model"}
+        if edge == "tools" and state.get("sculpt_notice"):
+            thread.ledger.next = "offloader"  # only once, as other middleware may end the run again
+            return thread.update() | {"jump_to": "model"}
         if edge != _ENDING:  # the run is over, or other middleware ended it
             return thread.writes | ({} if edge == END else {"sculpt_status": None})
         edge = thread.ledger.next = "answer"

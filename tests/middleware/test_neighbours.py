@@ -14,7 +14,7 @@ from langchain.agents.middleware import (
     wrap_model_call,
 )
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
@@ -167,8 +167,11 @@ def test_an_overflow_is_cured_where_the_window_was_wrong():
 
 
 @both_orders
-def test_a_run_that_other_middleware_ends_stays_ended(order):
-    inner = Scripted(*fetches(5))
+@pytest.mark.parametrize(
+    "second", [*fetches(1), AIMessage("Cut", response_metadata={"finish_reason": "length"})]
+)
+def test_a_run_that_other_middleware_ends_stays_ended(order, second):
+    inner = Scripted(*fetches(1), second)
     out = run(host(inner, *[SculptMiddleware(reviewer()), ModelCallLimitMiddleware(run_limit=2)][::order]))
     assert (len(inner.requests), out.get("sculpt_status")) == (2, None)
 
