@@ -64,4 +64,4 @@ def _names_a_task(text: str, has_workspace: bool) -> bool:
         return True
     if re.fullmatch(r"[!-~]+", text):  # one word
         return not has_workspace or bool(re.search(r"\w[-_/\\.]\w|/$", text))
-    return bool(parent := os.path.dirname(path)) and os.path.isdir(parent)
+    return not has_workspace and os.path.isdir(os.path.dirname(path))

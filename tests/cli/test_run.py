@@ -174,3 +174,11 @@ def test_the_demo_shows_every_verdict_and_says_that_it_is_scripted():
     assert all(s["verified"] and s["scripted"] and s["cost_usd"] == 0 for s in ran.json)
     assert len({action for s in ran.json for action, count in s["verdicts"].items() if count}) == 4
     assert sculpt("demo", "dead-ned").code == 2
+
+
+@pytest.mark.parametrize("prompt", ["go", "project/a.py is broken", "修复错误", "Fix it. " * 900])
+def test_with_a_workspace_these_are_prompts(prompt):
+    with OpenAIServer(["Done."]) as server:
+        configure(server)
+        assert sculpt("run", prompt).code == 0
+    assert server.requests[0]["messages"][-1]["content"] == prompt
