@@ -13,6 +13,8 @@ from ...core.thread import fingerprint
 
 Json = dict[str, Any]
 
+DEEPEST = 100
+
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
@@ -81,6 +83,16 @@ def tool_schema(name: str, description: str, parameters: Any) -> Json:
     }
 
 
+def shallow(value: Any) -> Any:
+    """Raises `RecursionError`, as the parser does further down, for what no checkpointer could hold."""
+    level = [value]
+    for _ in range(DEEPEST + 1):
+        nested = (item for item in level if isinstance(item, dict | list))
+        if not (level := [v for item in nested for v in (item.values() if isinstance(item, dict) else item)]):
+            return value
+    raise RecursionError
+
+
 def _blocks(content: Any) -> list[Json]:
     items = content if isinstance(content, list) else [] if content is None else [content]
     return [
@@ -142,7 +154,7 @@ def _call(call: Any) -> ToolCall:
         raise ValueError("a tool call must be an object with a name and arguments")
     args = next((body[key] for key in ("arguments", "args", "input") if body.get(key)), {})
     try:
-        args = json.loads(args) if isinstance(args, str) else args
+        args = shallow(json.loads(args)) if isinstance(args, str) else args
     except ValueError:
         args = {"unparsed": args}
     return ToolCall(

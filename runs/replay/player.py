@@ -52,9 +52,7 @@ class Player:
     def play(self) -> None:
         meter, recorded = self.meter, recorded_tools(self.meter.recording)
         own = assemble(self._settings).tools
-        harness = assemble(
-            self._settings.model_copy(update={"tools": [t for t in recorded if t.name not in own]})
-        )
+        harness = assemble(self._settings, [tool for tool in recorded if tool.name not in own])
         # A recorded call gets its recorded result, also where the harness has a tool of that name.
         harness = replace(harness, tools={**harness.tools, **{tool.name: tool for tool in recorded}})
         graph = wire(harness).compile(InMemorySaver())

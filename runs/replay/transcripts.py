@@ -13,12 +13,12 @@ from langchain_core.messages import BaseMessage
 
 from ...core.errors import SettingsError
 from ...core.files import MEGABYTE, decode, read_bytes
-from .formats import Json, fields_of, read_message, read_tool
+from .formats import DEEPEST, Json, fields_of, read_message, read_tool, shallow
 from .recording import Recording
 
 LARGEST = 100 * MEGABYTE
-DEEPEST = 100
 
+_TOO_DEEP = f"it nests deeper than the limit of {DEEPEST} levels."
 _BLANK = re.compile(r"\s*")
 _EXPECTED = (
     'Expected a list of messages, or an object with "messages", as OpenAI, Anthropic or LangChain write.'
@@ -52,26 +52,17 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
         line, start = line + text.count("\n", start, blank.end()), blank.end()
         try:
             value, end = decoder.raw_decode(text, start)
-            _check_depth(value)
+            shallow(value)
         except json.JSONDecodeError as error:
             raise SettingsError(
-                f"line {error.lineno}, column {error.colno}: this is not JSON ({error.msg.removesuffix(' at')}). "
-                "Mend it, or remove the line if it was cut short."
+                f"line {error.lineno}, column {error.colno}: this is not JSON "
+                f"({error.msg.removesuffix(' at')}). Mend it, or remove the line if it was cut short."
             ) from None
         except RecursionError:
-            raise SettingsError(f"line {line}: it nests deeper than the limit of {DEEPEST} levels.") from None
+            raise SettingsError(f"line {line}: {_TOO_DEEP}") from None
         except ValueError:
             raise SettingsError(f"line {line}: a number has too many digits. Put it in quotes.") from None
         yield line, value
-
-
-def _check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(DEEPEST + 1):
-        nested = (item for item in level if isinstance(item, dict | list))
-        if not (level := [v for item in nested for v in (item.values() if isinstance(item, dict) else item)]):
-            return
-    raise RecursionError
 
 
 def _recordings(values: Sequence[tuple[int, Any]]) -> Iterator[Recording]:
@@ -114,7 +105,9 @@ def _recording(name: str, records: Sequence[tuple[str, Any]], run: Json) -> Reco
             raise SettingsError(f'{place} is not a message. Expected an object with "role" and "content".')
         try:
             messages += read_message(fields)
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            raise SettingsError(f"{place}: {_TOO_DEEP}") from None
+        except ValueError as error:
             raise SettingsError(f"{place}: {error}.") from None
         model = model or _model_in(fields)
     tools = run.get("tools")

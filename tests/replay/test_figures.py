@@ -1,0 +1,113 @@
+import json
+import math
+
+import pytest
+from scripted import filler
+from transcripts import asks, reading, result, says, user
+
+from context_sculpting.cli import main
+
+DROP = "context_manager: {strategies: [{drop: tool_results, when: {threshold: 100}}]}"
+
+
+def test_the_unmanaged_cost_is_what_the_prices_give_by_hand(replay):
+    run = [user("x" * 7_989), says("y" * 386), user("z" * 391), says("y" * 386)]
+    price = "inner: {model: 'openai:mine', window: 9k, price: {input: 10, cached_input: 1, output: 100, cache_write: 20}}"
+    row = replay(run, settings=[price])["rows"][0]
+    # Requests of 2,000 and 2,200 tokens, of which 15 blocks of 128 are cached, and two replies of 100.
+    assert (row["input_tokens"], row["cached_tokens"], row["peak_tokens"]) == (4_200, 1_920, 2_200)
+    assert math.isclose(row["cost_usd"], (2_280 * 20 + 1_920 * 1 + 200 * 100) / 1e6)
+
+
+def test_the_defaults_save_on_a_run_that_would_overflow(replay):
+    found = replay(reading(20, 2_000), "--window", "16k", settings=["{}", "context_manager: false"])
+    unmanaged, managed, off = found["rows"]
+    assert (unmanaged["ratio"], unmanaged["over_window"]) == (1, 1) and unmanaged["peak_tokens"] > 40_000
+    assert managed["ratio"] < 0.7 and managed["peak_tokens"] < 16_000
+    assert (managed["finished"], managed["over_window"], managed["task"]) == (1, 0, 100)
+    assert (off["finished"], off["turns"], off["ratio"]) == (0, 8, 1)  # to stop early is no saving
+    assert "stopped after turn 8" in found["notes"][0]
+
+
+def test_what_was_out_of_view_when_it_was_used_is_named(replay):
+    line = "the retry loop never gives up \x1b[31m[bold]"
+    run = [
+        user("Mend setup.py."),
+        asks("a", command="cat setup.py"),
+        result("a", f"{filler('a', 200)}\n{line}\nsrc/retry.py"),
+        asks("b", command="edit src/retry.py setup.py", old=line, new="a line that is new to the run"),
+    ]
+    row = replay(run, settings=[DROP])["rows"][1]
+    assert (row["terms"], row["quotes"]) == (66.7, 0)
+    assert [(e["turn"], e["text"]) for e in row["examples"]] == [(2, "src/retry.py"), (2, line)]
+    shown = replay(run, settings=[DROP], as_json=False)
+    assert "turn 2: src/retry.py" in shown and "\\x1b[31m[bold]" in shown and "\x1b" not in shown
+    assert "66.7%" in shown and "cannot show task success" in shown
+
+
+def test_reviews_and_summaries_are_billed_with_no_key(replay):
+    summaries = (
+        "context_manager: {summarizer: 'anthropic:claude-haiku-4-5', strategies: ["
+        "{summarize: tool_results, model: 'openai:gpt-5.4-nano', when: {threshold: 1500}},"
+        "{summarize: '*', when: {utilization: 0.03, preserve_recent: 2}}]}"
+    )
+    review = "outer: openai:gpt-5.4\nreview: {every: 4}"
+    found = replay(reading(9, 2_000), "--window", "100k", settings=["{}", review, summaries])
+    _, alone, reviewed, summarized = found["rows"]
+    assert (reviewed["reviews"], reviewed["unreviewed"]) == (3, 4)
+    assert reviewed["cost_usd"] > alone["cost_usd"] + 3 * 500 * 15 / 1e6
+    assert summarized["summaries"] > 9 and summarized["finished"] and not found["notes"]
+
+
+def test_the_model_is_the_flags_else_the_settings_else_the_recorded_one(replay):
+    run = {"model": "gpt-4o", "messages": reading(1)}
+
+    def used(*flags, given=run, **options):
+        return [(row["model"], row["window"]) for row in replay(given, *flags, **options)["rows"]][-1]
+
+    assert used() == ("gpt-4o", 128_000)
+    assert used(settings=["inner: openai:gpt-4.1"]) == ("gpt-4.1", 1_047_576)
+    assert used("--model", "gpt-4o-mini", settings=["inner: openai:gpt-5.4"]) == ("gpt-4o-mini", 128_000)
+    assert used(given=run | {"model": "our-own"})[0] == "gpt-5.4-mini"
+
+
+def test_an_unknown_price_is_not_zero(replay):
+    found = replay(reading(1), "--model", "openai:our-own")
+    assert [(row["cost_usd"], row["ratio"]) for row in found["rows"]] == [(None, None)] * 2
+    assert "price of our-own is unknown" in found["notes"][-1]
+
+
+def test_nothing_that_was_recorded_or_set_up_runs(replay, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANGSMITH_TRACING", "true")
+    monkeypatch.setenv("LANGSMITH_ENDPOINT", "http://127.0.0.1:9")
+    (tmp_path / "own_code.py").write_text("open('ran', 'w')")
+    settings = (
+        "workspace: .\nsandbox: none\ncheckpointer: saved.sqlite\nouter: human\nmax_turns: 1\n"
+        "tools: ['own_code:tool', {command: touch, args: [ran]}]\nsubagents: {helper: {tools: ['own_code:tool']}}\n"
+        "injectors: [{render: 'own_code:text'}]\ncontext_manager: {agentic: true, strategies: []}"
+    )
+    run = [user("Go.")]
+    for name in ("bash", "helper", "retrieve_context", "truncate_context"):
+        run += [asks(name, name, command="touch ran"), result(name, filler(name, 3_000))]
+    found = replay(run, settings=[settings])
+    assert found["rows"][1]["finished"] and found["rows"][1]["peak_tokens"] > 12_000  # each recorded result
+    assert {path.suffix for path in tmp_path.iterdir()} == {".py", ".json", ".yaml"}
+    assert "leaves out tools, subagents, workspace" in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings", "cause"),
+    [(["--window", "lots"], [], "not a number"), ([], ["\nreveiw: adaptive"], "0.yaml, line 2")],
+)
+def test_bad_settings_exit_2(replay, flags, settings, cause):
+    assert cause in replay(reading(1), *flags, settings=settings, code=2)
+
+
+def test_one_of_our_runs_is_played_by_folder_or_id(replay, capsys):
+    assert main(["demo", "corpus-synthesis", "--json", "--runs-dir", "runs"]) == 0
+    (run,) = json.loads(capsys.readouterr().out)
+    found = replay(run["path"])
+    turns = run["turns"] + 1  # the reviewer ended it on a call, so a last request is added
+    assert [(row["turns"], row["finished"], row["task"]) for row in found["rows"]] == [(turns, 1, 100)] * 2
+    assert found["rows"][0]["peak_tokens"] > 1_000 and "in the transcripts" not in str(found["notes"]).lower()
+    assert found == replay(run["id"], "--runs-dir", "runs") == replay("runs")
