@@ -29,6 +29,8 @@ def open_sqlite(path: Path) -> tuple[Saver, Store]:
             saver, store = _Saver(_connect(path, opened)), _Store(_connect(path, opened))
             store.conn.isolation_level = None  # it begins its own transactions
             store.lock = saver.lock  # SQLite itself would make the second writer poll
+            # A checkpoint is just over half of the usual page, which would stay nearly half empty.
+            saver.conn.execute("PRAGMA page_size = 8192")
             _set_up(saver)
             _migrate(store.conn)
             store.setup()

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.pregel.remote import RemoteGraph
-from langgraph.types import StateSnapshot
 
+from ..core.errors import SculptError
 from ..core.io import either
 from ..core.state import fold_items
 
-Step = TypeVar("Step", CheckpointTuple, StateSnapshot)
+Step = TypeVar("Step")
 
 _PAGE = 200
 
@@ -30,7 +30,7 @@ async def stored_past(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Pa
         return [saved async for saved in saver.alist(config)]
 
     everything = await either(lambda config: list(saver.list(config)), alist, _whole_thread(at))
-    if not (chain := _chain(everything, at)):
+    if not (chain := _chain([(_id(s.config), _id(s.parent_config), s) for s in everything], at)):
         return Past()
     latest = not _id(at)
     turns = fold_items({}, list(_writes(chain, "turns", latest)))
@@ -40,23 +40,30 @@ async def stored_past(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Pa
 
 async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
     """A server gives out states and not writes, so this fetches the context of every step."""
-
-    async def apage(config: RunnableConfig, **options: Any) -> list[StateSnapshot]:
-        return [state async for state in graph.aget_state_history(config, **options)]
-
-    def page(config: RunnableConfig, **options: Any) -> list[StateSnapshot]:
-        return list(graph.get_state_history(config, **options))
-
-    states: list[StateSnapshot] = []
+    if not (graph.client and graph.sync_client):
+        raise SculptError("To read a history, make the RemoteGraph with `url`, or with both of its clients.")
+    # Not through the graph's own method, whose form of `before` is one that `langgraph dev` fails on.
+    page = graph.sync_client.threads.get_history, graph.client.threads.get_history
+    where: Any = _whole_thread(at).get("configurable")
+    states: list[Any] = []
     while len(states) % _PAGE == 0:
-        before = states[-1].config if states else None
-        if not (more := await either(page, apage, _whole_thread(at), before=before, limit=_PAGE)):
+        before = states[-1]["checkpoint"]["checkpoint_id"] if states else None
+        if not (
+            more := await either(*page, where["thread_id"], limit=_PAGE, before=before, checkpoint=where)
+        ):
             break
         states += more
-    if not (chain := _chain(states, at)):
+    steps = [
+        (_served_id(s["checkpoint"]), _served_id(s["parent_checkpoint"]), s["values"] or {}) for s in states
+    ]
+    if not (chain := _chain(steps, at)):
         return Past()
-    books = {key: chain[-1].values.get(key) for key in ("ledger", "turns")}
-    return Past([(state.values or {}).get("messages", []) for state in chain], books)
+    books = {key: chain[-1].get(key) for key in ("ledger", "turns")}
+    return Past([values.get("messages", []) for values in chain], books)
+
+
+def _served_id(checkpoint: Mapping[str, Any] | None) -> str | None:
+    return checkpoint["checkpoint_id"] if checkpoint else None
 
 
 def _whole_thread(at: RunnableConfig) -> RunnableConfig:
@@ -67,14 +74,17 @@ def _id(config: RunnableConfig | None) -> str | None:
     return (config or {}).get("configurable", {}).get("checkpoint_id")
 
 
-def _chain(steps: Sequence[Step], at: RunnableConfig) -> list[Step]:
-    """From the start to `at`, or to the latest step, without the branches that time travel has left."""
-    by_id = {_id(step.config): step for step in steps}
+def _chain(steps: Sequence[tuple[str | None, str | None, Step]], at: RunnableConfig) -> list[Step]:
+    """From the start to `at`, or to the latest step, without the branches that time travel has left.
+
+    The steps come newest first, each with its id and its parent's.
+    """
     chain: list[Step] = []
-    step = by_id.get(_id(at) or (_id(steps[0].config) if steps else None))
-    while step:
-        chain.append(step)
-        step = by_id.get(_id(step.parent_config))
+    wanted = _id(at) or (steps[0][0] if steps else None)
+    for own, parent, step in steps:
+        if own == wanted:
+            chain.append(step)
+            wanted = parent
     return chain[::-1]
 
 

@@ -1,0 +1,5 @@
+"""Aegra loads a graph from a file, not from a module."""
+
+from context_sculpting.graph.studio import graph
+
+__all__ = ["graph"]

@@ -1,0 +1,49 @@
+import os
+import shutil
+
+import pytest
+from langgraph.pregel.remote import RemoteGraph
+from openai_server import OpenAIServer
+from postgres_server import programs
+from served import TURNS, Killer, aegra, went_right, write_project
+
+from context_sculpting.checkpoints import thread_home
+from context_sculpting.graph import delete_thread, history, load_sculptor
+
+PYTHON = os.environ.get("AEGRA_PYTHON")
+SHORT_LEASE = {
+    "LEASE_DURATION_SECONDS": "10",
+    "HEARTBEAT_INTERVAL_SECONDS": "1",
+    "REAPER_INTERVAL_SECONDS": "1",
+}
+
+
+@pytest.mark.skipif(
+    not (PYTHON and programs() and shutil.which("redis-server")),
+    reason="needs PostgreSQL, Redis, and AEGRA_PYTHON set to a Python that has Aegra and this package",
+)
+def test_another_worker_finishes_the_run_of_one_that_is_killed(tmp_path, monkeypatch):
+    killer = Killer()
+    with OpenAIServer(killer) as mock:
+        write_project(tmp_path, mock)
+        with aegra(PYTHON, tmp_path, **SHORT_LEASE) as (workers, database):
+            thread, out = killer.run(workers, "The task.")
+            assert went_right(out, "The task.")
+            askers = [r.headers["authorization"] for r in mock.requests if r.model == "gpt-5.4-mini"]
+            assert len(askers) == TURNS and askers[3] != askers[4]
+
+            monkeypatch.setenv("SCULPT_HOME", str(killer.survivor.home))
+            backend = load_sculptor(tmp_path / "sculpt.yaml", checkpointer=database)
+            said = history(backend, thread)
+            assert "row 5000" in said[-5].text and said[0].text == "The task."
+            served = history(RemoteGraph("sculptor", url=killer.survivor.url, api_key="unused"), thread)
+            assert [(m.text, m.response_metadata["sculpt"]) for m in served] == [
+                (m.text, m.response_metadata["sculpt"]) for m in said
+            ]
+
+            killer.survivor.client.threads.delete(thread)
+            assert backend.store.search(("context_sculpting",)) and thread_home(thread).exists()
+            delete_thread(backend, thread)
+            assert not backend.store.search(("context_sculpting",)) and not thread_home(thread).exists()
+            assert history(backend, thread) == []
+            backend.checkpointer.close()
