@@ -94,20 +94,8 @@ def judge(
         action = judgement.verdict.action if judgement.verdict else "pass_through"
         applicable = judgement.problem is None
         intervened = applicable and action != "pass_through"
-        yield (
-            view,
-            Row(
-                case.id,
-                case.source,
-                case.split,
-                profile,
-                action,
-                case.faulty,
-                intervened,
-                applicable,
-                harness.reviewer.model.name,
-            ),
-        )
+        about = case.id, case.source, case.split, profile
+        yield view, Row(*about, action, case.faulty, intervened, applicable, harness.reviewer.model.name)
 
 
 def table(rows: dict[str, list[Row]]) -> str:
@@ -129,9 +117,12 @@ def table(rows: dict[str, list[Row]]) -> str:
     return "\n".join(lines)
 
 
+def load(path: Path) -> list[Row]:
+    return [Row(**json.loads(line)) for line in path.read_text().splitlines()] if path.exists() else []
+
+
 def save(path: Path, rows: Sequence[Row]) -> None:
-    old = [Row(**json.loads(line)) for line in path.read_text().splitlines()] if path.exists() else []
-    merged = {(row.split, row.profile, row.id): row for row in [*old, *rows]}
+    merged = {(row.split, row.profile, row.id): row for row in [*load(path), *rows]}
     path.write_text("".join(json.dumps(asdict(row)) + "\n" for _, row in sorted(merged.items())))
 
 
@@ -146,7 +137,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     source.add_argument("--model", help="the reviewer, such as openai:gpt-5.4")
     source.add_argument("--files", type=Path, help="a folder of requests and answers")
     options = parser.parse_args(arguments)
-    logging.disable(logging.WARNING)
     load_env(Path())
     outer = options.model or {
         "model": Exchange(folder=options.files),
@@ -169,4 +159,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)
     raise SystemExit(main())
