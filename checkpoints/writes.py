@@ -47,7 +47,7 @@ async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
     where: Any = _whole_thread(at).get("configurable")
     states: list[Any] = []
     while len(states) % _PAGE == 0:
-        before = states[-1]["checkpoint"]["checkpoint_id"] if states else None
+        before = _before(states[-1]["checkpoint"]["checkpoint_id"]) if states else None
         if not (
             more := await either(*page, where["thread_id"], limit=_PAGE, before=before, checkpoint=where)
         ):
@@ -60,6 +60,11 @@ async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
         return Past()
     books = {key: chain[-1].get(key) for key in ("ledger", "turns")}
     return Past([values.get("messages", []) for values in chain], books)
+
+
+def _before(checkpoint_id: str) -> Any:
+    """The protocol asks for a checkpoint, but `langgraph dev` reads it as a config. This is both."""
+    return {"checkpoint_id": checkpoint_id, "configurable": {"checkpoint_id": checkpoint_id}}
 
 
 def _served_id(checkpoint: Mapping[str, Any] | None) -> str | None:

@@ -36,6 +36,7 @@ def test_another_worker_finishes_the_run_of_one_that_is_killed(tmp_path, monkeyp
             backend = load_sculptor(tmp_path / "sculpt.yaml", checkpointer=database)
             said = history(backend, thread)
             assert "row 5000" in said[-5].text and said[0].text == "The task."
+            monkeypatch.setattr("context_sculpting.checkpoints.writes._PAGE", 20)
             served = history(RemoteGraph("sculptor", url=killer.survivor.url, api_key="unused"), thread)
             assert [(m.text, m.response_metadata["sculpt"]) for m in served] == [
                 (m.text, m.response_metadata["sculpt"]) for m in said
