@@ -44,7 +44,8 @@ def open_sqlite(path: Path) -> tuple[Saver, Store]:
 
 
 def _connect(path: Path, opened: ExitStack) -> sqlite3.Connection:
-    return opened.enter_context(closing(sqlite3.connect(path, _BUSY_SECONDS, check_same_thread=False)))
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
+    return opened.enter_context(closing(connection))
 
 
 def _set_up(saver: SqliteSaver) -> None:
