@@ -70,7 +70,7 @@ def read_tool(definition: Any) -> Json | None:
             return read_tool(definition["function"])
         case {"name": str(name)}:
             schema = definition.get("parameters") or definition.get("input_schema")
-            return tool_schema(name, str(definition.get("description") or name), schema)
+            return tool_schema(_name(name), str(definition.get("description") or name), schema)
         case _:
             return None
 
@@ -158,10 +158,15 @@ def _call(call: Any) -> ToolCall:
     except ValueError:
         args = {"unparsed": args}
     return ToolCall(
-        name=str(body.get("name") or "unknown"),
+        name=_name(body.get("name")),
         args=args if isinstance(args, dict) else {"unparsed": args},
         id=_id(call.get("call_id") or call.get("id")),
     )
+
+
+def _name(value: Any) -> str:
+    """LangChain makes a class of each tool's name, and a class's cannot hold every character."""
+    return "".join(filter(str.isprintable, str(value or ""))) or "unknown"
 
 
 def _id(value: Any) -> str:

@@ -81,6 +81,7 @@ UNTIDY = {
         2,
         None,
     ),
+    "a null in a name": ([user("Go."), asks("a", "ba\0sh"), result("a", "A"), says("Ok.")], 2, None),
     "broken arguments": (
         [
             user("Go."),
