@@ -109,6 +109,7 @@ def repeated(form):
     [
         ("inner: a\n\ninner: b", 3, "'inner' is already on line 1. Remove one"),
         ("env:\n\tA: b", 2, "Use spaces"),
+        ("inner: a\nmax_cost_usd:  # later", 2, "or null for no limit"),
         ("strategies:\n  - truncate: *", 2, 'quotes: "*"'),
         ("inner: *gpt", 1, "has no anchor"),
         ("strategies:\n  - truncate: !bash", 2, 'quotes: "!bash"'),
