@@ -66,7 +66,7 @@ _ROWS: list[tuple[str, Callable[[Figures], str]]] = [
     ("  over inner_only", lambda f: _shown(f["cost_multiple"], "{:.2f}x")),
     ("Cost per solved task", lambda f: _money(f, f["cost_per_solved"])),
     (
-        "Cost by model",
+        "Spent, by model",
         lambda f: "\n".join(f"{m} {dollars(c)}" for m, c in f["cost_by_model"].items()) or _NONE,
     ),
     ("Tokens in a run", lambda f: _shown(f["tokens_per_run"], "{:,.0f}")),

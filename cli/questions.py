@@ -16,6 +16,10 @@ _VERDICTS = """\
   show                   print the agent's context
   {"action": ...}        any verdict, as JSON"""
 _APPROVALS = "accept, refuse, another verdict (such as: rollback 2 NOTE), or the fields to change as JSON"
+_DECISIONS = {
+    **dict.fromkeys(("accept", "approve", "yes", "y"), "accept"),
+    **dict.fromkeys(("refuse", "reject", "no", "n"), "refuse"),
+}
 _TURNS = re.compile(r"\d+(-\d+)?(,\d+(-\d+)?)*")
 
 
@@ -25,6 +29,8 @@ class Questions:
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
         self._explained = False
+        self._shown: int | None = None
+        """The turn of the latest question. One that comes back with a problem is not shown in full again."""
 
     def __call__(self, question: Any) -> Any:
         kind = question.get("type") if isinstance(question, dict) else None
@@ -34,35 +40,47 @@ class Questions:
             )
             line = self._terminal.ask("answer>")
             return None if line is None else _json_or_text(line)
+        again, self._shown = bool(question["problem"]) and self._shown == question["turn"], question["turn"]
         if question["problem"]:
             self._terminal.say((question["problem"], "yellow"))
-        return self._verdict(question) if kind == "verdict" else self._approval(question)
+        return self._verdict(question, again) if kind == "verdict" else self._approval(question, again)
 
-    def _verdict(self, question: Any) -> Any:
-        if not question["problem"]:
-            self._terminal.say(question["status"])
+    def _verdict(self, question: Any, again: bool) -> Any:
+        say = self._terminal.say
+        if not again:
+            say(question["status"])
         if not self._explained:
-            self._terminal.say((_VERDICTS, "dim"))
+            say((_VERDICTS, "dim"))
             self._explained = True
-        while (line := self._terminal.ask("verdict>")) == "show":
-            self._terminal.say(question["context"])
-        return None if line is None else _read_verdict(line or "pass")
+        while (line := self._terminal.ask("verdict>")) is not None:
+            if line.lower() == "show":
+                say(question["context"])
+            elif isinstance(verdict := _read_verdict(line or "pass"), dict):
+                return verdict
+            else:
+                say(("Answer with one of these:\n", "yellow"), (_VERDICTS, "dim"))
+        return None
 
-    def _approval(self, question: Any) -> Any:
+    def _approval(self, question: Any, again: bool) -> Any:
         say, verdict = self._terminal.say, question["verdict"]
-        if not question["problem"]:
-            say((f"The reviewer proposes {verdict['action']}: ", "bold"), verdict["reason"])
+        if not again:
+            what = f"a rollback to turn {verdict['turn']}" if verdict["action"] == "rollback" else "a rewrite"
+            say((f"The reviewer proposes {what}: ", "bold"), verdict["reason"])
             before, after = question["before"].split("\n"), question["after"].split("\n")
             for line in difflib.unified_diff(before, after, "before", "after", lineterm=""):
                 say((line, {"+": "green", "-": "red"}.get(line[:1], "")))
+        while True:
             say((f"Answer {_APPROVALS}.", "dim"))
-        while (line := self._terminal.ask("accept?")) == "":
-            pass
-        return line and _read_verdict({"y": "accept", "n": "refuse"}.get(line.lower(), line))
+            if (line := self._terminal.ask("accept?")) is None:
+                return None
+            if decision := _DECISIONS.get(line.lower()):
+                return decision
+            if isinstance(changed := _read_verdict(line), dict):
+                return changed
 
 
 def _read_verdict(line: str) -> Any:
-    """What is not understood here goes on as it is, and the graph says what is wrong with it."""
+    """A mapping, if the line has a verdict's form. The graph says whether it can be applied."""
     action, first, rest = [*line.split(maxsplit=2), "", ""][:3]
     match action.lower():
         case "pass" | "pass_through":

@@ -17,6 +17,7 @@ _DEFAULT_MODELS = {"inner": "openai:gpt-5.4-mini", "outer": "openai:gpt-5.4"}
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
+    _refuse_a_tasks_settings(args.config)
     overrides = flags(args) | ({"workspace": str(args.workspace.absolute())} if args.workspace else {})
     file = args.config or (_DEFAULT_FILE if _DEFAULT_FILE.exists() else None)
     recipe = Recipe.read(file, overrides) if file else Recipe(_DEFAULT_MODELS | overrides)
@@ -37,6 +38,18 @@ def main(args: Namespace, terminal: Terminal) -> int:
     code = conclude(terminal, summary)
     terminal.result(summary)
     return code
+
+
+def _refuse_a_tasks_settings(named: Path | None) -> None:
+    """A task may be a stranger's. Settings can run code, and a `.env` can send a key elsewhere."""
+    if not Path("task.yaml").exists() or (named and named.parent.resolve() == Path.cwd()):
+        return
+    for file in (Path(".env"), *([] if named else [_DEFAULT_FILE])):
+        if file.is_file():
+            raise SettingsError(
+                f"This is a task's folder, so its {file} is not used unasked: it could run code or send your "
+                "key elsewhere. Run from another folder, or, if you trust it, name settings here with -c."
+            )
 
 
 def _work(text: str, is_prompt: bool, has_workspace: bool) -> Task | str:

@@ -124,12 +124,14 @@ def test_an_unknown_run_is_named():
 def test_a_person_gives_the_verdicts_over_several_sittings():
     with OpenAIServer(writes("a", "b", "c", "d")) as server:
         configure(server, outer="human", review="every_turn")
-        ran = sculpt("run", "Make them.", "--json", stdin="show\n\nrollback 9\n")
+        ran = sculpt("run", "Make them.", "--json", stdin="Show\n\nrolback 1\nrollback 9\n")
         assert (ran.code, ran.json["status"], ran.json["turns"]) == (1, "waiting", 2)
-        assert "A rollback needs a `turn` among 0-1" in ran.err
+        assert "A rollback needs a `turn` among 0-1" in ran.err and "## Turn 1" in ran.err
+        assert "Answer with one of these" in ran.err and ran.err.count("Review after turn 2") == 1
         typed = 'rollback 1 Not b.\nrewrite 3 Only d is left.\n{"action": "terminate", "status": "success"}\n'
         ran = sculpt("resume", ran.folder, "--json", stdin=typed)
     assert (ran.code, ran.json["status"], files_in()) == (0, "success", ["a", "c", "d"])
+    assert "Review after turn 2" in ran.err
     assert set(ran.json["verdicts"].values()) == {1} and len(server.requests) == 4
     assert server.requests[2]["messages"][-1]["content"] == "Not b."
     assert server.requests[3]["messages"][-1]["content"] == "Only d is left."
@@ -145,5 +147,6 @@ def test_a_person_approves_an_edit_after_seeing_it(typed, left):
         configure(server, outer=server.setting("gpt-5.4"), review={"schedule": "every_turn", "approve": True})
         ran = sculpt("run", "Make them.", "--json")
         assert ran.json["status"] == "waiting" and "--- before" in ran.err and files_in() == ["a", "b"]
+        assert "proposes a rollback to turn 0" in ran.err
         ran = sculpt("resume", ran.folder, "--json", stdin=f"{typed}\n")
     assert (ran.code, files_in(), len(server.requests)) == (0, left, 6)

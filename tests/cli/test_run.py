@@ -96,6 +96,17 @@ def test_a_mistake_costs_nothing_and_leaves_nothing(argv, said):
     assert not server.requests and not list(sculpt_home().glob("runs/*"))
 
 
+@pytest.mark.parametrize("file", ["sculpt.yaml", ".env"])
+def test_settings_in_a_tasks_folder_are_used_only_when_named(file, monkeypatch):
+    monkeypatch.chdir(make_task(Path("theirs"), files={file: "", "workspace/a": ""}))
+    with OpenAIServer(["Done."]) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        ran = sculpt("run", ".")
+        assert ran.code == 2 and f"its {file} is not used unasked" in ran.err and not server.requests
+        configure(server)
+        assert sculpt("run", ".", "-c", "sculpt.yaml").code == 0
+
+
 def test_without_settings_the_usual_models_are_used(monkeypatch):
     with OpenAIServer(["4", PASS]) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
