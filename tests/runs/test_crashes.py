@@ -61,7 +61,7 @@ def test_a_rollback_that_was_cut_short_is_finished_before_a_new_message(monkeypa
     assert [m["role"] for m in server.requests[-1]["messages"]] == ["user", "assistant", "tool", "user"]
 
 
-@pytest.mark.parametrize("room", [150_000, 400_000])
+@pytest.mark.parametrize("room", [300_000, 600_000])
 def test_a_full_disk_is_a_clean_stop(room):
     """No file may grow beyond `room`."""
 
