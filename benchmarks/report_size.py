@@ -55,7 +55,7 @@ def measure(run: Path, browser: Browser) -> str:
     report = write_report(run)
     written = time.perf_counter()
     page.goto(report.as_uri())
-    page.locator(".chart svg").wait_for()
+    page.locator(".chart > svg").wait_for()
     opened = time.perf_counter()
     page.locator(".chart").press("End")
     page.locator(".chart").press("Enter")

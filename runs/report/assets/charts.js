@@ -175,6 +175,7 @@ function contextChart(entries, open) {
     Object.keys(SHAPES)
       .filter((shape) => marks.some((m) => m.shape === shape))
       .map((shape) => key(icon(shape), ACTIONS[shape] ?? shape)),
+    turns.some((turn) => turn.abandoned) && key(h("span.band"), "abandoned"),
   ];
   return h(
     "section.card.stack",

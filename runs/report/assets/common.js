@@ -49,7 +49,9 @@ function table(label, head, rows, kind = "") {
     ),
   );
   const region = { tabindex: 0, role: "region", "aria-label": label };
-  return h("div.scroll", region, h(`table.${kind}`, top, h("tbody", rows.map(row))));
+  const node = h(`table.${kind}`, top, h("tbody", rows.map(row)));
+  node.style.setProperty("--columns", head.length - 1);
+  return h("div.scroll", region, node);
 }
 
 function bar(share, tone) {
@@ -63,7 +65,7 @@ const most = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 const dotted = (...parts) => parts.flat().filter(Boolean).join(" · ");
 const whole = (n) => Math.round(n).toLocaleString("en");
 const plural = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const brief = (n) => COMPACT.format(n).replace("K", "k");
 const duration = (s) =>
@@ -81,7 +83,7 @@ const roleTone = (role) => (["inner", "outer", "summarizer"].includes(role) ? ro
 
 const ACTIONS = { pass_through: "pass", rewrite_context: "rewrite", rollback: "rollback", terminate: "terminate" };
 const verdictCounts = (counts) =>
-  dotted(Object.keys(ACTIONS).map((a) => (counts[a] ? `${counts[a]} ${ACTIONS[a]}` : "")));
+  dotted(Object.keys(ACTIONS).map((a) => (counts[a] ? `${counts[a]}\u00a0${ACTIONS[a]}` : "")));
 const SCRIPTED =
   "The models are scripted. This shows the machinery at work, and says nothing of a real model's judgement or cost.";
 

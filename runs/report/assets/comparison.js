@@ -81,7 +81,7 @@ function explanation(a, b) {
   const headline =
     first === second
       ? `Both runs ${verb} ${amount(first)}.`
-      : `B ${verb} ${amount(Math.abs(second - first))} ${second > first ? "more" : "less"} than A${first ? `, ${times(second / first)} as much` : ""}.`;
+      : `B ${verb} ${amount(Math.abs(second - first))} ${second > first ? "more" : "less"} than A${first && second ? `, ${times(second / first)} as much` : ""}.`;
   const rows = roles.map(({ name, spends, values, change }) => [
     [name, h("span.soft.cause", causes(...spends))],
     ...values.map(amount),
@@ -97,9 +97,10 @@ function explanation(a, b) {
 function comparison(trials) {
   const runs = trials.filter((run) => run.summary && spendsOf(run).length);
   if (runs.length < 2) return null;
-  const priced = runs.every((run) => costOf(spendsOf(run)));
+  const paidFor = runs.filter((run) => costOf(spendsOf(run))),
+    priced = paidFor.length > 1;
   const size = (run) => (priced ? costOf : tokensOf)(spendsOf(run));
-  const bySize = runs.toSorted((x, y) => size(x) - size(y)),
+  const bySize = (priced ? paidFor : runs).toSorted((x, y) => size(x) - size(y)),
     dearest = bySize.at(-1);
   const cheapest = bySize.find((run) => run !== dearest && run.summary.task === dearest.summary.task) ?? bySize[0];
   const body = h("div.stack", { "aria-live": "polite" });

@@ -120,7 +120,7 @@ function conditionTable(conditions, toRuns) {
     ],
     ["Cost per solved task", (f) => money(f, "cost_per_solved")],
     ...models.map((model) => [
-      `Spent on ${model}`,
+      [`Spent on ${model}`, soft("in all runs")],
       (f) => (model in f.cost_by_model ? dollars(f.cost_by_model[model]) : NONE),
     ]),
     [

@@ -88,7 +88,7 @@ const ROWS = {
       lead: icon(action),
       gist:
         passed && !problem
-          ? clipped(`${title}: ${reason}`)
+          ? clipped(reason ? `${title}: ${reason}` : title)
           : [h("strong.toned", title, by === "person" && ", by a person"), h("div", (problem ?? reason).slice(0, 400))],
       facts: dotted(restored, edit && sizes(edit), paid(calls)),
       body: () => [
@@ -174,7 +174,10 @@ function groupViews(entries) {
 }
 
 function timeline(all) {
-  const entries = all.filter((entry) => entry.kind !== "stop" || entry.event.error);
+  const beginsRewind = (entry, next) => entry.kind === "resume" && next?.event.trigger === "steer";
+  const entries = all.filter(
+    (entry, at) => (entry.kind !== "stop" || entry.event.error) && !beginsRewind(entry, all[at + 1]),
+  );
   const list = h("div"),
     count = h("span.soft", { role: "status" });
   const search = h("input", {
