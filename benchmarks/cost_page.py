@@ -91,9 +91,8 @@ def chart(results: Results) -> str:
             continue
         y += 28
         parts.append(text(12, y, title, 'font-weight="bold"'))
-        parts.append(
-            f'<path d="M{_LEFT + _UNIT} {y + 4}v{len(rows) * _ROW + 2}" stroke="#8c959f" stroke-dasharray="3"/>'
-        )
+        line = f"M{_LEFT + _UNIT} {y + 4}v{len(rows) * _ROW + 2}"
+        parts.append(f'<path d="{line}" stroke="#8c959f" stroke-dasharray="3"/>')
         for key, row in rows:
             y += _ROW
             width = min(row["ratio"], _LONGEST) * _UNIT if row["finished"] else 0

@@ -157,10 +157,10 @@ if __name__ == "__main__":
     os.environ.update(LANGSMITH_TRACING="false", NO_PROXY="127.0.0.1")
     logging.disable(logging.CRITICAL)
     path = RESULTS.with_name("overhead.json")
-    results = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
     for part in given.parts:
-        results[part] = cpu(given.recordings) if part == "cpu" else growth()
-        for name, figures in results[part].items():
+        found = cpu(given.recordings) if part == "cpu" else growth()
+        for name, figures in found.items():
             print(name, figures, flush=True)
-    path.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
+        results = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+        path.write_text(json.dumps(results | {part: found}, indent=1) + "\n", encoding="utf-8")
     publish()

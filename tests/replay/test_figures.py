@@ -12,8 +12,8 @@ DROP = "context_manager: {strategies: [{drop: tool_results, when: {threshold: 10
 
 def test_the_unmanaged_cost_is_what_the_prices_give_by_hand(replay):
     run = [user("x" * 7_989), says("y" * 386), user("z" * 391), says("y" * 386)]
-    price = "inner: {model: 'openai:mine', window: 9k, price: {input: 10, cached_input: 1, output: 100, cache_write: 20}}"
-    row = replay(run, settings=[price])["rows"][0]
+    price = "price: {input: 10, cached_input: 1, output: 100, cache_write: 20}"
+    row = replay(run, settings=[f"inner: {{model: 'openai:mine', window: 9k, {price}}}"])["rows"][0]
     # Requests of 2,000 and 2,200 tokens, of which 15 blocks of 128 are cached, and two replies of 100.
     assert (row["input_tokens"], row["cached_tokens"], row["peak_tokens"]) == (4_200, 1_920, 2_200)
     assert math.isclose(row["cost_usd"], (2_280 * 20 + 1_920 * 1 + 200 * 100) / 1e6)
@@ -83,7 +83,8 @@ def test_nothing_that_was_recorded_or_set_up_runs(replay, tmp_path, monkeypatch)
     (tmp_path / "own_code.py").write_text("open('ran', 'w')")
     settings = (
         "workspace: .\nsandbox: none\ncheckpointer: saved.sqlite\nouter: human\nmax_turns: 1\n"
-        "tools: ['own_code:tool', {command: touch, args: [ran]}]\nsubagents: {helper: {tools: ['own_code:tool']}}\n"
+        "tools: ['own_code:tool', {command: touch, args: [ran]}]\n"
+        "subagents: {helper: {tools: ['own_code:tool']}}\n"
         "injectors: [{render: 'own_code:text'}]\ncontext_manager: {agentic: true, strategies: []}"
     )
     run = [user("Go.")]
