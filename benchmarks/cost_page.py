@@ -85,7 +85,7 @@ def chart(results: Results) -> str:
     def text(x: float, y: int, words: str, style: str = "") -> str:
         return f'<text x="{x:.0f}" y="{y}" {style}>{escape(words.replace("`", ""))}</text>'
 
-    parts, y = [text(12, 22, "Cost against no management (the dashed line). Shorter is cheaper.")], 30
+    parts, y = [text(12, 22, "Cost of replayed runs, against no management (the dashed line).")], 30
     for name, title in SETS.items():
         if not (rows := rows_of(results, name)):
             continue
