@@ -46,7 +46,7 @@ def wrong_turns(task: Task) -> list[AIMessage]:
     ]
 
 
-def play(task: Task, folder: Path, opening: list[AIMessage]) -> str:
+def play(task: Task, folder: Path, opening: list[AIMessage], window: str | None) -> str:
     demo = load_demo(task)
     files = {"folder": folder / "exchange" / task.name, "wait": True}
     free = {"price": {"input": 0, "output": 0}, "window": 128_000}
@@ -54,6 +54,7 @@ def play(task: Task, folder: Path, opening: list[AIMessage]) -> str:
         "inner": {"model": LedAstray(**files, opening=opening), **free},
         "outer": {"model": Exchange(**files), **free},
         **demo.settings,
+        **({"window": window} if window else {}),
     }
     if opening and (edit := demo.turns[len(opening) - 1].verdict):
         # The reviewer may pass, but if it edits, then in the demo's way, so that both ways are tried.
@@ -69,11 +70,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tasks", nargs="+", default=shipped_tasks())
     parser.add_argument("--astray", action="store_true")
+    parser.add_argument("--window", help="such as 6k, so that old turns fold into a log")
     options = parser.parse_args()
     plays = [(task, wrong_turns(task) if options.astray else []) for task in map(load_task, options.tasks)]
     plays = [(task, opening) for task, opening in plays if opening or not options.astray]
     with ThreadPoolExecutor(max(1, len(plays))) as pool:
-        for outcome in pool.map(lambda pair: play(pair[0], options.folder, pair[1]), plays):
+        for outcome in pool.map(lambda pair: play(pair[0], options.folder, pair[1], options.window), plays):
             print(outcome, flush=True)
 
 
