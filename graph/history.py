@@ -69,7 +69,7 @@ def _messages_in(writes: Sequence[Any]) -> Iterator[BaseMessage]:
         items = write["replace"] if isinstance(write, Mapping) and "replace" in write else write
         for item in items if isinstance(items, list) else [items]:
             # Input with no id is written again once it has one.
-            if isinstance(item, BaseMessage) or (isinstance(item, Mapping) and item.get("id")):
+            if isinstance(item, BaseMessage) or (isinstance(item, dict) and item.get("id")):
                 try:
                     message = convert_to_messages([item])[0]
                 except (ValueError, NotImplementedError, TypeError, KeyError):

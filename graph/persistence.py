@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
-from langgraph.types import Checkpointer
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from ..checkpoints import open_sqlite, passwords_in, without_password
@@ -60,6 +59,7 @@ def _shown(value: Any) -> str | bool | None:
     return value if isinstance(value, bool) else None
 
 
+Checkpointer = BaseCheckpointSaver[Any] | bool | None
 CheckpointerSetting = Annotated[
     Checkpointer | Path | Postgres,
     PlainValidator(_checkpointer, json_schema_input_type=str | bool | None),

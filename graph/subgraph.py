@@ -91,13 +91,14 @@ class _NodeCall:
         before = fold_messages([], [state.get("messages") or []])
         given = {key: _instead(self.graph.channels.get(key), value) for key, value in state.items()}
         given["messages"] = [RemoveMessage(REMOVE_ALL_MESSAGES), *before]
+        config = await self._own_config()
         try:
-            out = await either(self.graph.invoke, self.graph.ainvoke, given, await self._own_config())
+            out: Any = await either(self.graph.invoke, self.graph.ainvoke, given, config)
         except ParentCommand as handoff:
-            update = handoff.args[0].update
+            update: Any = handoff.args[0].update
             messages = fold_messages([], [update.get("messages") or []]) if isinstance(update, dict) else []
             if before and before[0].id in {message.id for message in messages}:  # it hands over the context
-                update = update | {"messages": self._messages(before, messages)}
+                update = {**update, "messages": self._messages(before, messages)}
                 handoff.args = (replace(handoff.args[0], update=update),)
             raise
         messages, usage = self._messages(before, out.pop("messages")), out.pop("usage")
