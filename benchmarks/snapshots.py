@@ -41,7 +41,7 @@ def measure(workspace: Path, store: Path, files: int, per_folder: int, rounds: i
     print(f"{files} files, {per_folder} a folder. First snapshot: {first:.1f} s")
 
     def turn(edit: bool) -> None:
-        snapshots.before_tools()
+        snapshots.take(by_agent=False)
         if edit:
             (workspace / "package0/module0/file0.py").write_text(f"value = {time.time_ns()}\n")
         snapshots.take(by_agent=True)

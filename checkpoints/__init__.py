@@ -1,6 +1,6 @@
 """Open a checkpointer, read a past turn, snapshot files."""
 
-from .scan import CACHES, DRAFT_SUFFIX, is_env_file
+from .scan import CACHES, DRAFT_SUFFIX, is_env_file, is_open_database
 from .shadow import SnapshotError, path_outside
 from .snapshots import Changes, Restored, Snapshots, thread_home
 from .sqlite import open_sqlite
@@ -14,6 +14,7 @@ __all__ = [
     "SnapshotError",
     "Snapshots",
     "is_env_file",
+    "is_open_database",
     "open_sqlite",
     "passwords_in",
     "path_outside",

@@ -26,6 +26,12 @@ def is_env_file(name: str) -> bool:
     return (name in (".env", ".envrc") or name.startswith(".env.")) and name not in _ENV_TEMPLATES
 
 
+def is_open_database(path: str) -> bool:
+    """Part of a SQLite database that is in use, such as the checkpointer's. To replace one part spoils it."""
+    database = path.removesuffix("-wal").removesuffix("-shm")
+    return os.path.lexists(f"{database}-shm") and os.path.lexists(f"{database}-wal")
+
+
 def survey(shadow: Shadow) -> tuple[list[str], list[str]]:
     """Files that differ from the last snapshot, and new ones that are not ignored."""
     ours = [path for path in (shadow.store, *private_folders()) if shadow.workspace in path.parents]
@@ -92,6 +98,7 @@ def sort_out(folder: Path, paths: list[str], max_bytes: int) -> tuple[list[str],
         if found is None or stat.S_ISDIR(found.st_mode):
             continue
         fits = stat.S_ISREG(found.st_mode) and found.st_size <= max_bytes
+        fits = fits and not is_open_database(f"{folder}/{path}")
         readable = stat.S_ISLNK(found.st_mode) or (fits and os.access(f"{folder}/{path}", os.R_OK))
         (storable if readable else uncovered).append(path)
     return storable, sorted(uncovered)

@@ -47,7 +47,7 @@ class _Note:
     foreign: list[str]
     """What someone else changed since the snapshot before."""
     uncovered: list[str]
-    """Files that were too large or unreadable."""
+    """Files that were too large, unreadable or an open database."""
     ignored: list[str]
 
 
@@ -63,12 +63,7 @@ class Snapshots:
     def take(self, by_agent: bool) -> str:
         """Save the workspace. Its id is that of the last snapshot if nothing has changed."""
         with open_shadow(self.workspace, self.store) as shadow:
-            return self._take(shadow, by_agent)
-
-    def before_tools(self) -> None:
-        """Save what others have changed, before the agent may write over it."""
-        with open_shadow(self.workspace, self.store) as shadow:
-            self._take(shadow, by_agent=False, trust_watcher=True)
+            return self._take(shadow, by_agent, trust_watcher=not by_agent)
 
     @contextmanager
     def agent_at_work(self) -> Generator[None]:

@@ -12,7 +12,7 @@ from context_sculpting.checkpoints import Restored, SnapshotError, Snapshots
 
 
 def agent_writes(snapshots, files):
-    snapshots.before_tools()
+    snapshots.take(by_agent=False)
     put(snapshots.workspace, files)
     return snapshots.take(by_agent=True)
 
@@ -193,7 +193,7 @@ def test_any_snapshot_returns_exactly_in_any_order(steps, random):
         folder.mkdir()
         snapshots, states = Snapshots(folder, Path(scratch, "store")), []
         for number, step in enumerate(steps):
-            snapshots.before_tools()
+            snapshots.take(by_agent=False)
             perform(folder, number, *step)
             states.append((snapshots.take(by_agent=True), contents(folder)))
         random.shuffle(states)
