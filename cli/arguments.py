@@ -37,6 +37,7 @@ def parser() -> ArgumentParser:
     resume = command("resume", "Continue a run from where it stopped.")
     resume.add_argument("run", metavar="RUN", help="a run's folder or id")
     resume.add_argument("-m", "--message", help="tell the agent this first")
+    resume.add_argument("--verify", metavar="COMMAND", help="a check in place of the one that the run has")
     _settings(resume, "in place of those that the run has")
 
     rewind = command("rewind", "Take a run's context and files back to the end of a turn.")

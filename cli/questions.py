@@ -20,7 +20,8 @@ _DECISIONS = {
     **dict.fromkeys(("accept", "approve", "yes", "y"), "accept"),
     **dict.fromkeys(("refuse", "reject", "no", "n"), "refuse"),
 }
-_TURNS = re.compile(r"\d+(-\d+)?(,\d+(-\d+)?)*")
+_RANGE = r"\d+(?: *- *\d+)?"
+_REWRITE = re.compile(rf"(none|{_RANGE}(?: *, *{_RANGE})*)(?:\s+(.*))?", re.IGNORECASE)
 
 
 class Questions:
@@ -81,7 +82,7 @@ class Questions:
 
 def _read_verdict(line: str) -> Any:
     """A mapping, if the line has a verdict's form. The graph says whether it can be applied."""
-    action, first, rest = [*line.split(maxsplit=2), "", ""][:3]
+    action, first, rest = [*line.split(maxsplit=2), "", "", ""][:3]
     match action.lower():
         case "pass" | "pass_through":
             return {"action": "pass_through", "reason": f"{first} {rest}".strip()}
@@ -89,10 +90,9 @@ def _read_verdict(line: str) -> Any:
             return {"action": "rollback", "turn": first or None, "note": rest or None}
         case "terminate":
             return {"action": "terminate", "status": first or None, "reason": rest}
-        case "rewrite" | "rewrite_context":
-            kept = first.split(",") if _TURNS.fullmatch(first) else []
-            text = rest if kept or first.lower() == "none" else f"{first} {rest}".strip()
-            added = [{"role": "user", "text": text}] if text else []
+        case "rewrite" | "rewrite_context" if parts := _REWRITE.fullmatch(f"{first} {rest}".strip()):
+            kept = re.findall(_RANGE, parts[1].replace(" ", ""))
+            added = [{"role": "user", "text": parts[2]}] if parts[2] else []
             return {"action": "rewrite_context", "context": [*({"turns": turns} for turns in kept), *added]}
         case _:
             return _json_or_text(line)

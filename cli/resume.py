@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from ..core.errors import SettingsError
 from ..runs import Recipe, find_run, read_log, resume_run, summarize
-from .running import SCRIPTED, conclude, flags, hooks, with_consent
+from .running import OWN_DATABASE, SCRIPTED, check_command, conclude, flags, hooks, with_consent
 from .terminal import Terminal
 
 
@@ -17,13 +17,14 @@ def main(args: Namespace, terminal: Terminal) -> int:
         if args.config or args.inner or args.outer:
             raise SettingsError("A demo run's models are scripted. Use sculpt run for real ones.")
         terminal.say((SCRIPTED, "yellow"))
-    recipe = Recipe.read(args.config, flags(args)) if args.config else None
+    recipe = Recipe.read(args.config, flags(args) | OWN_DATABASE) if args.config else None
     summary = with_consent(
         terminal,
         lambda more: resume_run(
             folder,
             hooks(terminal, so_far["cost_usd"]),
             message=args.message,
+            verify=check_command(args),
             recipe=recipe,
             overrides=flags(args) | more,
         ),

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..core.errors import SettingsError
 from ..runs import Job, Recipe, start_run
 from ..tasks import Task, load_task, shipped_tasks
-from .running import conclude, flags, hooks, with_consent
+from .running import OWN_DATABASE, check_command, conclude, flags, hooks, with_consent
 from .terminal import Terminal
 
 _DEFAULT_FILE = Path("sculpt.yaml")
@@ -20,19 +20,18 @@ def main(args: Namespace, terminal: Terminal) -> int:
     _refuse_a_tasks_settings(args.config)
     overrides = flags(args) | ({"workspace": str(args.workspace.absolute())} if args.workspace else {})
     file = args.config or (_DEFAULT_FILE if _DEFAULT_FILE.exists() else None)
-    recipe = Recipe.read(file, overrides) if file else Recipe(_DEFAULT_MODELS | overrides)
+    recipe = Recipe.read(file, overrides | OWN_DATABASE) if file else Recipe(_DEFAULT_MODELS | overrides)
     work = _work(args.work, args.prompt, has_workspace=bool(recipe.data.get("workspace")))
     if isinstance(work, Task) and (args.workspace or args.copy or args.verify):
         raise SettingsError(
             f"The task {work.name} has its own workspace and verifier. Leave out --workspace, --copy and "
             "--verify, or add --prompt if this is a prompt."
         )
-    if args.verify is not None and not args.verify.strip():
-        raise SettingsError("--verify is empty, so anything would pass. Give a command.")
+    verify = check_command(args)
     summary = with_consent(
         terminal,
         lambda more: start_run(
-            Job(work, recipe.with_(more), args.copy, args.verify), args.runs_dir, hooks(terminal)
+            Job(work, recipe.with_(more), args.copy, verify), args.runs_dir, hooks(terminal)
         ),
     )
     code = conclude(terminal, summary)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core.errors import SettingsError
-from ..runs import Hooks, NoSandbox, Summary, achieved
+from ..runs import Hooks, NoSandbox, Summary, achieved, read_log
 from .live import Live, row, show_ending
 from .questions import Questions
 from .terminal import Terminal
@@ -22,12 +22,20 @@ _TO_GO_ON = {
     "max_seconds": " --max-seconds TIME",
     **dict.fromkeys(("interrupted", "error", "waiting", "rewound"), ""),
 }
+OWN_DATABASE: dict[str, Any] = {"checkpointer": None}
+"""Each run has one, so the file's need not even be valid here."""
 SCRIPTED = "The models are scripted: this shows the machinery at work, and nothing of a real model's quality."
 
 
 def flags(args: Namespace) -> dict[str, Any]:
     """The settings that the command line overrides."""
     return {key: value for key in _FLAGS if (value := getattr(args, key)) is not None}
+
+
+def check_command(args: Namespace) -> str | None:
+    if args.verify is not None and not args.verify.strip():
+        raise SettingsError("--verify is empty, so anything would pass. Give a command.")
+    return args.verify
 
 
 def hooks(terminal: Terminal, spent: float | None = None) -> Hooks:
@@ -51,6 +59,10 @@ def conclude(terminal: Terminal, summary: Summary) -> int:
     """Shows how the run ended, and returns the exit code."""
     show_ending(terminal, summary)
     report(terminal, summary)
+    if summary["files_changed"] and (source := read_log(Path(summary["path"])).start["copied_from"]):
+        patch = str(Path(summary["path"], "changes.patch"))
+        # In a repository's subfolder, plain `git apply` skips every file in silence.
+        row(terminal, "Apply", shlex.join(["git", "-C", source, "--work-tree=.", "apply", patch]))
     if summary["status"] in _TO_GO_ON:
         row(terminal, "Go on", f"sculpt resume {shlex.quote(summary['path'])}{_TO_GO_ON[summary['status']]}")
     if summary["error"]:

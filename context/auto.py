@@ -47,7 +47,7 @@ def summarize_at(utilization: float) -> Rule:
 
 class PreviewLarge(Rule):
     async def apply(self, draft: Draft) -> None:
-        for reply, *results in groups(draft.messages)[-1:]:
+        for reply, *results in [group for group in groups(draft.messages) if group[0].type == "ai"][-1:]:
             for call, result in zip(calls_of(reply), results, strict=False):
                 text = text_of(result)
                 size = text_tokens(text)

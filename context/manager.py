@@ -1,6 +1,7 @@
 """The context manager: its settings, and running its strategies in order."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ from ..core.problems import suggestion
 from ..core.thread import LimitReached
 from ..core.values import Options, word
 from ..models import Model, ModelSetting, make_model
+from ..models.options import public_form
 from .agentic import GAUGE, Requested, agentic_tools
 from .auto import auto_strategies, summarize_at
 from .draft import Draft
@@ -38,10 +40,18 @@ class _Own(Options):
     """Keyword arguments for the class."""
 
 
-def _strategy(value: Any, info: ValidationInfo) -> Strategy | Literal["auto"]:
+@dataclass(frozen=True)
+class _Made:
+    """Keeps the options, so that a record of the settings tells two such strategies apart."""
+
+    step: Strategy
+    written: _Own
+
+
+def _strategy(value: Any, info: ValidationInfo) -> Strategy | _Made | Literal["auto"]:
     if isinstance(value, type):
         raise ValueError(f"pass an instance, not the class: {value.__name__}()")
-    if isinstance(value, Strategy):
+    if isinstance(value, Strategy | _Made):
         return value
     if word(value) == "auto":
         return "auto"
@@ -58,19 +68,24 @@ def _strategy(value: Any, info: ValidationInfo) -> Strategy | Literal["auto"]:
         return _ACTIONS[keys[0]].model_validate(value, context=info.context)
     own = _Own.model_validate(value)
     try:
-        return _strategy(imported(own.strategy, info)(**own.options), info)
+        made = imported(own.strategy, info)(**own.options)
     except TypeError as error:
         raise ValueError(f"{own.strategy} cannot be made with these options: {error}") from error
+    if not isinstance(made, Strategy):
+        raise ValueError(f"{own.strategy} has no apply method")
+    return _Made(made, own)
 
 
 def _as_written(strategy: Any) -> Any:
+    if isinstance(strategy, _Made):
+        return public_form(strategy.written)
     if isinstance(strategy, BaseModel) and isinstance(strategy, Rule):
         return strategy.model_dump(mode="json")
     return strategy if isinstance(strategy, str) else {"strategy": import_path(strategy)}
 
 
 _StrategySetting = Annotated[
-    Strategy | Literal["auto"] | Mapping[str, Any],
+    Strategy | _Made | Literal["auto"] | Mapping[str, Any],
     PlainValidator(_strategy, json_schema_input_type=Truncate | Summarize | Drop | _Own | Literal["auto"]),
     PlainSerializer(_as_written),
 ]
@@ -92,7 +107,8 @@ class ContextManager(Options):
     def steps(self) -> list[Strategy]:
         steps: list[Strategy] = [Requested()] if self.agentic else []
         for strategy in self.strategies:
-            steps += [strategy] if isinstance(strategy, Strategy) else auto_strategies()
+            step = strategy.step if isinstance(strategy, _Made) else strategy
+            steps += [step] if isinstance(step, Strategy) else auto_strategies()
         return steps
 
     def make_summarizer(self) -> Model | None:

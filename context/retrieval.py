@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, WithJsonSchema
 
 from ..core.calling import thread_tool
 from ..core.io import off_loop
+from ..core.patterns import compile_pattern
 from ..core.state import StashItem
 from ..core.thread import Thread
 from ..core.tokens import head, text_tokens
@@ -135,12 +136,8 @@ class _Search:
     def __init__(self, pattern: str, context_lines: int | None) -> None:
         if len(pattern) > _LONGEST_PATTERN:
             raise ToolException(f"The pattern is longer than {_LONGEST_PATTERN} characters. Shorten it.")
-        # Counted repeats are unrolled when compiled, where no timeout applies.
-        unrolled = 1
-        for count in re.findall(r"\{\s*(\d+)", pattern):
-            unrolled *= max(1, int(count))
         try:
-            self._pattern = regex.compile(pattern if unrolled <= 100_000 else regex.escape(pattern), regex.M)
+            self._pattern = compile_pattern(pattern)
         except (regex.error, ValueError, RecursionError):
             self._pattern = regex.compile(regex.escape(pattern))
         self._around = context_lines

@@ -1,5 +1,6 @@
 """The harness's own tools: one coroutine each, which is handed the thread that called it."""
 
+import re
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any
@@ -13,6 +14,11 @@ from .thread import Thread
 
 calling_thread: ContextVar[Thread] = ContextVar("calling_thread")
 """Set while a tool runs. What the tool charges to this thread is added to the state."""
+
+
+def usable_name(name: str) -> str:
+    """The nearest name that every provider allows a tool."""
+    return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:64]
 
 
 def thread_tool(

@@ -61,6 +61,12 @@ def decode(data: bytes) -> str:
     return _with_newlines(text.lstrip("\ufeff"))
 
 
+def load_keys(folder: Path) -> None:
+    """From the `.env` beside a settings file, and then from the current folder's."""
+    load_env(folder)
+    load_env(Path())
+
+
 def load_env(folder: Path) -> None:
     """Add the variables of `folder/.env`, if there is one. Those already set stay as they are."""
     path = folder / ".env"

@@ -5,6 +5,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
+REDACTED = "[redacted]"
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+_LOGIN = re.compile(r"(?<=://)(?<!ssh://)[^/\s]+@|(?<=ssh://)[^/\s:]*:[^/\s]*@")  # SSH's user is no token
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 _MIN_LENGTH = 12  # shorter values are placeholders such as "unused", and would match ordinary text
 _known: set[str] = set()
@@ -13,6 +16,15 @@ _known: set[str] = set()
 @lru_cache(1024)
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
+
+
+def is_credential(name: str) -> bool:
+    return is_secret_name(name) or name.lower().endswith(("authorization", "cookie"))
+
+
+def without_logins(text: str, instead: str = "") -> str:
+    """Less the user and password of each address in it. A `${NAME}` is no password."""
+    return _LOGIN.sub(lambda login: login[0] if VARIABLE.search(login[0]) else instead, text)
 
 
 def remember_secret(value: str) -> None:
@@ -24,7 +36,7 @@ def redact(text: str) -> str:
     secrets = _known | {os.environ[name] for name in os.environ if is_secret_name(name)}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _MIN_LENGTH and not secret.startswith("/"):
-            text = text.replace(secret, "[redacted]")
+            text = text.replace(secret, REDACTED)
     return text
 
 

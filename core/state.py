@@ -101,6 +101,8 @@ class TurnRecord(TypedDict, total=False):
     """Where the context stood once this turn was over."""
     files: str
     """The workspace's snapshot at that moment."""
+    forced_files: str
+    """What `files` was before a rollback to here left some as they were."""
     deeds: list[Deed]
     withdrawn: bool
     """A rewrite took it back."""

@@ -41,9 +41,13 @@ def _dollars(value: Any) -> Any:
 
 
 def _seconds(value: Any) -> Any:
-    if isinstance(value, str) and (match := re.fullmatch(r"(.+?) ?(s|m|min|h)", value.strip().lower())):
-        return number(match[1]) * {"s": 1, "m": 60, "min": 60, "h": 3600}[match[2]]
-    return number(value)
+    units = r"(.+?) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)"
+    try:
+        if isinstance(value, str) and (match := re.fullmatch(units, value.strip().lower())):
+            return number(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2][0]]
+        return number(value)
+    except ValueError:
+        raise ValueError(f"{value!r} is not a time such as 90, 90s, 5min or 2h") from None
 
 
 def word(value: Any) -> Any:

@@ -14,7 +14,7 @@ from ..checkpoints import open_sqlite, passwords_in, without_password
 from ..core.errors import SettingsError
 from ..core.secrets import remember_secret
 
-_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+_VARIABLE = re.compile(r"^\$(\w+)(?=/|$)|\$\{(\w+)\}")
 _SCHEME = re.compile(r"([a-z][\w+]*)://(.*)", re.IGNORECASE | re.DOTALL)
 _EXPECTED = "expected a SQLite file such as threads.db, a postgresql:// URL, or $NAME for one in a variable"
 
@@ -29,21 +29,20 @@ class Postgres:
 def _checkpointer(value: Any, info: ValidationInfo) -> Any:
     if value is None or isinstance(value, bool | BaseCheckpointSaver | Postgres):
         return value
+    if isinstance(value, type):
+        raise ValueError(f"pass an instance, not the class: {value.__name__}()")
     if hasattr(value, "__enter__") and not isinstance(value, os.PathLike):
         raise ValueError("this is a context manager: pass the saver that `with` gives, or just a path or URL")
     if not isinstance(value, str | os.PathLike):
         raise ValueError(_EXPECTED)
-    text = given = os.fsdecode(value).strip()
-    if variable := _VARIABLE.fullmatch(given):
-        name = variable[1] or variable[2]
-        if not (text := os.environ.get(name, "").strip()):
-            raise ValueError(f"{name} is not set. Set it in the environment or in .env")
+    given = os.fsdecode(value).strip()
+    text = _VARIABLE.sub(_value_of, given)
     if url := _SCHEME.fullmatch(text):
         scheme = url[1].lower().partition("+")[0]  # SQLAlchemy's URLs name a driver
         if scheme in ("postgres", "postgresql"):
             for password in passwords_in(text):
                 remember_secret(password)
-            return Postgres(f"postgresql://{url[2]}", given if variable else without_password(text))
+            return Postgres(f"postgresql://{url[2]}", without_password(given))
         if scheme != "sqlite":
             raise ValueError(f"{scheme}:// is not supported: {_EXPECTED}")
         text = url[2].removeprefix("/")
@@ -51,6 +50,13 @@ def _checkpointer(value: Any, info: ValidationInfo) -> Any:
         raise ValueError(f"{_EXPECTED}. For memory alone, pass InMemorySaver()")
     folder: Path = (info.context or {}).get("folder", Path())
     return (folder / Path(text).expanduser()).absolute()
+
+
+def _value_of(variable: re.Match[str]) -> str:
+    name = variable[1] or variable[2]
+    if not (value := os.environ.get(name, "").strip()):
+        raise ValueError(f"{name} is not set. Set it in the environment or in .env")
+    return value
 
 
 def _shown(value: Any) -> str | bool | None:

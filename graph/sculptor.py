@@ -15,12 +15,14 @@ from langgraph.store.base import BaseStore
 from ..context import ContextInjector, ContextManager
 from ..core.documents import Document, validate
 from ..core.errors import SettingsError
-from ..core.files import load_env
+from ..core.files import load_keys
 from ..core.state import Effects
+from ..core.values import Options
 from ..review import Review
 from ..tools.subagents import subagent_tool
+from ..tools.workspace import WorkspaceSetting
 from .assembly import assemble
-from .persistence import persistence
+from .persistence import CheckpointerSetting, persistence
 from .settings import AgentSettings, Settings, Subagent
 from .subgraph import Embeddable
 from .wiring import wire
@@ -69,13 +71,19 @@ def load_sculptor(path: str | PathLike[str], **overrides: Any) -> Sculptor:
     return build(load_settings(Path(path), overrides))
 
 
+class _Places(Options):
+    """Given in code, these are relative to the current folder and not to the file."""
+
+    workspace: WorkspaceSetting | None = None
+    checkpointer: CheckpointerSetting = None
+
+
 def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
-    load_env(path.parent)
-    load_env(Path())
+    load_keys(path.parent)
     overrides = dict(overrides or {})
-    if isinstance(folder := overrides.get("workspace"), str | PathLike):
-        overrides["workspace"] = Path(folder).expanduser().absolute()  # it is not relative to the file
-    return Document.read(path).validate(Settings, overrides)
+    places = {key: overrides[key] for key in _Places.model_fields if key in overrides}
+    found = validate(_Places, places)
+    return Document.read(path).validate(Settings, overrides | {key: getattr(found, key) for key in places})
 
 
 def build(settings: Settings) -> Sculptor:

@@ -9,8 +9,8 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
 from ..core.errors import SettingsError
-from ..core.secrets import is_secret_name, redact, remember_secret
-from .options import ModelSpec, is_credential
+from ..core.secrets import is_credential, is_secret_name, redact, remember_secret
+from .options import ModelSpec
 from .providers import PROVIDERS, dialect_of, is_local, name_of, split_name, unknown_keys, url_of
 
 TIMEOUT = 300.0

@@ -1,6 +1,5 @@
 """How settings name a model."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
@@ -16,7 +15,7 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from ..core.secrets import is_secret_name
+from ..core.secrets import is_credential, without_logins
 from ..core.values import Count, Dollars, Options, Positive, Seconds
 from .providers import PROVIDERS, name_of, split_name, unknown_keys
 
@@ -74,25 +73,21 @@ class ModelSpec(Options):
         return self
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
-        return iter(_public(dict(self)).items())
+        return iter(public_form(dict(self)).items())
 
 
-def is_credential(name: str) -> bool:
-    return is_secret_name(name) or name.lower().endswith(("authorization", "cookie"))
-
-
-def _public(value: Any) -> Any:
+def public_form(value: Any) -> Any:
     """The value as JSON, less keys, passwords and live objects."""
     match value:
         case BaseChatModel():
             return name_of(value)
         case Options() | Mapping():
-            items = ((str(key), _public(item)) for key, item in dict(value).items())
+            items = ((str(key), public_form(item)) for key, item in dict(value).items())
             return {key: item for key, item in items if item is not None and not is_credential(key)}
         case list() | tuple():
-            return [_public(item) for item in value]
+            return [public_form(item) for item in value]
         case str():
-            return re.sub(r"(?<=://)[^/@\s]+@", "", value)
+            return without_logins(value)
         case _:
             return value if isinstance(value, int | float) else None
 
@@ -118,6 +113,6 @@ def _read(value: Any) -> str | ModelSpec | BaseChatModel:
 ModelSetting = Annotated[
     str | ModelSpec | BaseChatModel,
     PlainValidator(_read, json_schema_input_type=str | ModelSpec),
-    PlainSerializer(_public, return_type=str | dict[str, Any]),
+    PlainSerializer(public_form, return_type=str | dict[str, Any]),
 ]
 """A name, a mapping (read as a `ModelSpec`) or a chat model. It is dumped without keys."""

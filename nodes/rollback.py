@@ -54,11 +54,14 @@ async def draft_rollback(draft: Draft, verdict: Verdict) -> None:
 async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: bool) -> None:
     thread, ledger, target = draft.thread, draft.thread.ledger, verdict.turn or 0
     mark_rollback_point(thread, harness)  # so that this too can be undone
-    workspace, snapshot = harness.workspace, thread.turns[str(target)].get("files")
+    workspace, point = harness.workspace, thread.turns[str(target)]
+    snapshot = (force and point.get("forced_files")) or point.get("files")
     files = Restored([], [])
     if workspace and snapshot:
         files = await off_loop(lambda: workspace.snapshots(thread).restore(snapshot, force))
         await harness.snapshot(thread, by_agent=False)
+        if files.left and "forced_files" not in point:
+            thread.turns[str(target)] = {**point, "forced_files": snapshot}
 
     lasting = ("unknown",) if workspace and snapshot else ("unknown", "workspace")
     # Every later turn is abandoned, those of earlier attempts too, unless the restored context names them.

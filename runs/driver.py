@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import HumanMessage
@@ -33,6 +34,7 @@ from .summary import Summary, standing_verification, summarize
 
 _LIMITS = ("max_turns", "max_cost", "max_seconds")
 _CHANGE_FILES = ("__start__", "begin", "roll_back")
+_CANNOT_START = ("[exit 126]", "[exit 127]")
 _stopping = threading.Event()
 
 
@@ -65,6 +67,7 @@ class Driver:
         self._writer, self._hooks = LogWriter(log), hooks
         self._log, self._start = self._writer.log, log.start
         self._files = RunFiles(self._log)
+        self._complained_of = ""
         self._settings, self._opening = setup.settings, setup.opening
         try:
             self._saver, store = open_sqlite(log.folder / CHECKPOINTS)
@@ -83,8 +86,8 @@ class Driver:
         self._prepare()
         return self._to_a_stop(lambda: self._drive(None))
 
-    def resume(self, message: str | None) -> Summary:
-        self._take_up(message)
+    def resume(self, message: str | None, verify: str | None) -> Summary:
+        self._take_up(message, verify)
         self._prepare()
         return self._to_a_stop(lambda: self._drive(message))
 
@@ -103,12 +106,15 @@ class Driver:
         self._take_up(None)
         return self._to_a_stop(go_back)
 
-    def _take_up(self, message: str | None) -> None:
+    def _take_up(self, message: str | None, verify: str | None = None) -> None:
         state = self._state()
         if not state.created_at and any(entry["type"] == "turn" for entry in self._log.entries):
             raise SculptError(f"{self._log.folder / CHECKPOINTS} has lost the run's turns. Put it back.")
         unsaved = [_step(f"{task.name}:{task.id}") for task in state.tasks if not task.result]
-        self._write(Resume(type="resume", message=message, unsaved=unsaved, **self._opening))
+        entry = Resume(type="resume", message=message, unsaved=unsaved, **self._opening)
+        if verify:
+            entry["verify"] = verify
+        self._write(entry)
         (self._log.folder / SUMMARY).unlink(missing_ok=True)  # after a kill, it would be out of date
 
     def _prepare(self) -> None:
@@ -152,9 +158,9 @@ class Driver:
 
     def _verify(self, state: StateSnapshot) -> str | None:
         """Returns what to tell the agent, if it is to try again. A task's verifier is hidden from it."""
-        if not self._start["verify"]:
+        if not (command := self._log.verify):
             return None
-        if not (found := standing_verification(self._log)):
+        if not (found := standing_verification(self._log)) or self._is_stale(found):
             result = self._files.verify(self._settings.sandbox)
             _heed_stop()
             turn = state.values["ledger"].get("turn", 0)
@@ -163,7 +169,19 @@ class Driver:
         if found["passed"] or self._start["task"] or state.values["status"] not in ("done", "success"):
             return None
         output = clip(found["output"], 2_000)
-        return f"The work is not done: the check `{self._start['verify']}` fails.\n{output}"
+        if output.endswith(_CANNOT_START) and output == self._complained_of:  # the agent has had its try
+            raise SculptError(
+                f"The check `{command}` cannot start: {output}\n"
+                "Install it where the agent's commands find it, or resume with another --verify."
+            )
+        self._complained_of = output
+        return f"The work is not done: the check `{command}` fails.\n{output}"
+
+    def _is_stale(self, found: Verified) -> bool:
+        """Between sittings, a person may mend what failed a check of their own, or change the check."""
+        since = takewhile(lambda entry: entry is not found, reversed(self._log.entries))
+        mendable = not (found["passed"] or self._start["task"])
+        return any(entry["type"] == "resume" and (mendable or "verify" in entry) for entry in since)
 
     def _out_of_money(self) -> bool:
         """Asked before each paid call. The log also has the calls of steps that were never saved."""

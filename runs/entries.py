@@ -54,6 +54,8 @@ class Resume(Opening):
 
     type: Literal["resume"]
     message: str | None
+    verify: NotRequired[str]
+    """In place of the run's check."""
     unsaved: list[str]
     """The steps that had begun and were not saved."""
 

@@ -1,12 +1,13 @@
 """A run's workspace: prepared, verified, and compared with how it began."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 
 from ..checkpoints import Snapshots
 from ..core.errors import SettingsError
 from ..core.home import keep_private
-from ..core.secrets import redact
+from ..core.secrets import REDACTED, redact
 from ..tasks import Task, Verification, load_task, verify
 from ..tasks.copies import remove
 from ..tools import Sandbox
@@ -45,13 +46,24 @@ class RunFiles:
     def verify(self, sandbox: Sandbox) -> Verification:
         if self._start["task"]:
             return self._task.verify(self._workspace, sandbox)
-        return verify(self._start["verify"] or "", self._workspace, sandbox, _VERIFY_SECONDS)
+        # What the command changes, as a formatter does, is the run's own work, which a rewind takes back.
+        self._snapshots.take(by_agent=False)
+        with self._snapshots.agent_at_work():
+            result = verify(self._log.verify or "", self._workspace, sandbox, _VERIFY_SECONDS)
+        self._snapshots.take(by_agent=True)
+        return result
 
     def write_patch(self) -> list[str]:
         """Returns the files that changed."""
         changes = self._snapshots.changes(baseline) if (baseline := self._baseline()) else None
         text = changes.patch.decode(errors="surrogateescape") if changes else ""
-        write_whole(self._log.folder / "changes.patch", redact(text).encode(errors="surrogateescape"))
+        if (shown := redact(text)) != text:
+            problem = f"A key is shown as {REDACTED}, so this patch is not exact."
+            logging.getLogger(__name__).warning(
+                f"changes.patch: {problem} The files themselves are in {self._workspace}."
+            )
+            shown = f"{problem}\n{shown}"
+        write_whole(self._log.folder / "changes.patch", shown.encode(errors="surrogateescape"))
         return changes.files if changes else []
 
     def _baseline(self) -> str | None:

@@ -46,6 +46,12 @@ class Log:
         return first
 
     @property
+    def verify(self) -> str | None:
+        """The command that checks the work now."""
+        given = (e.get("verify") for e in reversed(self.entries) if e["type"] == "resume")
+        return next(filter(None, given), self.start["verify"])
+
+    @property
     def entries(self) -> list[Entry]:
         """Those of the top agent that took effect."""
         return [r.entry for r in self.records if not r.superseded and "agent" not in r.entry]

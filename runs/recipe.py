@@ -1,6 +1,6 @@
 """Settings as the user wrote them. A run records these, since `Settings` holds live objects and keys."""
 
-import re
+import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -9,15 +9,11 @@ from typing import Any, Self
 
 from ..core.documents import Document, validate
 from ..core.errors import SettingsError
-from ..core.files import load_env
-from ..core.secrets import redact
+from ..core.files import load_keys
+from ..core.secrets import REDACTED, VARIABLE, is_credential, redact, without_logins
 from ..graph.settings import Settings
-from ..models.options import is_credential
-from ..tools.mcp import VARIABLE
 from ..tools.sources import public_source
 from .entries import Written
-
-_PASSWORD = re.compile(r"(?<=://)[^/@\s$]+@")
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ class Recipe:
     @classmethod
     def read(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> Self:
         """A file's settings. A mistake in them is reported with its line."""
-        _load_keys(path.parent)
+        load_keys(path.parent)
         _, data = Document.read(path).resolve(Settings, overrides)
         return cls(data, path.absolute(), path.absolute().parent)
 
@@ -39,7 +35,7 @@ class Recipe:
         return replace(self, data={**self.data, **overrides})
 
     def settings(self) -> Settings:
-        _load_keys(self.folder)
+        load_keys(self.folder)
         return validate(Settings, self.data, self.folder)
 
     def written(self) -> Written:
@@ -53,21 +49,21 @@ class Recipe:
     def recall(cls, written: Written) -> Self:
         """A key that stood in the file is taken from it again, if that part of the file is as it was."""
         data, file = dict(written["data"]), Path(written["file"]) if written["file"] else None
-        _load_keys(Path(written["folder"]))
+        load_keys(Path(written["folder"]))
         now: Mapping[str, Any] = {}
         with suppress(SettingsError):
             now = Document.read(file).data if file and written["withheld"] else {}
         for key in written["withheld"]:
             if key in now and _without_keys(now[key]) == data[key]:
                 data[key] = now[key]
-            elif "[redacted]" in str(data[key]):
+            elif REDACTED in str(data[key]):
                 raise SettingsError(f"`{key}` held a password, which no run records. Resume with -c FILE.")
+            elif file:
+                logging.getLogger(__name__).warning(
+                    f"`{key}` goes on without a value that was named like a key, and so not recorded: "
+                    f"{file} has changed or gone. If the run needs it, resume with -c FILE."
+                )
         return cls(data, file, Path(written["folder"]))
-
-
-def _load_keys(folder: Path) -> None:
-    load_env(folder)
-    load_env(Path())
 
 
 def _without_keys(value: Any) -> Any:
@@ -80,6 +76,6 @@ def _without_keys(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_without_keys(item) for item in value]
     if isinstance(value, str | Path):
-        return _PASSWORD.sub("[redacted]@", redact(str(value)))
+        return without_logins(redact(str(value)), f"{REDACTED}@")
     # A live object's repr may hold anything.
     return value if isinstance(value, int | float | None) else f"<{type(value).__name__}>"

@@ -75,13 +75,17 @@ def resume_run(
     hooks: Hooks = NO_HOOKS,
     *,
     message: str | None = None,
+    verify: str | None = None,
     recipe: Recipe | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Summary:
-    """`recipe` replaces the run's settings, and `overrides` some of their keys, from now on."""
+    """`recipe` replaces the run's settings, and `overrides` some of their keys and `verify` its check."""
     with held(folder):
         log = read_log(folder.resolve())
-        return _driver(log, (recipe or _recorded(log)).with_(overrides or {}), hooks).resume(message)
+        if verify and (log.start["task"] or not log.start["workspace"]):
+            raise SettingsError("--verify is for a prompt with a workspace. A task has its own verifier.")
+        driver = _driver(log, (recipe or _recorded(log)).with_(overrides or {}), hooks)
+        return driver.resume(message, verify)
 
 
 def rewind_run(

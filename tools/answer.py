@@ -9,6 +9,7 @@ from langchain.agents.structured_output import AutoStrategy, OutputToolBinding, 
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import StructuredTool, ToolException
 
+from ..core.calling import usable_name
 from ..core.errors import SettingsError
 from ..core.messages import calls_of, text_of
 
@@ -28,7 +29,7 @@ class AnswerFormat:
         self._binding = OutputToolBinding.from_schema_spec(spec)
         self._required = spec.json_schema.get("required", [])
         self.tool = StructuredTool(
-            name=spec.name,
+            name=usable_name(spec.name),
             description=f"Give your final answer. {spec.description}".strip(),
             args_schema=spec.json_schema,
             func=self._accept,

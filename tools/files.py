@@ -13,8 +13,9 @@ from uuid import uuid4
 
 from langchain_core.tools import ToolException
 
-from ..checkpoints import DRAFT_SUFFIX, is_env_file
+from ..checkpoints import DRAFT_SUFFIX, is_env_file, is_open_database
 from ..core.home import private_folders
+from ..core.secrets import REDACTED, redact
 from .text import LINE_END, Text, decode
 
 MAX_FILE_BYTES = 20_000_000
@@ -67,6 +68,8 @@ def load(root: Path, file: Path, name: str) -> Text:
         )
     if (size := file.stat().st_size) > MAX_FILE_BYTES:
         raise ToolException(f"{name} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}. Use bash.")
+    if is_open_database(str(file)):  # closing it would release this process's locks on it
+        raise ToolException(f"{name} is a database that is in use. Use bash to inspect it.")
     with _folder_of(root, file) as folder:
         descriptor = os.open(file.name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     with open(descriptor, "rb") as stream:
@@ -100,6 +103,11 @@ def write(root: Path, path: str, content: str) -> str:
         old, existed = Text(), file.exists()
         with suppress(ToolException):  # new, or not text
             old = load(root, file, path)
+        if redact(old.content) != old.content and content.count(REDACTED) > old.content.count(REDACTED):
+            raise ToolException(
+                f"{path} holds a key that you see as {REDACTED}, and this would overwrite it. "
+                "Use edit_file on the text around it."
+            )
         _replace(root, file, old.encode(old.with_own_line_ends(content)))
     return f"{'Replaced' if existed else 'Created'} {path}."
 

@@ -7,7 +7,6 @@ call, and serves `invoke` and `ainvoke` alike, whatever loop the graph was built
 import asyncio
 import atexit
 import os
-import re
 import shlex
 import tempfile
 import threading
@@ -23,10 +22,9 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from ..core.errors import SettingsError
-from ..core.secrets import is_secret_name, redact, remember_secret
+from ..core.secrets import VARIABLE, is_secret_name, redact, remember_secret, without_logins
 from ..core.values import Location, Options, Seconds
 
-VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LAST_WORDS = 600
 _GRACE = 6
 # A file's 8080 or true is read as the text that was written.
@@ -62,7 +60,7 @@ class Server(Options):
 
     @property
     def label(self) -> str:
-        return re.sub(r"(?<=://)[^/]*@|\?.*", "", self.url) if self.url else repr(self.command)
+        return without_logins(self.url).partition("?")[0] if self.url else repr(self.command)
 
 
 def _server(value: Any) -> Any:

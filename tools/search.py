@@ -1,6 +1,7 @@
 """Listing and searching the workspace."""
 
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -12,13 +13,14 @@ from langchain_core.tools import ToolException
 from pathspec import GitIgnoreSpec
 
 from ..checkpoints import CACHES, DRAFT_SUFFIX, is_env_file
+from ..core.patterns import compile_pattern
 from .files import load, locate
 
 SEARCH_SECONDS = 10
 _MAX_FILES = 300
 _MAX_MATCHES = 200
 _MAX_LINE = 300
-_MAX_REPEATS = 1_000_000
+_MAX_SKIPPED = 5
 
 _Rules = list[tuple[str, GitIgnoreSpec]]
 
@@ -36,9 +38,12 @@ def list_files(root: Path, path: str, glob: str | None) -> str:
 def search_files(root: Path, pattern: str, path: str, glob: str | None) -> str:
     compiled, deadline = _compile(pattern), time.monotonic() + SEARCH_SECONDS
     rows: list[str] = []
+    skipped: list[str] = []
     try:
         for name in _files(root, path, glob):
-            for number, line in enumerate(_lines(root, name), 1):
+            if (lines := _lines(root, name)) is None and not (root / name).is_symlink():
+                skipped.append(name)
+            for number, line in enumerate(lines or (), 1):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
                 if match := compiled.search(line, timeout=left, concurrent=True):
@@ -49,29 +54,27 @@ def search_files(root: Path, pattern: str, path: str, glob: str | None) -> str:
     except TimeoutError:
         note = f"The search stopped after {SEARCH_SECONDS} s. Simplify the pattern or narrow the path."
         raise ToolException("\n".join([*rows, note])) from None
-    return "\n".join(rows) or "No matches."
+    found = "\n".join(rows) or "No matches."
+    if not skipped:
+        return found
+    more = f" and {len(skipped) - _MAX_SKIPPED} more" if len(skipped) > _MAX_SKIPPED else ""
+    return f"{found}\n[not searched, as binary or too large: {', '.join(skipped[:_MAX_SKIPPED])}{more}]"
 
 
 def _compile(pattern: str) -> regex.Pattern[str]:
-    # Compiling has no timeout, and it unrolls counted repeats.
-    repeats = 1
-    for count in regex.findall(r"\{\s*(\d{1,12})", pattern):
-        repeats *= max(int(count), 1)
-    if repeats > _MAX_REPEATS:
-        raise ToolException("The pattern's repeat counts are too large. Use + or *.")
     try:
-        return regex.compile(pattern)
+        return compile_pattern(pattern)
     except (regex.error, RecursionError) as error:
         raise ToolException(
             f"Not a regular expression: {error}. Escape literal characters with \\."
         ) from None
 
 
-def _lines(root: Path, name: str) -> list[str]:
+def _lines(root: Path, name: str) -> list[str] | None:
     with suppress(ToolException, OSError):  # binary, too large, or a link that leads outside
         file = root / name
         return load(root, locate(root, name) if file.is_symlink() else file, name).lines
-    return []
+    return None
 
 
 def _files(root: Path, path: str, glob: str | None) -> Iterator[str]:
@@ -105,11 +108,15 @@ def _prefix(folder: Path) -> str:
 
 
 def _rules(root: Path, prefix: str) -> _Rules:
-    with suppress(ValueError):
-        if (root / prefix / ".gitignore").is_file():
-            lines = [line for line in _lines(root, f"{prefix}.gitignore") if line.count("*") <= 6]
-            return [(prefix, GitIgnoreSpec.from_lines(lines))]
-    return []
+    lines = (root / prefix / ".gitignore").is_file() and _lines(root, f"{prefix}.gitignore")
+    return [(prefix, GitIgnoreSpec.from_lines(filter(_is_rule, lines)))] if lines else []
+
+
+def _is_rule(line: str) -> bool:
+    try:
+        return line.count("*") <= 6 and bool(GitIgnoreSpec.from_lines([line]).patterns)
+    except (ValueError, re.error):
+        return False
 
 
 def _ignored(rules: _Rules, name: str) -> bool:

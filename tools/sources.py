@@ -15,15 +15,15 @@ from pydantic import (
     WithJsonSchema,
 )
 
+from ..core.calling import usable_name
 from ..core.errors import SettingsError
 from ..core.imports import import_path, imported
 from ..core.io import run_on_new_loop
 from ..core.problems import suggestion
-from ..core.secrets import redact
+from ..core.secrets import REDACTED, VARIABLE, is_credential, redact, without_logins
 from ..core.state import Effects
 from ..core.values import AnySpelling, Options
-from ..models.options import is_credential
-from .mcp import VARIABLE, ServerSetting, mcp_tools
+from .mcp import ServerSetting, mcp_tools
 
 _Stated = Annotated[Literal["none", "workspace", "irreversible"], AnySpelling]
 # Gemini's own tools are the only ones without a `type`.
@@ -148,7 +148,7 @@ def public_source(value: Any) -> Any:
         ]
     if not isinstance(value, str):
         return value
-    value = re.sub(r"(?<=://)[^/@\s$]+@", "", value)
+    value = without_logins(value)
     value = re.sub(
         r"(--[\w-]+) +([^-\s]\S*)", lambda m: f"{m[1]} {_hidden(m[2])}" if _is_secret(m[1]) else m[0], value
     )
@@ -163,7 +163,7 @@ def _is_secret(name: str) -> bool:
 
 
 def _hidden(value: str) -> str:
-    return value if VARIABLE.search(value) else "[redacted]"
+    return value if VARIABLE.search(value) else REDACTED
 
 
 ToolSetting = Annotated[
@@ -196,7 +196,6 @@ def _served(source: McpTools) -> list[BaseTool]:
             )
     tools: list[BaseTool] = []
     for name in offered if source.only is None else source.only:
-        # Providers allow fewer characters in a name than MCP does.
-        usable = re.sub(r"[^\w-]", "_", source.prefix + name, flags=re.ASCII)[:64]
+        usable = usable_name(source.prefix + name)
         tools.append(_tool(offered[name], source.effects.get(name)).model_copy(update={"name": usable}))
     return tools

@@ -1,6 +1,5 @@
 """A sculptor as another's tool: it has a context of its own, and only its answer comes back."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,7 @@ from langgraph.pregel import Pregel
 from pydantic import BaseModel, Field
 
 from ..context.retrieval import find, lines_in, read_range
-from ..core.calling import thread_tool
+from ..core.calling import thread_tool, usable_name
 from ..core.errors import SettingsError
 from ..core.io import either
 from ..core.messages import calls_of, new_id, tagged, text_of
@@ -29,7 +28,7 @@ class _Request(BaseModel):
 
 
 def check_name(name: str) -> str:
-    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+    if not name or name != usable_name(name):
         raise SettingsError(f"{name!r} cannot be a tool's name. Use up to 64 letters, digits, _ and -.")
     return name
 
@@ -60,13 +59,12 @@ def subagent_tool(
         out = await _run(
             thread, graph(), name, {"messages": messages}, {**config, "configurable": configurable}
         )
-        last = out["messages"][-1]
-        if out["status"] not in ("done", "success"):
-            said = next(
-                (text for m in reversed(out["messages"]) if m.type == "ai" and (text := text_of(m))), ""
-            )
+        if out["status"] == "done":
+            return text_of(out["messages"][-1])
+        said = next((text for m in reversed(out["messages"]) if m.type == "ai" and (text := text_of(m))), "")
+        if out["status"] != "success":
             raise ToolException(f"{name} stopped without an answer ({out['status']}). {said}".strip())
-        return text_of(last)
+        return out.get("answer") or said or "It is done."  # its reviewer may have ended it among its calls
 
     tool = thread_tool(check_name(name), description, _Request, delegate, effects)
     # Its own limits end it, and its own checkpoints take it past a crash.
@@ -83,6 +81,8 @@ async def _run(
     def take(chunk: Any) -> None:
         mode, value = chunk
         (out.update if mode == "values" else thread.runtime.stream_writer)(value)
+        if mode == "custom" and isinstance(value, dict) and value.get("type") == "end":
+            out["answer"] = value.get("answer")  # its own comes last
 
     def run() -> None:
         for chunk in graph.stream(given, config, stream_mode=["values", "custom"]):

@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field
 
 from ...core.documents import Document
 from ...core.errors import SettingsError
-from ...core.files import load_env
+from ...core.files import load_keys
 from ...core.secrets import storable
 from ...core.thread import fingerprint
 from ...core.values import Positive
@@ -81,8 +81,7 @@ class Experiment:
 
 def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> Experiment:
     """`overrides` replace keys of the file, and of each condition."""
-    load_env(path.parent)
-    load_env(Path())
+    load_keys(path.parent)
     document, overrides = Document.read(path), dict(overrides or {})
     file, base = document.resolve(ExperimentFile, overrides)
     tasks = _tasks(file.tasks, document)

@@ -97,6 +97,8 @@ def _read(path: Path) -> list[Recording]:
         return [read_run(path)]
     if runs := sorted(path.glob(f"[!.]*/{LOG}")):
         return [read_run(log.parent) for log in runs]
+    if path.is_dir():
+        raise SettingsError(f"{path}: this folder holds no runs. For transcripts, name the files.")
     return read_transcripts(path)
 
 

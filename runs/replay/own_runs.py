@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from ...context import ContextManager
-from ...core.messages import from_user
+from ...core.messages import from_user, tag_of
 from ...review.advisor import ADVISOR
 from ..log import read_log
 from .formats import read_message, read_tool
@@ -25,6 +25,9 @@ def read_run(folder: Path) -> Recording:
             request = [log.messages[key] for key in found["request"]]
             history = history or [m for m in request[:1] if isinstance(m, SystemMessage)]
             history += [m for m in request if from_user(m) and m.id not in heard]
+            if history and isinstance(history[-1], AIMessage):  # an answer was sent back, as by --verify
+                told = [m for m in request if tag_of(m).get("note") == "notice" and m.id not in heard]
+                history += told or [HumanMessage("Continue.")]
             heard.update(message.id for message in request)
             model = entry["spend"]["model"]
         elif entry["type"] in ("turn", "result"):

@@ -103,6 +103,8 @@ def test_a_rewind_spares_the_users_own_edit_unless_forced():
         run = sculpt("run", "Make them.", "--json").folder
         Path("project/b").write_text("mine")
         assert "left as they are: b" in sculpt("rewind", run, 0).out and files_in() == ["b"]
+        sculpt("rewind", run, 0, "--force")
+        assert files_in() == []
         sculpt("rewind", run, 1, "--force")
     assert files_in() == ["a"]
 
@@ -139,7 +141,7 @@ def test_a_person_gives_the_verdicts_over_several_sittings():
 
 @pytest.mark.parametrize(
     ("typed", "left"),
-    [("y", []), ("refuse", ["a", "b"]), ('what?\n{"turn": 1}', ["a"]), ("rollback 1", ["a"])],
+    [("\ny", []), ("refuse", ["a", "b"]), ('what?\n{"turn": 1}', ["a"]), ("rollback 1", ["a"])],
 )
 def test_a_person_approves_an_edit_after_seeing_it(typed, left):
     a, b = writes("a", "b")
@@ -150,3 +152,38 @@ def test_a_person_approves_an_edit_after_seeing_it(typed, left):
         assert "proposes a rollback to turn 0" in ran.err
         ran = sculpt("resume", ran.folder, "--json", stdin=f"{typed}\n")
     assert (ran.code, files_in(), len(server.requests)) == (0, left, 6)
+
+
+@pytest.mark.parametrize("typed", ["rewrite 1 - 2, 4 Go on.", "rewrite only this\nrewrite 1-2,4 Go on."])
+def test_a_rewrite_keeps_the_turns_that_were_typed_or_asks_again(typed):
+    with OpenAIServer([*writes("one.txt", "two.txt", "three.txt", "four.txt"), "Done."]) as server:
+        configure(server, outer="human", review="every_turn")
+        sculpt("run", "Make them.", stdin=f"\n\n\n{typed}\n\n")
+    kept = [name for name in ("one", "two", "three", "four") if f"{name}.txt" in server.requests[-1].text]
+    assert kept == ["one", "two", "four"] and "Go on." in server.requests[-1].text
+
+
+def test_a_rewind_takes_back_what_the_check_changed():
+    with OpenAIServer([*writes("a"), "Done."]) as server:
+        configure(server)
+        ran = sculpt("run", "Make it.", "--json", "--verify", "sleep 0.3; echo formatted > a")
+        assert sculpt("rewind", ran.folder, "0").code == 0 and files_in() == []
+
+
+def test_a_check_that_cannot_start_stops_the_run_and_can_be_replaced():
+    with OpenAIServer(["Done.", "Done."]) as server:
+        configure(server)
+        ran = sculpt("run", "Make it.", "--json", "--verify", "no-such-program")
+        assert ran.json["status"] == "error" and "cannot start" in ran.err
+        ran = sculpt("resume", ran.folder, "--json", "--verify", "true")
+        assert (ran.code, ran.json["verified"], len(server.requests)) == (0, True, 2)
+        assert sculpt("resume", ran.folder).code == 0
+
+
+def test_a_failed_check_runs_again_once_a_person_may_have_mended_it():
+    with OpenAIServer(["Done."]) as server:
+        configure(server)
+        ran = sculpt("run", "Make it.", "--json", "--verify", "test -f ok", "--max-turns", 1)
+        assert ran.json["verified"] is False
+        Path("project/ok").touch()
+        assert sculpt("resume", ran.folder, "--json").json["verified"] is True

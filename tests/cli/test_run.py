@@ -193,3 +193,45 @@ def test_with_a_workspace_these_are_prompts(prompt):
         configure(server)
         assert sculpt("run", prompt).code == 0
     assert server.requests[0]["messages"][-1]["content"] == prompt
+
+
+def test_the_files_checkpointer_need_not_be_usable():
+    with OpenAIServer(["Done."]) as server:
+        configure(server, checkpointer="$NOT_SET")
+        assert sculpt("run", "Say done.").code == 0
+
+
+def test_a_patch_that_hides_a_key_says_that_it_is_not_exact(monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "a-long-enough-value")
+    with OpenAIServer([call("edit_file", path="conf", old="1", new="2"), "Done."]) as server:
+        configure(server)
+        Path("project/conf").write_text("a-long-enough-value\n1\n")
+        ran = sculpt("run", "Change it.", "--json", "--copy")
+    patch = (ran.folder / "changes.patch").read_text()
+    assert "not exact" in ran.err and "not exact" in patch and "enough" not in patch
+
+
+def test_the_printed_command_applies_a_copys_changes_in_a_repositorys_subfolder():
+    with OpenAIServer([*writes("a"), "Done."]) as server:
+        configure(server)
+        git(Path(), "init")
+        ran = sculpt("run", "Make a.", "--copy")
+    (command,) = [line.removeprefix("Apply") for line in ran.out.splitlines() if line.startswith("Apply")]
+    subprocess.run(command, shell=True, check=True)
+    assert files_in() == ["a"]
+
+
+def test_an_answer_that_the_check_sent_back_is_replayed_as_a_turn():
+    with OpenAIServer(["One.", "Two.", *writes("ok"), "Three."]) as server:
+        configure(server)
+        ran = sculpt("run", "Make it.", "--json", "--verify", "seq 1500; test -f ok")
+    unmanaged = sculpt("replay", ran.folder, "--json").json["rows"][0]
+    assert unmanaged["turns"] == ran.json["turns"] == 4 and unmanaged["peak_tokens"] > 3_000
+
+
+def test_a_time_is_read_as_people_write_it():
+    with OpenAIServer(["Done."]) as server:
+        configure(server)
+        (start,) = sculpt("run", "Say done.", "--json", "--max-seconds", "5 mins").entries("start")
+        assert start["settings"]["max_seconds"] == 300
+        assert "'5 days' is not a time" in sculpt("run", "Say done.", "--max-seconds", "5 days").err

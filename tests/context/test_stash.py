@@ -67,7 +67,13 @@ def test_an_invalid_pattern_is_searched_for_literally():
 @pytest.mark.parametrize("pattern", ["(a|aa)+$", "((a{999}){999}){999}"])
 def test_no_pattern_hangs_the_process(pattern):
     get, _ = stashed("a" * 200 + "!")
-    assert re.search("took too long|Nothing", get(pattern=pattern).text)
+    assert re.search("took too long|too large|Nothing", get(pattern=pattern).text)
+
+
+def test_a_pattern_may_have_many_counted_repeats():
+    get, _ = stashed("2026-01-02 10:11:12 123e4567-e89b-12d3-a456-426614174000 failed")
+    pattern = r"\d{4}-\d{2}-\d{2} \d{2}:\d{2}:\d{2} \w{8}-\w{4}-\w{4}-\w{4}-[0-9a-f]{12}"
+    assert "failed" in get(pattern=pattern).text
 
 
 def test_any_part_of_one_long_line_can_be_read():

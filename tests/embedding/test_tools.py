@@ -18,7 +18,7 @@ from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
-from scripted import THREAD, Scripted, call, calls, run, sculptor
+from scripted import THREAD, Scripted, call, calls, fetch, run, sculptor, size_of
 from typing_extensions import TypedDict
 
 from context_sculpting.graph import SettingsError, create_sculptor
@@ -276,3 +276,22 @@ def test_a_bad_structured_answer_is_asked_for_again_and_an_old_one_does_not_ling
     assert run(graph)["structured_response"] == Weather(degrees=21)
     out = run(graph, "And tomorrow?")
     assert (out["status"], out["structured_response"]) == ("max_turns", None)
+
+
+def test_a_schemas_title_becomes_a_name_that_providers_take():
+    form = {"title": "Bug report", "type": "object", "properties": {"count": {"type": "integer"}}}
+    out = run(sculptor(Scripted(call("Bug_report", count=2)), response_format=form))
+    assert out["structured_response"] == {"count": 2}
+
+
+def test_a_large_result_is_previewed_though_a_tool_adds_a_message_after_it():
+    @tool
+    def show(runtime: ToolRuntime) -> Command:
+        """Show something."""
+        return Command(
+            update={"messages": [ToolMessage("ok", tool_call_id=runtime.tool_call_id), ("user", "See.")]}
+        )
+
+    inner = Scripted(calls(("fetch", {"label": "a", "tokens": 40_000}), ("show", {})))
+    run(sculptor(inner, tools=[fetch, show]))
+    assert size_of(inner.requests[1]) < 2_000

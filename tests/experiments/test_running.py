@@ -141,3 +141,13 @@ def test_an_interrupted_experiment_continues(server, tmp_path, how):
     assert experiment(path) == 0
     assert len(server.requests) <= 7  # only the call under way may be made again
     assert results(path)["conditions"]["inner_only"]["passed"] == 3
+
+
+def test_changed_options_of_a_strategy_get_new_runs(server, tmp_path):
+    (tmp_path / "own_strategy.py").write_text(
+        "class Keep:\n    def __init__(self, n): ...\n    def apply(self, draft): ..."
+    )
+    for n, requests in ((1, 2), (1, 2), (2, 4)):
+        manager = {"strategies": [{"strategy": "own_strategy:Keep", "options": {"n": n}}]}
+        assert experiment(write_experiment(tmp_path, server, context_manager=manager)) == 0
+        assert len(server.requests) == requests

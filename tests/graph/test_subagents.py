@@ -7,7 +7,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
-from scenes import both_ways, results_in, returning, warnings
+from scenes import both_ways, ending, results_in, returning, warnings
 from scripted import (
     Scripted,
     call,
@@ -17,6 +17,7 @@ from scripted import (
     fetches,
     filler,
     references_in,
+    reviewer,
     run,
     sculptor,
     text_in,
@@ -173,3 +174,14 @@ subagents:
     assert "Be brief." not in text_in(second) and text_in(second).count("doc1 line") == 2
     assert text_in(helpers) == "You help.\nGo." and results_in(last)[-1].text.startswith("Long\n[")
     assert not warnings(out)
+
+
+def test_one_that_its_reviewer_ends_among_its_calls_gives_its_own_words():
+    helper = Scripted(calls(("fetch", {"label": "raw"}), text="It is 42."))
+    made = by_tool(
+        Scripted(call("helper", input="How many?")),
+        helper,
+        outer=reviewer({1: ending()}),
+        review="every_turn",
+    )
+    assert results_in(run(made)["messages"])[0].text == "It is 42."

@@ -1,15 +1,17 @@
 import gc
 import sqlite3
+import subprocess
 import sys
 import time
 import traceback
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from postgres_server import PASSWORD, free_port
-from scripted import THREAD, Scripted, fetches, run, sculptor
+from scripted import THREAD, Scripted, call, fetches, run, sculptor
 
-from context_sculpting.graph import SettingsError, load_sculptor
+from context_sculpting.graph import SettingsError, load_sculptor, rewind
 from context_sculpting.graph.sculptor import load_settings
 
 
@@ -96,6 +98,7 @@ def test_the_password_may_come_from_the_environment(postgres, monkeypatch):
         (":memory:", "InMemorySaver"),
         (" ", "a SQLite file"),
         (3, "a SQLite file"),
+        (InMemorySaver, "not the class: InMemorySaver()"),
     ],
 )
 def test_what_names_no_database_is_refused(value, said):
@@ -142,3 +145,37 @@ def test_a_graph_outlives_a_restart_of_its_server(postgres):
     run(graph)
     postgres.control("restart")
     assert [m.text for m in run(graph, "More.")["messages"]] == ["The task.", "One.", "More.", "Two."]
+
+
+def test_a_variable_may_be_part_of_a_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("DATA", str(tmp_path / "data"))
+    for written in ("${DATA}/threads.db", "$DATA/threads.db"):
+        assert load_settings(settings_file(tmp_path, written)).checkpointer == tmp_path / "data/threads.db"
+
+
+def test_places_given_in_code_are_relative_to_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for workspace in (".", {"path": "."}):
+        given = {"workspace": workspace, "checkpointer": "mine.db"}
+        settings = load_settings(settings_file(tmp_path / "conf", "theirs.db"), given)
+        assert (settings.workspace.path, settings.checkpointer) == (tmp_path, tmp_path / "mine.db")
+
+
+def test_a_forced_rewind_spares_a_database_in_the_workspace(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    inner = Scripted(
+        call("write_file", path="a", content=""), call("read_file", path="threads.db-shm"), "One."
+    )
+    graph = sculptor(inner, workspace=project, sandbox="none", checkpointer=project / "threads.db")
+    assert "in use" in run(graph)["messages"][-2].text
+    rewind(graph, THREAD, 0, force=True)
+    assert sorted(file.name for file in project.iterdir()) == [
+        "threads.db",
+        "threads.db-shm",
+        "threads.db-wal",
+    ]
+    count = (
+        "import sqlite3; print(*sqlite3.connect('threads.db').execute('SELECT count(*) FROM checkpoints'))"
+    )
+    seen = subprocess.check_output([sys.executable, "-c", count], cwd=project, text=True)
+    assert seen == f"({len(list(graph.get_state_history(THREAD)))},)\n"

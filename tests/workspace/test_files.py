@@ -144,3 +144,26 @@ def test_a_pattern_cannot_hang_the_process(folder, workspace, monkeypatch):
     assert "too large" in refusal(workspace, "search_files", pattern="((a{999}){999}){999}")
     assert "Not a regular expression" in refusal(workspace, "search_files", pattern="f(")
     assert "wildcards" in refusal(workspace, "list_files", glob="*a" * 30)
+
+
+def test_a_search_names_what_it_could_not_read(folder, workspace):
+    put(folder, {"a.log": b"needle\nab\0cd\n"})
+    assert (
+        "not searched, as binary or too large: a.log"
+        in call(workspace, "search_files", pattern="needle").content
+    )
+
+
+def test_a_bad_ignore_rule_spoils_no_other(folder, workspace):
+    put(folder, {".gitignore": "build/\nobj\\\n[z-a]\n", "build/x.o": ""})
+    assert call(workspace, "list_files").content == ".gitignore"
+
+
+def test_a_key_is_not_overwritten_by_its_marker(folder, workspace, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "a-long-enough-value")
+    put(folder, {"conf": "token = a-long-enough-value\nn = 1"})
+    seen = call(workspace, "read_file", path="conf").content
+    assert "edit_file" in refusal(workspace, "write_file", path="conf", content=seen.replace("1", "2"))
+    call(workspace, "edit_file", path="conf", old="n = 1", new="n = 2")
+    assert (folder / "conf").read_text() == "token = a-long-enough-value\nn = 2"
+    assert call(workspace, "write_file", path="other", content=seen).status == "success"
