@@ -6,13 +6,14 @@ from typing import Literal
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ..core.events import EditEvent
-from ..core.messages import calls_of, from_user, note, tag_of, text_of, turn_of
+from ..core.messages import calls_of, from_user, note, tag_of, tagged, text_of, turn_of
 from ..core.thread import Thread
 from ..core.tokens import head, total_tokens
 from .draft import Draft
 
 EditKind = Literal["compaction", "rewrite", "rollback"]
 
+_CARRIED = 100
 _EFFECTS = "[These calls were made earlier and cannot be undone. Do not repeat them unless you mean to.]"
 
 
@@ -82,7 +83,9 @@ def _sent(messages: Sequence[BaseMessage]) -> int:
 
 def _list_irreversible(draft: Draft, changed_at: int) -> None:
     shown = {turn_of(m) for m in draft.messages if isinstance(m, AIMessage) and "note" not in tag_of(m)}
-    lines = [line for turn, line in irreversible_calls(draft.thread) if turn not in shown]
+    shown -= {turn_of(m) for m in draft.messages if m.type == "tool" and tag_of(m).get("form") == "stub"}
+    listed = [(turn, line) for turn, line in irreversible_calls(draft.thread) if turn not in shown]
+    lines = [line for _, line in listed]
     old = next((message for message in draft.messages if tag_of(message).get("note") == "effects"), None)
     if not lines and not old:
         return
@@ -98,7 +101,8 @@ def _list_irreversible(draft: Draft, changed_at: int) -> None:
     at = changed_at
     while at < len(messages) and (messages[at].type == "tool" or "note" in tag_of(messages[at])):
         at += 1
-    messages[at:at] = [note("effects", text, draft.thread.ledger.turn)] if lines else []
+    deeds = {str(turn): draft.thread.turns[str(turn)].get("deeds", []) for turn, _ in listed[-_CARRIED:]}
+    messages[at:at] = [tagged(note("effects", text, draft.thread.ledger.turn), deeds=deeds)] if lines else []
     draft.become(message for message in messages if message is not old)
 
 

@@ -36,6 +36,8 @@ class Tag(TypedDict, total=False):
     """The size of the original."""
     seconds: float
     """How long the call that gave this result took, where there is a time limit."""
+    deeds: dict[str, list[Any]]
+    """On the list of irreversible calls: those calls by turn, for a caller who keeps only the messages."""
     withdrawn: bool
     """Only in a history: a rewrite or a rollback took it back."""
 

@@ -41,7 +41,7 @@ def _dollars(value: Any) -> Any:
 
 
 def _seconds(value: Any) -> Any:
-    units = r"(.+?) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)"
+    units = r"([-+\d.,e]+) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)"
     try:
         if isinstance(value, str) and (match := re.fullmatch(units, value.strip().lower())):
             return number(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2][0]]

@@ -8,9 +8,11 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
-from ..core.errors import SculptError
-from ..nodes.steer import SOURCE
+from ..core.errors import SculptError, SettingsError
+from ..core.thread import Thread
+from ..nodes.steer import SOURCE, checked
 from ..review import Verdict
+from ..review.verdict import Unusable
 from .sculptor import Sculptor
 
 
@@ -43,6 +45,11 @@ def compact(
 def _steer(graph: Sculptor, config: RunnableConfig, request: dict[str, Any]) -> dict[str, Any]:
     if not graph.checkpointer:
         raise SculptError("There is no thread to change without a checkpointer. Give the sculptor one.")
+    if (state := graph.get_state(config)).next:  # any input would drop the step that waits
+        try:
+            checked(Thread(state.values), request)
+        except (Unusable, SettingsError) as problem:
+            raise SculptError(str(problem)) from None
     out: dict[str, Any] = {}
     chunks: list[Any] = list(graph.stream({"steer": request}, config, stream_mode=["values", "custom"]))
     for mode, value in chunks:

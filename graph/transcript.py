@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from ..context.groups import groups, paired
 from ..core.messages import calls_of, new_id, tag_of, tagged, turn_of, untagged, with_calls
 from ..core.thread import Thread, fingerprint
-from ..review.view import add_to_digest
+from ..review.view import add_to_digest, forget
 
 _PLACEHOLDER = "sculpt-placeholder-"
 _STAMP = "sculpt_stamp"
@@ -46,8 +46,8 @@ class Transcript:
         seen: Mapping[str, str] = thread.state.get("sculpt_seen") or {}
         changes = {key: None for key in seen if key not in self._host}
         if seen and len(changes) == len(seen):  # the conversation was cleared, so no summary may outlive it
-            thread.messages, thread.ledger.notes, thread.ledger.verdicts = [], "", []
-            thread.digest.update(dict.fromkeys(thread.digest))
+            thread.messages = []
+            forget(thread)
         changes |= {key: stamp for key, stamp in self._stamps.items() if seen.get(key) != stamp}
         if changes:
             thread.writes["sculpt_seen"] = changes
@@ -129,7 +129,7 @@ class Transcript:
         first: list[BaseMessage] = []
         last: list[BaseMessage] = []
         added = first
-        for message in theirs:
+        for message in self._with_ids(theirs):
             if id(message) in originals:
                 added = last
             elif message.id in self._host:
@@ -139,6 +139,19 @@ class Transcript:
             elif not is_placeholder(message) and _source(message) != "summarization":
                 added.append(message)
         return [*paired(first), *(changed.get(message.id, message) for message in ours), *paired(last)]
+
+    def _with_ids(self, theirs: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
+        """A new message in the place of a missing one of its kind is that one, changed."""
+        present, keys = {message.id for message in theirs}, list(self._host)
+        following: dict[str | None, str] = dict(zip([None, *keys], keys, strict=False))
+        last = None
+        for message in theirs:
+            key = following.get(last)
+            is_new = message.id not in self._host and _source(message) != "summarization"
+            if is_new and key and key not in present and self._host[key].type == message.type:
+                message = message.model_copy(update={"id": key})
+            last = message.id if message.id in self._host else last
+            yield message
 
 
 def _source(message: BaseMessage) -> str | None:

@@ -5,6 +5,8 @@ from langgraph.types import Overwrite
 from ..core.errors import SculptError
 from ..core.state import Allowance
 from ..core.thread import Thread
+from ..review.choices import awaits_reply
+from ..review.view import follow_input
 from .harness import END, Harness
 from .intake import take_in
 from .steer import steer
@@ -23,6 +25,7 @@ async def begin(thread: Thread, harness: Harness) -> str:
     if ledger.pending:
         record(thread, Pending.model_validate(ledger.pending), "New input came before it was carried out.")
         ledger.pending = None
+    follow_input(thread)
     await take_in(thread, harness)
     await harness.snapshot(thread, by_agent=False)
     if request := thread.state.get("steer"):
@@ -33,6 +36,8 @@ async def begin(thread: Thread, harness: Harness) -> str:
         thread.renew_allowance()
     ledger.answered = awaiting_review and ledger.turn == turn and thread.messages[-1].type != "human"
     thread.status, ledger.nudges = None, 0
+    if awaits_reply(thread):
+        ledger.steered = None  # the cool-down was for another question
     if harness.answer_format:
         thread.writes["structured_response"] = None
     return "offloader"

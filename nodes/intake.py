@@ -50,6 +50,9 @@ def _numbered(thread: Thread, message: BaseMessage) -> BaseMessage:
     if isinstance(message, AIMessage) and "note" not in tag and (turn := turn_of(message)) > ledger.turn:
         thread.turns[str(turn)] = {"parent": ledger.head}
         ledger.turn = ledger.head = ledger.reviewed = turn
+    for number, deeds in tag.get("deeds", {}).items():
+        if "deeds" not in (record := thread.turns.get(number, {})):
+            thread.turns[number], ledger.edited = {**record, "deeds": deeds}, turn_of(message)
     return message
 
 

@@ -56,10 +56,9 @@ async def _ask_model(thread: Thread, harness: Harness, reviewer: Reviewer, why: 
 
     setback = setbacks[ROLE] = setbacks.get(ROLE, Setback()).again(thread.ledger.turn, first_wait=1)
     # No later review can make up for that of an answer.
-    down = setback.count >= _DOWN_FOR_GOOD or (
-        error is not None and (error.permanent or thread.ledger.answered)
-    )
     required = reviewer.options.required
+    missed_answer = thread.ledger.answered and (error is not None or required)
+    down = setback.count >= _DOWN_FOR_GOOD or missed_answer or (error is not None and error.permanent)
     if down and (harness.workspace is not None if required is None else required):
         raise SculptError(
             f"The run stopped because its reviewer is down. {judgement.problem} Resume it once that is "

@@ -12,7 +12,7 @@ from ..context import Draft
 from ..context.edits import commit_edit
 from ..context.groups import groups, paired
 from ..core.io import off_loop
-from ..core.messages import note, tag_of, text_of
+from ..core.messages import from_user, note, tag_of, text_of
 from ..core.thread import Thread
 from ..review import Verdict
 from ..review.verdict import Unusable
@@ -43,7 +43,8 @@ async def draft_rollback(draft: Draft, verdict: Verdict) -> None:
     if past is None:
         raise Unusable(f"The checkpoint of turn {verdict.turn} cannot be read.")
     pins = {m.id: m for group in groups(now) if any(tag_of(m).get("pinned") for m in group) for m in group}
-    restored = [pins.pop(message.id, message) for message in paired(past)]
+    said = {m.id: m for m in now if from_user(m) and "form" not in tag_of(m)}  # the user may have edited one
+    restored = [pins.pop(message.id, said.get(message.id, message)) for message in paired(past)]
     lesson = [note("notice", verdict.note, thread.ledger.turn + 1)] if verdict.note else []
     draft.become([*restored, *pins.values(), *lesson])
     kept = {message.id for message in draft.messages}

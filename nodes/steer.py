@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..context.edits import commit_edit
+from ..context.groups import removable_ids, span
 from ..context.summaries import ROLE, summarize_run
 from ..core.documents import validate
 from ..core.errors import SettingsError
@@ -10,7 +11,7 @@ from ..core.thread import LimitReached, Thread
 from ..core.values import Count, Options
 from ..review import Verdict
 from ..review.choices import choices_for, ranges
-from ..review.rewriting import of_turns
+from ..review.rewriting import of_turns, turn_ranges
 from ..review.verdict import Unusable, read_verdict
 from .harness import Harness
 from .verdicts import Pending, enact
@@ -34,19 +35,37 @@ class Steer(Options):
 async def steer(thread: Thread, harness: Harness, request: Any) -> None:
     """A request that cannot be met is a warning, since an error would leave the thread stuck on it."""
     try:
-        asked = validate(Steer, request)
-        if asked.compact is not None:
-            return await _compact(thread, harness, asked.compact, asked.summary)
-        if asked.rewind is not None:
-            verdict = rewind_verdict(thread, asked.rewind, asked.note)
-        else:
-            verdict = read_verdict(asked.verdict)
-            choices_for(thread, None).check(thread, verdict)
+        asked, verdict = checked(thread, request)
+        if verdict is None:
+            return await _compact(thread, harness, asked.compact or "", asked.summary)
         await enact(thread, harness, Pending(verdict=verdict, by="person", trigger=SOURCE), asked.force)
     except (Unusable, SettingsError) as problem:
         thread.warn(SOURCE, str(problem))
     except LimitReached as reached:
         thread.warn(SOURCE, f"Nothing was changed, as the limit {reached.limit} is reached.")
+
+
+def checked(thread: Thread, request: Any) -> tuple[Steer, Verdict | None]:
+    """The request, with its verdict unless it is a compaction. Raises `Unusable` or `SettingsError`."""
+    asked = validate(Steer, request)
+    if asked.compact is not None:
+        _check_compact(thread, asked.compact, asked.summary)
+        return asked, None
+    if asked.rewind is not None:
+        return asked, rewind_verdict(thread, asked.rewind, asked.note)
+    verdict = read_verdict(asked.verdict)
+    choices_for(thread, None).check(thread, verdict)
+    return asked, verdict
+
+
+def _check_compact(thread: Thread, turns: str, summary: str | None) -> None:
+    named = of_turns(thread.messages, turns)
+    if not (going := removable_ids(thread.messages, {message.id for message in named})):
+        raise Unusable(f"Turns {turns} hold nothing that may leave the context.")
+    wanted = turn_ranges(turns)
+    for start, end in (span([m]) for m in named if m.id in going and summary is not None):
+        if not any(first <= start and end <= last for first, last in wanted):
+            raise Unusable(f"Turns {start}-{end} are one entry by now. Give a summary of all of them.")
 
 
 def rewind_verdict(thread: Thread, turn: int, note: str | None) -> Verdict:
@@ -62,8 +81,6 @@ def rewind_verdict(thread: Thread, turn: int, note: str | None) -> Verdict:
 async def _compact(thread: Thread, harness: Harness, turns: str, summary: str | None) -> None:
     draft = await harness.draft(thread)
     runs = draft.removable_runs(of_turns(draft.messages, turns))
-    if not runs:
-        raise Unusable(f"Turns {turns} hold nothing that may leave the context.")
     if not thread.caller.cumulative:
         thread.renew_allowance()
     thread.ledger.setbacks.pop(ROLE, None)

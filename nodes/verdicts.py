@@ -67,6 +67,8 @@ async def enact(thread: Thread, harness: Harness, pending: Pending, force: bool 
     ledger.answered, ledger.recent = False, []
     ledger.used.edits += pending.by == "model"
     thread.status = None
+    if harness.answer_format:
+        thread.writes["structured_response"] = None
 
 
 async def _drafted(thread: Thread, harness: Harness, verdict: Verdict) -> Draft:

@@ -49,6 +49,8 @@ def choices_for(thread: Thread, review: Review | None) -> Choices:
             barred |= dict.fromkeys(
                 EDITS, f"the last edit has until turn {ledger.steered + review.cooldown + 1} to work"
             )
+        if awaits_reply(thread):
+            barred["terminate"] = "the user's latest message has no reply yet"
         # An observer is not told that it is one, so that the record shows what it would have done.
         for action in (*EDITS, "terminate"):
             if review.verdicts and action not in review.verdicts:
@@ -58,10 +60,18 @@ def choices_for(thread: Thread, review: Review | None) -> Choices:
     return Choices(barred, points)
 
 
+def awaits_reply(thread: Thread) -> bool:
+    return _latest_user_turn(thread) > thread.ledger.turn
+
+
+def _latest_user_turn(thread: Thread) -> int:
+    return next((turn_of(message) for message in reversed(thread.messages) if from_user(message)), 0)
+
+
 def _points(thread: Thread) -> list[int]:
-    latest = next((turn_of(message) for message in reversed(thread.messages) if from_user(message)), 0)
-    if latest > thread.ledger.turn:
+    if awaits_reply(thread):
         return []
+    latest = _latest_user_turn(thread)
     points: list[int] = []
     for turn in ancestors(thread, thread.ledger.head):
         if turn != thread.ledger.head and "checkpoint" in thread.turns.get(str(turn), {}):

@@ -19,14 +19,20 @@ def check_rewrite(messages: Sequence[BaseMessage], items: Sequence[ContextItem] 
             raise Unusable(f"Turns {item.turns} are not in the context, which has {span_text(messages)}.")
 
 
-def of_turns(messages: Sequence[BaseMessage], turns: str) -> list[BaseMessage]:
-    """The messages of turns such as `3`, `5-8` or `1, 4-6`, with any note that stands for one of them."""
+def turn_ranges(turns: str) -> list[tuple[int, int]]:
+    """Reads `3`, `5-8` or `1, 4-6`."""
     bounds = [
         re.fullmatch(r"\s*(\d{1,9})(?:\s*[-\u2013]\s*(\d{1,9}))?\s*", part) for part in turns.split(",")
     ]
     wanted = [(int(match[1]), int(match[2] or match[1])) for match in bounds if match]
     if len(wanted) < len(bounds) or any(first > last for first, last in wanted):
         raise Unusable(f'{turns[:40]!r} is not a range of turns such as "3" or "5-8".')
+    return wanted
+
+
+def of_turns(messages: Sequence[BaseMessage], turns: str) -> list[BaseMessage]:
+    """The messages of these turns, with any note that stands for one of them."""
+    wanted = turn_ranges(turns)
 
     def is_wanted(message: BaseMessage) -> bool:
         start, end = span([message])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ..context.fit import fair_share
-from ..context.groups import groups, protected_ids, span_text
+from ..context.groups import groups, protected_ids, span, span_text
 from ..context.previews import clip
 from ..context.sizes import Frame
 from ..context.transcript import Part, parts_of
@@ -71,6 +71,30 @@ def add_to_digest(thread: Thread, group: Sequence[BaseMessage]) -> None:
 
     thread.digest[first.id or ""] = _entry([part for m in group for part in _parts(m)], share, group)
     _trim_digest(thread, _LONGEST_DIGEST)
+
+
+def follow_input(thread: Thread) -> None:
+    """Input may clear the conversation, edit a user's message, or take the latest turns away."""
+    known = {m.id: m for m in thread.messages if "turn" in tag_of(m)}
+    if not known:
+        forget(thread)
+    entries, last = (
+        _digest(thread),
+        max((span([m])[1] for m in known.values() if not from_user(m)), default=0),
+    )
+    for key in reversed(entries) if last < thread.ledger.head else ():
+        if key in known or key.startswith("edit "):
+            break
+        thread.digest[key] = None
+    for key, message in known.items():
+        if key in entries and from_user(message) and "form" not in tag_of(message):
+            entry = _entry(_parts(message), lambda _: _USER, [message])
+            thread.digest.update({key: entry} if entry != entries[key] else {})
+
+
+def forget(thread: Thread) -> None:
+    thread.ledger.notes, thread.ledger.verdicts = "", []
+    thread.digest.update(dict.fromkeys(_digest(thread)))
 
 
 def add_edit_to_digest(thread: Thread, what: str, text: str) -> None:

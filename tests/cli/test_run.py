@@ -234,4 +234,4 @@ def test_a_time_is_read_as_people_write_it():
         configure(server)
         (start,) = sculpt("run", "Say done.", "--json", "--max-seconds", "5 mins").entries("start")
         assert start["settings"]["max_seconds"] == 300
-        assert "'5 days' is not a time" in sculpt("run", "Say done.", "--max-seconds", "5 days").err
+        assert "'500ms' is not a time" in sculpt("run", "Say done.", "--max-seconds", "500ms").err

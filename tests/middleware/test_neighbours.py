@@ -2,6 +2,7 @@
 
 import pytest
 from hosts import BOTH_WAYS, REWRITE, ROLLBACK, host, refund_tool, said
+from langchain.agents import create_agent
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelCallLimitMiddleware,
@@ -214,3 +215,18 @@ def test_langchains_summary_replaces_what_it_removed_and_is_not_the_users(order)
     out = run(host(inner, *[SculptMiddleware(outer, review="every_turn"), theirs][::order]))
     assert said(inner.requests[-1]) == said(out["messages"][:-1])
     assert "Their summary." in text_in(outer.requests[-1]) and "\nuser:" not in text_in(outer.requests[-1])
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_a_message_that_a_neighbour_replaces_is_not_sent_as_well(first):
+    @wrap_model_call
+    def hide(request, handler):
+        said = [
+            HumanMessage(m.text.replace("4111", "[card]")) if m.type == "human" else m
+            for m in request.messages
+        ]
+        return handler(request.override(messages=said))
+
+    inner, both = Scripted(*fetches(1)), [hide, SculptMiddleware()]
+    create_agent(inner, [fetch], middleware=both if first else both[::-1]).invoke({"messages": "It is 4111."})
+    assert [m.text for m in inner.requests[-1] if m.type == "human"] == ["It is [card]."]
