@@ -11,10 +11,9 @@ from .shadow import Shadow, join
 
 DRAFT_SUFFIX = ".sculpt-draft"
 """Ends the name of a file that is about to replace another."""
-CACHES = (
-    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"),
-    *(".venv", "node_modules", ".langgraph_api"),
-)
+_INSTALLED = (".venv", "node_modules")
+_SCRATCH = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox")
+CACHES = (*_INSTALLED, *_SCRATCH, ".langgraph_api")
 """Folders that no snapshot holds."""
 _ENV_TEMPLATES = (".env.example", ".env.sample", ".env.template")
 _MANY = 20
@@ -64,7 +63,8 @@ def _new_with_nested(shadow: Shadow, found: list[str]) -> list[str]:
 def ignored(shadow: Shadow) -> list[str]:
     """The files, and whole folders, that the workspace's rules keep out of snapshots."""
     found = shadow.paths("ls-files", "--others", "--ignored", "--directory", "-z", "--exclude-standard")
-    return [path for path in found if Path(path).name not in CACHES and not path.endswith(DRAFT_SUFFIX)]
+    trivial = set(CACHES) - set(_INSTALLED)
+    return [path for path in found if Path(path).name not in trivial and not path.endswith(DRAFT_SUFFIX)]
 
 
 def unsaved_since(shadow: Shadow, time: int) -> set[str]:
@@ -72,7 +72,18 @@ def unsaved_since(shadow: Shadow, time: int) -> set[str]:
     found = shadow.paths("ls-files", "--others", "-z", f"--exclude-from={shadow.store}/info/exclude")
     changed = [path for path in found if changed_at(shadow.workspace, path) >= time]
     counts = Counter(path.split("/")[0] for path in changed)
-    return {f"{top}/" if counts[top := path.split("/")[0]] > _MANY else path for path in changed}
+    installed = [path for path in ignored(shadow) if Path(path).name in _INSTALLED]
+    return {f"{top}/" if counts[top := path.split("/")[0]] > _MANY else path for path in changed} | {
+        path for path in installed if _holds_newer(shadow.workspace / path, time)
+    }
+
+
+def _holds_newer(folder: Path, time: int) -> bool:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name not in _SCRATCH]
+        if any(changed_at(Path(parent), name) >= time for name in files):
+            return True
+    return False
 
 
 def status(folder: Path, path: str) -> os.stat_result | None:

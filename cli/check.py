@@ -12,6 +12,7 @@ from ..core.errors import SettingsError
 from ..core.secrets import storable
 from ..graph.sculptor import build
 from ..graph.settings import AgentSettings, Settings
+from ..models import make_model
 from ..models.providers import PROVIDERS
 from ..runs import Recipe
 from ..runs.experiment import Budget, load_experiment
@@ -36,6 +37,7 @@ def main(args: Namespace, terminal: Terminal) -> int:
     if Document.read(file).data.keys() & {"tasks", "conditions", "repeats"}:
         return _experiment(args, terminal)
     settings = Recipe.read(file).settings()
+    _check_lines(Document.read(file), settings)
     _check(settings, args.live, terminal)
     terminal.say((f"{file} is valid.", "green"))
     _describe(settings, terminal)
@@ -70,12 +72,20 @@ def _task(folder: Path, live: bool, terminal: Terminal) -> int:
     return 0
 
 
+def _check_lines(document: Document, settings: Settings) -> None:
+    """What shows only in use, but can be traced to one line."""
+    if settings.workspace and not (path := settings.workspace.path).is_dir():
+        raise document.error(["workspace"], f"{path} is not a folder. Create it, or name another.")
+    for role, model in (("inner", settings.inner), ("outer", settings.outer)):
+        try:
+            with _stand_in_keys():
+                _ = model is None or model == "human" or make_model(model)
+        except SettingsError as error:
+            raise document.error([role], str(error)) from None
+
+
 def _check(settings: Settings, live: bool, terminal: Terminal) -> None:
     """What shows only once the parts are put together."""
-    if settings.workspace and not settings.workspace.path.is_dir():
-        raise SettingsError(
-            f"workspace: {settings.workspace.path} is not a folder. Create it, or name another."
-        )
     if problem := sandbox_problem(settings.sandbox):
         terminal.say(("warning: ", "yellow"), problem)
     with _stand_in_keys():

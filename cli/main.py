@@ -3,7 +3,6 @@
 import importlib
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from importlib.metadata import version
 
 from ..core.errors import SculptError, explain
@@ -26,12 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from .terminal import Terminal
 
     terminal = Terminal(args.json)
-    # A tool of the user's may print, and must not spoil the JSON.
-    with (
-        Signals() as signals,
-        terminal.showing_logs(),
-        redirect_stdout(sys.stderr if args.json else sys.stdout),
-    ):
+    with Signals() as signals, terminal.showing_logs(), terminal.reserving_stdout():
         try:
             code: int = importlib.import_module(f".{args.command}", __package__).main(args, terminal)
         except KeyboardInterrupt:

@@ -2,10 +2,11 @@
 
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 
 from rich.console import Console
 from rich.text import Text
@@ -67,6 +68,17 @@ class Terminal:
         if not (line and sys.stdin.isatty()):
             self.say(line.strip())
         return line.strip() if line else None
+
+    @contextmanager
+    def reserving_stdout(self) -> Generator[None]:
+        """A tool of the user's may print, or start a program that does. Neither may spoil the JSON."""
+        with ExitStack() as undo:
+            if self.as_json and sys.stdout is sys.__stdout__ is not None:
+                self._stdout = open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: SIM115
+                undo.callback(os.dup2, self._stdout.fileno(), 1)
+                os.dup2(2, 1)
+            undo.enter_context(redirect_stdout(sys.stderr if self.as_json else sys.stdout))
+            yield
 
     @contextmanager
     def showing_logs(self) -> Generator[None]:

@@ -107,9 +107,4 @@ def _list_irreversible(draft: Draft, changed_at: int) -> None:
 
 
 def irreversible_calls(thread: Thread) -> list[tuple[int, str]]:
-    return sorted(
-        (int(turn), f"turn {turn}: {deed['call']}")
-        for turn, record in thread.turns.items()
-        for deed in record.get("deeds", [])
-        if deed["effects"] == "irreversible"
-    )
+    return sorted((turn, f"turn {turn}: {deed['call']}") for turn, deed in thread.irreversible())

@@ -65,6 +65,8 @@ def _preview_protected(draft: Draft, capacity: int) -> None:
     users = [message for message in users if message_tokens(message) > _ROOM_TO_WORK]
     needed = min(_ROOM_TO_WORK, draft.estimate - _protected_tokens(draft))
     free = capacity - _protected_tokens(draft)
+    largest = sorted(users, key=message_tokens)[-1:]
+    users = largest if free + total_tokens(largest) > capacity // 4 else users
     if free < needed and free + total_tokens(users) > 2 * MARKER_TOKENS:
         _share(draft, users, int((free + total_tokens(users)) * _FILL))
 

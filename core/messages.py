@@ -37,7 +37,9 @@ class Tag(TypedDict, total=False):
     seconds: float
     """How long the call that gave this result took, where there is a time limit."""
     deeds: dict[str, list[Any]]
-    """On the list of irreversible calls: those calls by turn, for a caller who keeps only the messages."""
+    """Irreversible calls by turn, for a sub-agent, or a caller who keeps only the messages."""
+    delegated: list[Any]
+    """On a sub-agent's result: the irreversible calls that it made."""
     withdrawn: bool
     """Only in a history: a rewrite or a rollback took it back."""
 

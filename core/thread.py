@@ -18,7 +18,7 @@ from langgraph.runtime import Runtime, get_runtime
 from .events import CallEvent, Event, Limit, Recorder, Status, WarningEvent
 from .messages import tag_of
 from .secrets import redact
-from .state import Allowance, Ledger, Replacement, StashItem, TurnRecord
+from .state import Allowance, Deed, Ledger, Replacement, StashItem, TurnRecord
 from .usage import Spend, Usage, add_usage, known_dollars
 
 logger = logging.getLogger("context_sculpting")
@@ -88,6 +88,8 @@ class Thread:
         self.writes: dict[str, Any] = {}
         """Other state keys to write."""
         self.spent: Usage = {}
+        self.delegated: list[Deed] = []
+        """The irreversible calls of a sub-agent that this step ran."""
         self._opened = time.monotonic()
 
     @classmethod
@@ -156,6 +158,11 @@ class Thread:
 
     def add_usage(self, usage: Usage) -> None:
         self.spent, self.usage = add_usage(self.spent, usage), add_usage(self.usage, usage)
+
+    def irreversible(self) -> list[tuple[int, Deed]]:
+        """Each call that cannot be undone, with its turn."""
+        deeds = ((int(turn), deed) for turn, record in self.turns.items() for deed in record.get("deeds", []))
+        return [(turn, deed) for turn, deed in deeds if deed["effects"] == "irreversible"]
 
     def renew_allowance(self) -> None:
         self.ledger.used = Allowance(

@@ -98,8 +98,8 @@ class Parts:
         except HostError as carried:
             error = carried.error
         else:
-            # The host's transcript gets no tag, unless max_seconds needs the call's time.
-            if isinstance(result, ToolMessage) and "seconds" not in tag_of(result):
+            # The host's transcript gets no tag, unless it says more than the turn.
+            if isinstance(result, ToolMessage) and tag_of(result).keys() <= {"turn"}:
                 return untagged(result)
             return result
         raise error

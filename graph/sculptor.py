@@ -80,7 +80,10 @@ class _Places(Options):
 
 def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
     load_keys(path.parent)
-    overrides = dict(overrides or {})
+    nothing: dict[str, Any] = {"tools": (), "injectors": (), "subagents": {}}
+    overrides = {
+        key: nothing.get(key) if value is None else value for key, value in (overrides or {}).items()
+    }
     places = {key: overrides[key] for key in _Places.model_fields if key in overrides}
     found = validate(_Places, places)
     return Document.read(path).validate(Settings, overrides | {key: getattr(found, key) for key in places})

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
@@ -52,7 +54,8 @@ def _numbered(thread: Thread, message: BaseMessage) -> BaseMessage:
         ledger.turn = ledger.head = ledger.reviewed = turn
     for number, deeds in tag.get("deeds", {}).items():
         if "deeds" not in (record := thread.turns.get(number, {})):
-            thread.turns[number], ledger.edited = {**record, "deeds": deeds}, turn_of(message)
+            thread.turns[number] = {**record, "deeds": deeds}
+            ledger.edited = max(ledger.edited, int(number))  # so that a repeat is held
     return message
 
 
@@ -61,6 +64,7 @@ def _close(thread: Thread, harness: Harness, group: Sequence[BaseMessage]) -> bo
     reply, *results = group
     made = list(zip(calls_of(reply), results, strict=False))
     deeds = [_deed(harness, call, result) for call, result in made if call["id"] not in thread.ledger.refused]
+    deeds += [deed for result in results for deed in tag_of(result).get("delegated", [])]
     if deeds := [deed for deed in deeds if deed["effects"] != "none"]:
         turn = str(turn_of(reply))
         thread.turns[turn] = {**thread.turns.get(turn, {}), "deeds": deeds}
@@ -85,8 +89,16 @@ def _deed(harness: Harness, call: ToolCall, result: BaseMessage) -> Deed:
     if effects != "irreversible":
         return Deed(call=clip(call_text(call), 30), effects=effects)
     outcome = " ".join(clip(text_of(result), 30).split())
-    return Deed(call=f"{clip(call_text(call), 100)} -> {outcome}", effects=effects, key=call_key(call))
+    return Deed(
+        call=f"{clip(call_text(call), 100)} -> {outcome}", effects=effects, key=call_key(harness, call)
+    )
 
 
-def call_key(call: ToolCall) -> str:
-    return fingerprint(json.dumps([call["name"], call["args"]], sort_keys=True, default=str))
+def call_key(harness: Harness, call: ToolCall) -> str:
+    """Of the arguments as the tool gets them: "1" may be 1, and a default may be spelled out."""
+    arguments = call["args"]
+    with suppress(Exception):  # it may have a JSON Schema, or refuse them
+        schema: Any = harness.tools[call["name"]].tool_call_schema
+        parsed = schema.model_validate(arguments)
+        arguments = parsed.model_dump(mode="json", exclude_unset=True, exclude_defaults=True)
+    return fingerprint(json.dumps([call["name"], arguments], sort_keys=True, default=str))

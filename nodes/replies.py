@@ -1,10 +1,9 @@
 """What is done to a reply before its calls run: mend their ids, and decide which must not run."""
 
-import re
-
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from ..context.previews import MARKER
+from ..core.calling import usable_name
 from ..core.messages import call_text, calls_of, new_id, turn_of, with_calls
 from ..core.secrets import storable
 from ..core.thread import Thread
@@ -22,7 +21,7 @@ def with_unique_ids(thread: Thread, harness: Harness, reply: AIMessage) -> AIMes
         call_id = call["id"] if call["id"] and call["id"] not in taken else f"call_{new_id()[:20]}"
         name = call["name"]
         if name not in harness.tools:  # a provider would refuse each later request over an odd one
-            name = re.sub(r"[^\w-]", "_", name or "unknown", flags=re.ASCII)[:64]
+            name = usable_name(name or "unknown")
         calls.append({**call, "id": call_id, "name": name, "args": storable(call["args"])})
         taken.add(call_id)
     if calls != reply.tool_calls:
@@ -45,7 +44,7 @@ def refusals(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage)
         elif effects != "none" and MARKER.search(call_text(call)):
             reason = "it holds a marker that stands for text left out of your context. Give the real text."
         elif effects == "irreversible":
-            reason = _hold_repeat(thread, call)
+            reason = _hold_repeat(thread, call_key(harness, call))
         else:
             reason = _ration_advice(thread, harness, call)
         if reason:
@@ -53,14 +52,9 @@ def refusals(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage)
     return refused
 
 
-def _hold_repeat(thread: Thread, call: ToolCall) -> str | None:
-    ledger, key = thread.ledger, call_key(call)
-    made = [
-        (int(turn), deed["call"])
-        for turn, record in thread.turns.items()
-        for deed in record.get("deeds", [])
-        if deed.get("key") == key
-    ]
+def _hold_repeat(thread: Thread, key: str) -> str | None:
+    ledger = thread.ledger
+    made = [(turn, deed["call"]) for turn, deed in thread.irreversible() if deed.get("key") == key]
     if not made or max(made)[0] > ledger.edited:
         return None
     warned = ledger.held.pop(key, None)
@@ -68,7 +62,8 @@ def _hold_repeat(thread: Thread, call: ToolCall) -> str | None:
         return None
     ledger.held[key] = ledger.turn
     turn, text = max(made)
-    return f"it was made in turn {turn} and cannot be undone: {text}\nRepeat it if you do want it twice."
+    when = f"in turn {turn}" if turn else "before your task began"
+    return f"it was made {when} and cannot be undone: {text}\nRepeat it if you do want it twice."
 
 
 def _ration_advice(thread: Thread, harness: Harness, call: ToolCall) -> str | None:

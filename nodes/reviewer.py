@@ -45,13 +45,16 @@ async def reviewer(thread: Thread, harness: Harness) -> str:
 
 
 async def _ask_model(thread: Thread, harness: Harness, reviewer: Reviewer, why: str) -> Judgement:
-    setbacks, error = thread.ledger.setbacks, None
+    setbacks, error, choices = thread.ledger.setbacks, None, choices_for(thread, reviewer.options)
     try:
-        judgement = await reviewer.judge(thread, harness.frame, choices_for(thread, reviewer.options), why)
+        judgement = await reviewer.judge(thread, harness.frame, choices, why)
     except ModelError as failure:
         judgement, error = Judgement(None, str(failure)), failure
-    if judgement.verdict:
+    # One that insists on what the limits bar is working; one that cannot fill in a verdict is not.
+    if (verdict := judgement.verdict) and (not judgement.problem or verdict.action in choices.barred):
         setbacks.pop(ROLE, None)
+        if judgement.problem and thread.ledger.answered:
+            thread.warn(ROLE, f"The answer stands, though the reviewer objects to it. {judgement.problem}")
         return judgement
 
     setback = setbacks[ROLE] = setbacks.get(ROLE, Setback()).again(thread.ledger.turn, first_wait=1)

@@ -51,6 +51,7 @@ async def run_call(harness: Harness, request: ToolCallRequest, execute: Execute)
 
     if isinstance(result, ToolMessage):
         result = tagged(result, turn=thread.ledger.turn)
+        result = tagged(result, delegated=thread.delegated) if thread.delegated else result
     if had is not None:  # calls run side by side, so none can write its time to the ledger
         seconds = round(had - (thread.left().seconds or 0), 3)
         result = _changed(result, lambda message: tagged(message, seconds=seconds))

@@ -47,7 +47,12 @@ def subagent_tool(
         if len(caller.agent) >= max_depth:
             raise ToolException(f"Sub-agents may go only {max_depth} deep. Do this part yourself.")
         thread.check_limits()
-        messages = [HumanMessage(request.input), *[await _handed(thread, ref) for ref in request.references]]
+        # What the caller would be kept from repeating, its sub-agent is too.
+        earlier = [deed for turn, deed in thread.irreversible() if turn <= thread.ledger.edited]
+        task = HumanMessage(request.input)
+        if earlier and (tool.metadata or {}).get("effects") == "irreversible":
+            task = tagged(task, deeds={"0": earlier})
+        messages = [task, *[await _handed(thread, ref) for ref in request.references]]
         home = caller.home and caller.home / "agents" / name
         below = replace(
             caller, agent=(*caller.agent, name), limits=_share(thread), home=home, cumulative=False
@@ -96,6 +101,7 @@ async def _run(
         await either(run, arun)
     finally:
         thread.add_usage({f"{name}/{role}": spend for role, spend in out.get("usage", {}).items()})
+        thread.delegated += [deed for turn, deed in Thread(out).irreversible() if turn]
     return out
 
 

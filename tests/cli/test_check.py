@@ -1,7 +1,9 @@
+import json
+import subprocess
 from pathlib import Path
 
 import pytest
-from commands import PASS, configure, sculpt
+from commands import COMMAND, PASS, configure, sculpt
 from openai_server import OpenAIServer, call
 from task_folders import make_task
 
@@ -66,3 +68,19 @@ def test_a_server_is_named_and_not_started():
     ran = sculpt("check", "s.yaml", "--json")
     assert ran.code == 0 and "starts an MCP server with `touch`" in ran.err
     assert not Path("started").exists() and "hush" not in ran.out + ran.err
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["workspace: nope", "outer: opnai:gpt", "outer: {model: 'openai:x', use_previous_response_id: true}"],
+)
+def test_a_mistake_that_shows_only_in_use_has_its_line_too(line):
+    Path("s.yaml").write_text(f"inner: openai:gpt-5.4-mini\n{line}\n")
+    assert "s.yaml, line 2: " in sculpt("check", "s.yaml").err
+
+
+def test_a_program_that_a_tool_starts_does_not_spoil_the_json():
+    Path("noisy.py").write_text('import os\nos.system("echo noise")\ndef hello():\n    "Say hello."')
+    Path("s.yaml").write_text("inner: openai:gpt-5.4-mini\ntools: [noisy:hello]\n")
+    done = subprocess.run([*COMMAND, "check", "s.yaml", "--json"], capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["tools"] == ["noisy:hello"] and "noise" in done.stderr

@@ -207,3 +207,10 @@ def test_a_large_round_that_its_signed_thinking_holds_in_place_does_not_push_out
     assert [request[-1].text for request in inner.requests[2:]] == [
         filler(f"doc{n}", 1_000) for n in range(1, 13)
     ]
+
+
+def test_of_two_long_messages_of_the_user_only_the_longer_is_cut():
+    graph, task = sculptor(inner := Scripted(), window=16_000), filler("task", 6_000)
+    run(graph, task)
+    run(graph, filler("more", 9_500))
+    assert inner.requests[-1][0].text == task and size_of(inner.requests[-1]) < 16_000

@@ -7,7 +7,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
-from scenes import both_ways, ending, results_in, returning, warnings
+from scenes import back_to, both_ways, ending, results_in, returning, warnings
 from scripted import (
     Scripted,
     call,
@@ -185,3 +185,19 @@ def test_one_that_its_reviewer_ends_among_its_calls_gives_its_own_words():
         review="every_turn",
     )
     assert results_in(run(made)["messages"])[0].text == "It is 42."
+
+
+@either_way
+@pytest.mark.parametrize(
+    "again", [call("pay", what="77"), call("helper", input="Settle it.")], ids=["caller", "helper"]
+)
+def test_its_irreversible_call_is_listed_and_not_repeated_after_a_rollback(make, again):
+    pay = returning("Paid.", name="pay", effects="irreversible")
+    helper = Scripted(call("pay", what="77"), "Handled.", call("pay", what="77"), "It was paid.")
+    inner = Scripted(call("helper", input="Handle it."), "Done.", again, "Done.")
+    if make is by_tool:
+        parts = {"tools": [pay, as_tool(sculptor(helper, tools=[pay]), "helper", "Helps.")]}
+    else:
+        parts = {"tools": [pay], "subagents": {"helper": {"inner": helper, "tools": [pay]}}}
+    run(sculptor(inner, reviewer({2: back_to(0)}), **parts))
+    assert pay.metadata["made"] == ["77"] and 'pay({"what": "77"}) -> Paid.' in text_in(inner.requests[2])

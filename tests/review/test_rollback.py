@@ -157,3 +157,16 @@ def test_a_long_list_of_irreversible_calls_fits_and_stays_retrievable():
     run(graph)
     assert not inner.refused and "cannot be undone" in text_in(inner.requests[-1])
     assert "order 0 " in retrieve(graph, inner, pattern="turn 1: give").text
+
+
+@pytest.mark.parametrize("again", [{"id": "1"}, {"id": 1.0}, {"id": 1, "notify": True}])
+def test_a_repeat_is_known_however_it_is_spelled(again):
+    made = []
+
+    def refund(id: int, notify: bool = True):
+        """Refund an order."""
+        made.append(id)
+
+    inner = Scripted(call("refund", id=1), "Done.", call("refund", **again), call("refund", id=2))
+    run(sculptor(inner, reviewer({2: back_to(0)}), tools=[{"tool": refund, "effects": "irreversible"}]))
+    assert made == [1, 2]

@@ -1,7 +1,7 @@
 """The four verdicts, and what becomes of one that cannot be applied."""
 
 import pytest
-from scenes import back_to, both_ways, chat, ending, reachable, rewriting, saying, shown, verdicts
+from scenes import back_to, both_ways, chat, ending, reachable, rewriting, saying, shown, verdicts, warnings
 from scripted import PASS, THREAD, Scripted, events, fetches, filler, reviewer, run, sculptor, text_in
 
 from context_sculpting.review import Review
@@ -170,3 +170,9 @@ def test_profiles_differ_and_may_be_a_prompt():
 def test_review_without_an_outer_model_is_idle():
     out = run(sculptor(Scripted(*fetches(2)), review=Review(advisor=True, approve=True, every=1)))
     assert out["status"] == "done" and not verdicts(out)
+
+
+def test_a_reviewer_that_never_gives_a_usable_verdict_is_down():
+    outer = Scripted(then=back_to(99), model_name="gpt-5.4")
+    out = run(sculptor(Scripted(*fetches(20)), outer, review="every_turn"))
+    assert len(outer.requests) <= 12 and "NOT SUPERVISED" in warnings(out)[-1]

@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -212,3 +213,13 @@ def test_git_applies_the_patch(folder, snapshots, tmp_path):
     assert changes.files == ["crlf", "gone", "run", "新 file.bin"]
     git(copy, "apply", stdin=changes.patch)
     assert contents(copy) == contents(folder)
+
+
+def test_a_changed_dependency_is_named_though_it_cannot_be_restored(folder, snapshots):
+    put(folder, {"node_modules/p/a": "old", "web/node_modules/b": "", "web/c": "", ".venv/lib/d.py": ""})
+    time.sleep(0.05)
+    start = snapshots.take(by_agent=False)
+    put(folder, {"node_modules/p/a": "patched", ".venv/lib/__pycache__/d.pyc": ""})
+    shutil.rmtree(folder / "web/node_modules")
+    snapshots.take(by_agent=True)
+    assert snapshots.restore(start).left == ["node_modules/", "web/node_modules/"]
