@@ -35,7 +35,8 @@ def test_commands_under_way_are_reported_as_interrupted(number):
         configure(server)
         command = [*COMMAND, "run", "Wait long.", "--runs-dir", "runs", "--json"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
-            eventually(lambda: files_in() == ["a", "b"])
+            # The shell makes a file before it writes to it.
+            eventually(lambda: [path.read_text() for path in Path("project").iterdir()] == ["\n", "\n"])
             os.killpg(process.pid, number)
             out, _ = process.communicate()
         if number == signal.SIGINT:
