@@ -32,12 +32,13 @@ def main(args: Namespace, terminal: Terminal) -> int:
     file: Path = args.file
     if file.is_dir() or file.name == "task.yaml":
         return _task(file, args.live, terminal)
-    for what in code_in(Document.read(file).data):
+    document = Document.read(file)
+    for what in code_in(document.data):
         terminal.say(("This file is code: ", "bold yellow"), f"it {what}. Use it only if you trust it.")
-    if Document.read(file).data.keys() & {"tasks", "conditions", "repeats"}:
+    if document.data.keys() & {"tasks", "conditions", "repeats"}:
         return _experiment(args, terminal)
     settings = Recipe.read(file).settings()
-    _check_lines(Document.read(file), settings)
+    _check_lines(document, settings)
     _check(settings, args.live, terminal)
     terminal.say((f"{file} is valid.", "green"))
     _describe(settings, terminal)
@@ -77,9 +78,11 @@ def _check_lines(document: Document, settings: Settings) -> None:
     if settings.workspace and not (path := settings.workspace.path).is_dir():
         raise document.error(["workspace"], f"{path} is not a folder. Create it, or name another.")
     for role, model in (("inner", settings.inner), ("outer", settings.outer)):
+        if model is None or model == "human":
+            continue
         try:
             with _stand_in_keys():
-                _ = model is None or model == "human" or make_model(model)
+                make_model(model)
         except SettingsError as error:
             raise document.error([role], str(error)) from None
 
