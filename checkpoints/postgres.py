@@ -12,6 +12,7 @@ from psycopg.rows import DictRow, dict_row
 from psycopg_pool import ConnectionPool
 
 from ..core.errors import SettingsError
+from ..core.secrets import REDACTED
 from .database import CONNECTIONS, Database, Saver, Store
 from .urls import passwords_in, without_password
 
@@ -34,7 +35,7 @@ def open_postgres(url: str) -> tuple[Saver, Store]:
     except Error as error:
         reason = " ".join(str(error).split())
         for password in passwords_in(url):
-            reason = reason.replace(password, "[redacted]")
+            reason = reason.replace(password, REDACTED)
         raise SettingsError(
             f"checkpointer: {without_password(url)} cannot be used: {reason} "
             "(Check the URL, that the server runs, and that the user may create tables.)"

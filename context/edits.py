@@ -82,7 +82,7 @@ def _sent(messages: Sequence[BaseMessage]) -> int:
 
 
 def _list_irreversible(draft: Draft, changed_at: int) -> None:
-    shown = {turn_of(m) for m in draft.messages if isinstance(m, AIMessage) and "note" not in tag_of(m)}
+    shown = {turn_of(m) for m in draft.messages if _is_reply(m)}
     shown -= {turn_of(m) for m in draft.messages if m.type == "tool" and tag_of(m).get("form") == "stub"}
     listed = [(turn, line) for turn, line in irreversible_calls(draft.thread) if turn not in shown]
     lines = [line for _, line in listed]

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from .secrets import is_secret_name, redact
+from .secrets import REDACTED, is_secret_name, redact
 from .values import word
 from .yaml_source import KeyPath
 
@@ -74,7 +74,7 @@ def suggestion(wrong: str, choices: Iterable[str]) -> str:
 
 
 def without_keys(message: str) -> str:
-    return _KEY_LIKE.sub("[redacted]", redact(message))
+    return _KEY_LIKE.sub(REDACTED, redact(message))
 
 
 def _closest(wrong: str, choices: Sequence[str]) -> str | None:
@@ -147,7 +147,7 @@ def _message(path: KeyPath, errors: list[ErrorDetails], model: type[BaseModel]) 
             return f"must be {words} {limit:g}, not {_shown(path, value)}.{hint}"
     message = str(context.get("error") or error["msg"].replace("Input should", "should"))
     if isinstance(value, str) and _is_secret(path) and len(value) > 3:
-        message = message.replace(value, "[redacted]")
+        message = message.replace(value, REDACTED)
     return message if message.endswith((".", "?")) else f"{message}."
 
 
