@@ -78,18 +78,18 @@ def follow_input(thread: Thread) -> None:
     known = {m.id: m for m in thread.messages if "turn" in tag_of(m)}
     if not known:
         forget(thread)
-    entries, last = (
-        _digest(thread),
-        max((span([m])[1] for m in known.values() if not from_user(m)), default=0),
-    )
-    for key in reversed(entries) if last < thread.ledger.head else ():
-        if key in known or key.startswith("edit "):
-            break
-        thread.digest[key] = None
+    entries = _digest(thread)
+    last_turn = max((span([m])[1] for m in known.values() if not from_user(m)), default=0)
+    if last_turn < thread.ledger.head:
+        for key in reversed(entries):
+            if key in known or key.startswith("edit "):
+                break
+            thread.digest[key] = None
     for key, message in known.items():
         if key in entries and from_user(message) and "form" not in tag_of(message):
             entry = _entry(_parts(message), lambda _: _USER, [message])
-            thread.digest.update({key: entry} if entry != entries[key] else {})
+            if entry != entries[key]:
+                thread.digest[key] = entry
 
 
 def forget(thread: Thread) -> None:
