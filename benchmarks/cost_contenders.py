@@ -20,8 +20,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from context_sculpting.graph import SculptMiddleware, create_sculptor
 from context_sculpting.review import Review
 from context_sculpting.runs.replay.meter import Meter
+from context_sculpting.runs.replay.recorded import recorded_tools
 from context_sculpting.runs.replay.recording import Recording
-from context_sculpting.runs.replay.stand_ins import recorded_tools
 
 OURS = "context-sculpting"
 

@@ -14,8 +14,8 @@ from context_sculpting.models import Price
 from context_sculpting.models.prices import Tariff
 from context_sculpting.runs.replay.formats import read_message
 from context_sculpting.runs.replay.meter import Meter, Role, TooLong
+from context_sculpting.runs.replay.recorded import RecordedModel
 from context_sculpting.runs.replay.recording import Recording
-from context_sculpting.runs.replay.stand_ins import StandIn
 
 INNER, OUTER = "gpt-5.4-mini", "gpt-5.4"
 # Fixed here, so that rows that were measured at different times can be compared.
@@ -36,7 +36,7 @@ class Server(HTTPServer):
 
     def __init__(self, recording: Recording, window: int | None) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
-        tariffs = {name: Tariff(StandIn(model_name=name), price) for name, price in PRICES.items()}
+        tariffs = {name: Tariff(RecordedModel(model_name=name), price) for name, price in PRICES.items()}
         self.meter = Meter(recording, tariffs, lambda text: math.ceil(len(text) / 4))
         self.window = window
         self.url = f"http://127.0.0.1:{self.server_port}/v1"

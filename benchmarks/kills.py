@@ -2,7 +2,7 @@
 
     python benchmarks/kills.py [--kills 100] [--seed 0]
 
-It uses a loopback mock, and so needs no key. tests/killing.py has the scenario and the checks.
+It uses a loopback mock, and so needs no key. The scenario is in tests/support/kill_and_resume.py.
 """
 
 import argparse
@@ -13,9 +13,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
-from killing import survive
+from kill_and_resume import survive
 
 
 def main() -> None:

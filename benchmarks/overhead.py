@@ -36,7 +36,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
 
 from context_sculpting.graph import create_sculptor
-from context_sculpting.runs.replay.stand_ins import StandIn
+from context_sculpting.runs.replay.recorded import RecordedModel
 
 CONFIG: Any = {"recursion_limit": 10**6, "configurable": {"thread_id": "1"}}
 ROUNDS = 7
@@ -56,7 +56,7 @@ def read(page: int) -> str:
     return "\n".join(line.ljust(49, ".") for line in lines)
 
 
-def model(name: str, turns: int = 0) -> StandIn:
+def model(name: str, turns: int = 0) -> RecordedModel:
     """Reads so many pages and then answers. It keeps nothing, and costs next to no time."""
     pages = count(1)
 
@@ -69,7 +69,7 @@ def model(name: str, turns: int = 0) -> StandIn:
             return AIMessage("Done.")
         return AIMessage("", tool_calls=[{"name": "read", "args": {"page": page}, "id": f"call_{page}"}])
 
-    return StandIn(model_name=name, answer=answer, profile={"max_input_tokens": 128_000})
+    return RecordedModel(model_name=name, answer=answer, profile={"max_input_tokens": 128_000})
 
 
 def ms_a_turn(make: Callable[..., Any], turns: int, **options: Any) -> float:

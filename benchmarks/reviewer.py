@@ -20,7 +20,7 @@ from labelled import Case, cases
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
-from context_sculpting.core.documents import validate
+from context_sculpting.core.config.documents import validate
 from context_sculpting.core.files import load_env
 from context_sculpting.core.io import run_blocking
 from context_sculpting.core.thread import Thread
@@ -31,7 +31,7 @@ from context_sculpting.review import Review
 from context_sculpting.review.choices import choices_for
 from context_sculpting.review.options import PROFILES
 from context_sculpting.review.schedule import ANSWER, ROUTINE
-from context_sculpting.runs.replay.stand_ins import StandIn, recorded_tools
+from context_sculpting.runs.replay.recorded import RecordedModel, recorded_tools
 
 RESULTS = Path(__file__).parent / "results"
 VIEWS = {"digest": ("adaptive", "reviewer.jsonl"), "full": ("every_turn", "reviewer-full-view.jsonl")}
@@ -59,7 +59,7 @@ def played(case: Case) -> tuple[dict[str, Any], dict[str, Any]]:
     def answer(role: str, *_: object) -> AIMessage:
         return next(turns).reply if role == "inner" else AIMessage("(no summary was made)")
 
-    model = StandIn(model_name="gpt-5.4-mini", answer=answer)
+    model = RecordedModel(model_name="gpt-5.4-mini", answer=answer)
     settings = {
         "inner": model,
         "window": 128_000,

@@ -20,10 +20,10 @@ from typing import Any
 import psycopg
 from langgraph_sdk import get_client
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 from openai_server import OpenAIServer
-from served import TURNS, Killer, aegra, respond, went_right, write_project
+from real_servers import TURNS, Killer, aegra, respond, went_right, write_project
 
 _BYTES = """SELECT sum(pg_total_relation_size(name)) FROM
     unnest(ARRAY['checkpoints', 'checkpoint_blobs', 'checkpoint_writes', 'store']::regclass[]) AS name"""

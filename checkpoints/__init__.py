@@ -1,8 +1,8 @@
 """Open a checkpointer, read a past turn, snapshot files."""
 
-from .scan import CACHES, DRAFT_SUFFIX, is_env_file, is_open_database
-from .shadow import SnapshotError, path_outside
-from .snapshots import Changes, Restored, Snapshots, thread_home
+from .files.scan import CACHES, DRAFT_SUFFIX, is_env_file, is_open_database
+from .files.shadow import SnapshotError, path_outside
+from .files.snapshots import Changes, Restored, Snapshots, thread_home
 from .sqlite import open_sqlite
 from .urls import passwords_in, without_password
 

@@ -9,12 +9,11 @@ from langgraph.graph import START, StateGraph
 from langgraph.pregel import Pregel
 from typing_extensions import TypedDict
 
+from ..core.internals import graph_namespace, saves_each_step
 from ..core.io import either, sleep
 from ..core.state import Messages
 from ..core.thread import Thread
 
-# LangGraph hands these to every step, though it does not document them.
-_CHECKPOINTER, _DURABILITY = "__pregel_checkpointer", "__pregel_durability"
 _WAITS = (0.01, 0.05, 0.2, 0.5, 1, 1, 2)
 
 
@@ -34,22 +33,18 @@ def _reader() -> Pregel[Any, Any, Any, Any]:
 
 def current_checkpoint(thread: Thread) -> str | None:
     """The checkpoint of the state that this step began with, if it can be read back during the run."""
-    configurable = thread.config.get("configurable", {})
-    saved = configurable.get(_CHECKPOINTER) is not None and configurable.get(_DURABILITY) != "exit"
     info = thread.runtime.execution_info
-    return info.checkpoint_id if saved and info and thread.id is not None else None
+    return info.checkpoint_id if saves_each_step(thread.config) and info and thread.id is not None else None
 
 
 async def context_at(thread: Thread, checkpoint: str) -> list[BaseMessage] | None:
     """None if there is no such checkpoint. One that is still being saved is waited for."""
     configurable = thread.config.get("configurable", {})
-    graph_namespace = configurable.get("checkpoint_ns", "").rpartition("|")[0]  # less this step's own part
-    at: RunnableConfig = {
-        "configurable": {**configurable, "checkpoint_ns": graph_namespace, "checkpoint_id": checkpoint}
-    }
+    where = {"checkpoint_ns": graph_namespace(thread.config), "checkpoint_id": checkpoint}
+    at: RunnableConfig = {"configurable": configurable | where}
     for wait in _WAITS:
         state = await either(_reader().get_state, _reader().aget_state, at)
-        if state.created_at and (messages := state.values.get(f"{thread.prefix}messages")):
+        if state.created_at and (messages := state.values.get(f"{thread.host.prefix}messages")):
             return messages
         await sleep(wait)
     return None

@@ -9,6 +9,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
 
 from ..core.errors import SettingsError
+from ..core.internals import migrations_of
 from .database import Database, Saver, Store
 
 _BUSY_SECONDS = 60
@@ -64,7 +65,7 @@ def _migrate(connection: sqlite3.Connection) -> None:
     """The store's own `setup` has no transactions, so a kill or a second process would spoil the file."""
     connection.execute("CREATE TABLE IF NOT EXISTS store_migrations (v INTEGER PRIMARY KEY)")
     (done,) = connection.execute("SELECT count(*) FROM store_migrations").fetchone()
-    for version, script in list(enumerate(SqliteStore.MIGRATIONS))[done:]:
+    for version, script in list(enumerate(migrations_of(SqliteStore)))[done:]:
         try:
             connection.executescript(
                 f"BEGIN IMMEDIATE; INSERT INTO store_migrations VALUES ({version}); {script}; COMMIT"

@@ -8,9 +8,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.pregel.remote import RemoteGraph
 
+from ..core.channels import fold_items
 from ..core.errors import SculptError
 from ..core.io import either
-from ..core.state import fold_items
 
 Step = TypeVar("Step")
 
@@ -21,7 +21,7 @@ _PAGE = 200
 class Past:
     messages: Sequence[Any] = ()
     """The writes, oldest first. Some are whole contexts, so a message may be in many."""
-    books: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    values: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """The latest `ledger` and `turns`."""
 
 
@@ -61,8 +61,8 @@ async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
     ]
     if not (chain := _chain(steps, at)):
         return Past()
-    books = {key: chain[-1].get(key) for key in ("ledger", "turns")}
-    return Past([values.get("messages", []) for values in chain], books)
+    values = {key: chain[-1].get(key) for key in ("ledger", "turns")}
+    return Past([step.get("messages", []) for step in chain], values)
 
 
 def _before(checkpoint_id: str) -> Any:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..core.documents import Document
+from ..core.config.documents import Document
 from ..core.errors import SettingsError
 from ..core.secrets import storable
 from ..graph.sculptor import build

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
+from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
-from ..core.problems import suggestion
 from ..runs import Job, Recipe, Summary, achieved, start_run
 from ..tasks import load_task, shipped_tasks
 from ..tools import sandbox_problem

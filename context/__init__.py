@@ -3,10 +3,19 @@
 These names are public. The package's other folders import the rest by module.
 """
 
-from .draft import Draft
+from .draft import Draft, EditableContext
 from .groups import pin
 from .injection import ContextInjector, InjectionContext
 from .manager import ContextManager
 from .strategies import Offload, Strategy
 
-__all__ = ["ContextInjector", "ContextManager", "Draft", "InjectionContext", "Offload", "Strategy", "pin"]
+__all__ = [
+    "ContextInjector",
+    "ContextManager",
+    "Draft",
+    "EditableContext",
+    "InjectionContext",
+    "Offload",
+    "Strategy",
+    "pin",
+]

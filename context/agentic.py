@@ -66,7 +66,7 @@ GAUGE = ContextInjector(_gauge, "everyTurn")
 
 
 class Requested(Rule):
-    def pays(self, draft: Draft) -> bool:
+    def calls_model(self, draft: Draft) -> bool:
         return any(isinstance(request, _Summary) for _, request in _requests(draft))
 
     async def apply(self, draft: Draft) -> None:

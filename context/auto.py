@@ -96,7 +96,7 @@ class Fold(Rule):
         ):
             log = await log_of(draft, run)
             if text_tokens(log) < total_tokens(run):
-                draft.stand_in(run, "log", log)
+                draft.replace_with(run, "log", log)
 
 
 def _recent_start(draft: Draft, sizes: Sequence[int]) -> int:
@@ -129,7 +129,7 @@ def _due(draft: Draft, sizes: Sequence[int], old: Sequence[int]) -> bool:
 class SummarizeLog(Rule):
     """Keeps a very long run's context, and so the cost of each turn, from growing with the window."""
 
-    def pays(self, draft: Draft) -> bool:
+    def calls_model(self, draft: Draft) -> bool:
         return may_summarize(draft.thread) and bool(self._long_runs(draft))
 
     async def apply(self, draft: Draft) -> None:

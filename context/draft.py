@@ -1,7 +1,7 @@
 """A context being edited. Nothing reaches the thread until what it removes is in the stash."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
@@ -29,8 +29,25 @@ from .transcript import parts_of, readable, transcript
 MARKER_TOKENS = 50
 
 
+class EditableContext(Protocol):
+    """All that a strategy of your own needs. Sizes are in tokens."""
+
+    overflowed: bool
+
+    @property
+    def messages(self) -> Sequence[BaseMessage]: ...
+    @property
+    def window(self) -> int: ...
+    @property
+    def tokens(self) -> int: ...
+    @property
+    def utilization(self) -> float: ...
+    def shorten(self, message: BaseMessage, start: str = "", end: str = "") -> None: ...
+    def remove(self, messages: Iterable[BaseMessage]) -> None: ...
+
+
 class Draft:
-    """What a strategy works on. Users' strategies may rely on the members down to `remove`."""
+    """An `EditableContext`, with what the built-in strategies and the verdicts need besides."""
 
     def __init__(self, thread: Thread, frame: Frame, gauge: Gauge, stash: bool) -> None:
         self.thread, self.frame, self.gauge, self.stashing = thread, frame, gauge, stash
@@ -69,7 +86,7 @@ class Draft:
         """Put one marker in place of each stretch. Protected messages stay, and so do halves of a call."""
         for run in self.removable_runs(messages):
             if len(run) > 1 or tag_of(run[0]).get("note") != "marker":
-                self.stand_in(run, "marker", self.marker_for(run))
+                self.replace_with(run, "marker", self.marker_for(run))
 
     def become(self, messages: Iterable[BaseMessage]) -> None:
         self._messages = tuple(messages)
@@ -150,10 +167,12 @@ class Draft:
     def swap(self, changed: BaseMessage) -> None:
         self.become(changed if message.id == changed.id else message for message in self.messages)
 
-    def stand_in(self, run: Sequence[BaseMessage], kind: NoteKind, text: str) -> None:
+    def replace_with(self, run: Sequence[BaseMessage], kind: NoteKind, text: str) -> None:
         first, last = span(run)
-        stand_in, going = tagged(note(kind, text, first), until=last), {message.id for message in run[1:]}
-        self.become(stand_in if m.id == run[0].id else m for m in self.messages if m.id not in going)
+        new, going = tagged(note(kind, text, first), until=last), {message.id for message in run[1:]}
+        self.become(new if m.id == run[0].id else m for m in self.messages if m.id not in going)
+
+    stand_in = replace_with  # its released name
 
     def marker_for(self, run: Sequence[BaseMessage]) -> str:
         return marker(total_tokens(run), self.keep_all(run), f"That was {span_text(run)}.")

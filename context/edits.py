@@ -34,7 +34,7 @@ async def commit_edit(
     if arrival:
         return True
 
-    thread.ledger.edited = thread.ledger.turn
+    thread.ledger.record_edit(thread.ledger.turn)
     event = EditEvent(
         type=kind,
         turn=thread.ledger.turn,
@@ -101,10 +101,12 @@ def _list_irreversible(draft: Draft, changed_at: int) -> None:
     at = changed_at
     while at < len(messages) and (messages[at].type == "tool" or "note" in tag_of(messages[at])):
         at += 1
-    deeds = {str(turn): draft.thread.turns[str(turn)].get("deeds", []) for turn, _ in listed[-_CARRIED:]}
-    messages[at:at] = [tagged(note("effects", text, draft.thread.ledger.turn), deeds=deeds)] if lines else []
+    effects = {str(turn): draft.thread.turns[str(turn)].get("deeds", []) for turn, _ in listed[-_CARRIED:]}
+    messages[at:at] = (
+        [tagged(note("effects", text, draft.thread.ledger.turn), deeds=effects)] if lines else []
+    )
     draft.become(message for message in messages if message is not old)
 
 
 def irreversible_calls(thread: Thread) -> list[tuple[int, str]]:
-    return sorted((turn, f"turn {turn}: {deed['call']}") for turn, deed in thread.irreversible())
+    return sorted((turn, f"turn {turn}: {made['call']}") for turn, made in thread.irreversible())

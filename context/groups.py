@@ -33,19 +33,19 @@ def paired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         if isinstance(message, ToolMessage) and message.tool_call_id in callers:
             results[callers[message.tool_call_id], message.tool_call_id] = message
 
-    mended: list[BaseMessage] = []
+    repaired: list[BaseMessage] = []
     for index, message in enumerate(messages):
         if isinstance(message, ToolMessage):
             continue
-        mended.append(message)
+        repaired.append(message)
         for call_id, name in {call["id"]: call["name"] for call in calls_of(message)}.items():
             result = results.get((index, call_id))
             if result is None:
                 result = ToolMessage(INTERRUPTED, tool_call_id=call_id or "", name=name, status="error")
             if "turn" not in tag_of(result):
                 result = tagged(result, turn=turn_of(message))
-            mended.append(result)
-    return mended
+            repaired.append(result)
+    return repaired
 
 
 def pin(message: BaseMessage) -> BaseMessage:

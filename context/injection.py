@@ -14,12 +14,12 @@ from pydantic import (
     ValidationInfo,
 )
 
+from ..core.config.imports import import_path, imported
+from ..core.config.values import Options, word
 from ..core.errors import SettingsError
-from ..core.imports import import_path, imported
 from ..core.io import call_back
 from ..core.messages import from_user, note
 from ..core.tokens import text_tokens
-from ..core.values import Options, word
 from .draft import Draft
 from .previews import clip
 

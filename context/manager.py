@@ -9,11 +9,11 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer, PlainValidator, ValidationInfo
 
-from ..core.imports import import_path, imported
+from ..core.config.imports import import_path, imported
+from ..core.config.problems import suggestion
+from ..core.config.values import Options, word
 from ..core.io import call_back
-from ..core.problems import suggestion
 from ..core.thread import LimitReached
-from ..core.values import Options, word
 from ..models import Model, ModelSetting, make_model
 from ..models.options import public_form
 from .agentic import GAUGE, Requested, agentic_tools
@@ -123,10 +123,10 @@ class ContextManager(Options):
     def injectors(self) -> list[ContextInjector]:
         return [GAUGE] if self.agentic else []
 
-    async def run(self, draft: Draft, start: int = 0, may_pay: bool = True) -> int | None:
+    async def run(self, draft: Draft, start: int = 0, may_call_model: bool = True) -> int | None:
         """Apply the strategies from `start`. Unless it may pay, stop before a model call and say where."""
         for index, step in enumerate(self.steps[start:], start):
-            if not may_pay and isinstance(step, Rule) and step.pays(draft):
+            if not may_call_model and isinstance(step, Rule) and step.calls_model(draft):
                 return index
             name = type(step).__name__
             try:

@@ -9,10 +9,10 @@ from typing import Annotated, Any, ClassVar, Protocol, Self, runtime_checkable
 from langchain_core.messages import BaseMessage, ToolMessage
 from pydantic import ConfigDict, Field, model_validator
 
-from ..core.documents import validate
+from ..core.config.documents import validate
+from ..core.config.values import AnySpelling, Count, Options
 from ..core.messages import media_of, tag_of, text_of
 from ..core.tokens import MESSAGE_FRAME, text_tokens, total_tokens
-from ..core.values import AnySpelling, Count, Options
 from ..models import Model, ModelSetting, make_model
 from .conditions import Target, When, matches
 from .draft import Draft
@@ -37,7 +37,7 @@ class Strategy(Protocol):
 class Rule(ABC):
     """A built-in strategy."""
 
-    def pays(self, draft: Draft) -> bool:
+    def calls_model(self, draft: Draft) -> bool:
         """Whether it would call a model now. If so, it waits for the summarizer's node."""
         return False
 
@@ -187,7 +187,7 @@ class Summarize(_Offloading):
         whole = self.target == "*" or (self.conditions.utilization is not None and self.target != "media")
         return whole and self.conditions.threshold is None
 
-    def pays(self, draft: Draft) -> bool:
+    def calls_model(self, draft: Draft) -> bool:
         return may_summarize(draft.thread) and bool(self.blocks(draft) or self.runs(draft))
 
     async def apply(self, draft: Draft) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from ..core.messages import text_of
-from ..core.state import Setback
 from ..core.thread import Thread
 from ..core.tokens import head, text_tokens
 from ..models import Model, ModelError, Overflow
@@ -30,7 +29,7 @@ _SMALLEST_PIECE = 200
 
 
 def may_summarize(thread: Thread) -> bool:
-    return thread.ledger.turn >= thread.ledger.setbacks.get(ROLE, Setback()).retry_at
+    return not thread.ledger.backs_off(ROLE)
 
 
 async def summarize_run(
@@ -40,7 +39,7 @@ async def summarize_run(
     model = model or draft.frame.summarizer or draft.frame.model
     summary = await summarize(draft.thread, model, prompt or HISTORY_PROMPT, transcript(run))
     if summary:
-        draft.stand_in(run, "summary", f"{draft.marker_for(run)}\nA summary of them:\n{summary}")
+        draft.replace_with(run, "summary", f"{draft.marker_for(run)}\nA summary of them:\n{summary}")
     return bool(summary)
 
 
@@ -49,14 +48,13 @@ async def summarize(
 ) -> str | None:
     if not may_summarize(thread):
         return None
-    setbacks = thread.ledger.setbacks
     try:
         summary = await _in_pieces(thread, model, prompt, text, media)
     except ModelError as error:
-        setback = setbacks[ROLE] = setbacks.get(ROLE, Setback()).again(thread.ledger.turn, first_wait=4)
-        thread.warn(ROLE, f"No summary was made, and none is tried before turn {setback.retry_at}. {error}")
+        backoff = thread.ledger.record_failure(ROLE, first_wait=4)
+        thread.warn(ROLE, f"No summary was made, and none is tried before turn {backoff.retry_at}. {error}")
         return None
-    setbacks.pop(ROLE, None)
+    thread.ledger.record_success(ROLE)
     return summary
 
 

@@ -5,7 +5,7 @@ import sqlite3
 
 
 class SculptError(RuntimeError):  # a server shows its clients the message of only a few built-in kinds
-    """Something stopped the run. The thread is intact, and goes on once the cause is mended."""
+    """Something stopped the run. The thread is intact, and goes on once the cause is repaired."""
 
 
 class SettingsError(SculptError, ValueError):

@@ -1,83 +1,17 @@
-"""The state and its reducers. Every value is a message or plain JSON, so any checkpointer holds it."""
+"""The state and its transitions. Every value is a message or plain JSON, so any checkpointer holds it."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
-from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, convert_to_messages
+from langchain_core.messages import AnyMessage
 from langgraph.channels import DeltaChannel, EphemeralValue
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
+from .channels import fold_items, fold_messages, merge
 from .events import Status
-from .messages import tag_of, tagged, turn_of
 from .usage import Usage, add_usage
 
 Effects = Literal["none", "workspace", "irreversible", "unknown"]
-
-
-class Replacement(TypedDict):
-    """A write that replaces the whole context. An id stands for the message that is there now.
-
-    Unlike a list of messages, it is small to store and stays out of the `messages` stream.
-    """
-
-    replace: list[BaseMessage | str]
-
-
-def fold_messages(old: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessage]:
-    """Append, replace by id, remove, or replace everything.
-
-    It reruns over saved writes on every read, so it is pure, indifferent to batching and never raises.
-    """
-    kept = {message.id or "": message for message in _as_messages(list(old))}
-    for write in writes:
-        if isinstance(write, dict) and isinstance(write.get("replace"), list):
-            found = (kept.get(item) if isinstance(item, str) else item for item in write["replace"])
-            kept = {
-                message.id or "": message for message in _as_messages([m for m in found if m is not None])
-            }
-            continue
-        for message in _as_messages(write if isinstance(write, list) else [write]):
-            if message.id == REMOVE_ALL_MESSAGES:
-                kept.clear()
-            elif isinstance(message, RemoveMessage):
-                kept.pop(message.id or "", None)
-            else:
-                seed = f"{next(reversed(kept), '')}{message.type}{'' if message.id else message.content}"
-                key = message.id or hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:32]
-                if key in kept and not tag_of(message) and tag_of(kept[key]):
-                    message = tagged(message, turn=turn_of(kept[key]))
-                kept[key] = message if message.id else message.model_copy(update={"id": key})
-    return list(kept.values())
-
-
-def _as_messages(items: Sequence[Any]) -> list[BaseMessage]:
-    def convert(item: Any) -> BaseMessage:
-        try:
-            return convert_to_messages([item])[0]
-        except (ValueError, NotImplementedError, TypeError, KeyError) as error:
-            # The write is saved already: to raise here would make the thread unreadable for good.
-            return BaseMessage(f"{item!r:.200}: {str(error).splitlines()[0]}", type="invalid")
-
-    return [item if isinstance(item, BaseMessage) else convert(item) for item in items]
-
-
-def fold_items(old: Mapping[str, Any], writes: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Add or replace by key; None deletes."""
-    items = dict(old)
-    for write in writes:
-        for key, value in write.items():
-            if value is None:
-                items.pop(key, None)
-            else:
-                items[key] = value
-    return items
-
-
-def merge(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    return {**old, **new}
 
 
 class StashItem(TypedDict):
@@ -86,7 +20,7 @@ class StashItem(TypedDict):
     media: NotRequired[list[dict[str, Any]]]
 
 
-class Deed(TypedDict):
+class SideEffect(TypedDict):
     """A call that may have changed the world."""
 
     call: str
@@ -103,20 +37,17 @@ class TurnRecord(TypedDict, total=False):
     """The workspace's snapshot at that moment."""
     forced_files: str
     """What `files` was before a rollback to here left some as they were."""
-    deeds: list[Deed]
+    deeds: list[SideEffect]
+    """The calls that may have had side effects."""
     withdrawn: bool
     """A rewrite took it back."""
 
 
-class Setback(BaseModel):
+class Backoff(BaseModel):
     """A helper model's run of failures."""
 
     count: int = 0
     retry_at: int = 0
-
-    def again(self, turn: int, first_wait: int) -> "Setback":
-        """One more failure, and twice the wait."""
-        return Setback(count=self.count + 1, retry_at=turn + first_wait * 2 ** min(self.count, 6))
 
 
 class Allowance(BaseModel):
@@ -131,7 +62,7 @@ class Allowance(BaseModel):
 
 
 class Ledger(BaseModel):
-    """The harness's own small books. A rollback leaves them as they are."""
+    """Counters and flags that a rollback does not change. Only the methods below assign to them."""
 
     next: str = ""
     """The edge that the last node chose."""
@@ -161,7 +92,7 @@ class Ledger(BaseModel):
     """The strategy at which the offloader handed over to the summarizer."""
     edited: int = 0
     """The turn after which the context was last edited."""
-    setbacks: dict[str, Setback] = {}
+    backoffs: dict[str, Backoff] = Field(default={}, alias="setbacks")
 
     reviewed: int = 0
     steered: int | None = None
@@ -176,6 +107,93 @@ class Ledger(BaseModel):
     verdicts: list[str] = []
     pending: dict[str, Any] | None = None
     """A verdict on its way from the reviewer to the node that carries it out."""
+
+    def route(self, edge: str) -> None:
+        self.next = edge
+
+    def begin_invocation(self, answered: bool, new_question: bool) -> None:
+        self.answered, self.nudges = answered, 0
+        self.steered = None if new_question else self.steered  # the cool-down was for another question
+
+    def renew_allowance(self, dollars: float) -> None:
+        self.used = Allowance(first_turn=self.turn, first_dollar=dollars)
+
+    def use(self, seconds: float = 0, advice: int = 0) -> None:
+        self.used.seconds = round(self.used.seconds + seconds, 3)
+        self.used.advice += advice
+
+    def begin_turn(self, window: int, reported: tuple[int, int] | None) -> None:
+        self.turn = self.head = self.turn + 1
+        self.window, self.reported, self.refused = window, reported, {}
+
+    def adopt_turn(self, turn: int) -> None:
+        """A reply that was made elsewhere is not reviewed."""
+        self.turn = self.head = self.reviewed = turn
+
+    def refuse(self, call_id: str, why: str) -> None:
+        self.refused[call_id] = why
+
+    def hold(self, key: str, held: bool) -> None:
+        self.held = {k: turn for k, turn in self.held.items() if k != key} | (
+            {key: self.turn} if held else {}
+        )
+
+    def record_nudge(self, nudged: bool) -> None:
+        self.nudges = self.nudges + 1 if nudged else 0
+
+    def record_answer(self, answered: bool) -> None:
+        self.answered = answered
+
+    def record_results(self, acted: bool, recent: list[tuple[str, bool]]) -> None:
+        self.acted, self.recent = self.acted or acted, recent
+
+    def close_turn(self) -> None:
+        self.closed, self.refused = self.turn, {}
+
+    def record_snapshot(self, files: str | None) -> None:
+        self.files = files
+
+    def learn_window(self, model: str, window: int) -> None:
+        self.learned = (model, window)
+
+    def hand_over(self, strategy: int | None) -> None:
+        self.strategy = strategy
+
+    def record_edit(self, turn: int) -> None:
+        self.edited = max(self.edited, turn)
+
+    def record_failure(self, role: str, first_wait: int) -> Backoff:
+        """Each failure in a row doubles the wait."""
+        count = self.backoffs.get(role, Backoff()).count
+        self.backoffs[role] = Backoff(count=count + 1, retry_at=self.turn + first_wait * 2 ** min(count, 6))
+        return self.backoffs[role]
+
+    def record_success(self, role: str) -> None:
+        self.backoffs.pop(role, None)
+
+    def backs_off(self, role: str) -> bool:
+        return role in self.backoffs and self.turn < self.backoffs[role].retry_at
+
+    def record_review(self, routine: bool, false_alarm: bool) -> None:
+        self.reviewed, self.acted = self.turn, False
+        self.false_alarms = self.false_alarms + 1 if false_alarm else 0
+        self.recent = self.recent if routine else []  # else a loop that has just begun would be hidden
+
+    def set_pending(self, verdict: dict[str, Any] | None) -> None:
+        self.pending = verdict
+
+    def remember(self, notes: str, verdicts: list[str]) -> None:
+        self.notes, self.verdicts = notes, verdicts
+
+    def return_to(self, turn: int) -> None:
+        self.head = turn
+        self.used.returns.append(turn)
+
+    def record_steering(self, by_model: bool) -> None:
+        """A rewrite or a rollback has been carried out."""
+        self.steered = self.reviewed = self.turn
+        self.answered, self.recent = False, []
+        self.used.edits += by_model
 
 
 # A snapshot is a whole copy, but each invocation begins by reading every checkpoint since the last one.

@@ -8,23 +8,34 @@ from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.config import get_config
-from langgraph.runtime import Runtime, get_runtime
+from langgraph.runtime import Runtime
 
+from .channels import Replacement
 from .events import CallEvent, Event, Limit, Recorder, Status, WarningEvent
+from .internals import keep_from_stream
 from .messages import tag_of
 from .secrets import redact
-from .state import Allowance, Deed, Ledger, Replacement, StashItem, TurnRecord
+from .state import Ledger, SideEffect, StashItem, TurnRecord
 from .usage import Spend, Usage, add_usage, known_dollars
 
 logger = logging.getLogger("context_sculpting")
 
 CALLER = "__sculpt_caller"
-MIDDLEWARE_PREFIX = "sculpt_"
+
+
+@dataclass(frozen=True)
+class Host:
+    """What runs the steps: our own graph, or another agent."""
+
+    prefix: str
+    """Of our keys in the state. In another agent they sit beside that agent's own."""
+
+
+GRAPH, MIDDLEWARE = Host(""), Host("sculpt_")
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,11 @@ class Caller:
     """What a parent has left for this sub-agent."""
 
 
+def caller_in(config: RunnableConfig) -> Caller:
+    caller = config.get("configurable", {}).get(CALLER)
+    return caller if isinstance(caller, Caller) else Caller()
+
+
 class Thread:
     def __init__(
         self,
@@ -69,14 +85,13 @@ class Thread:
         limits: Limits = NO_LIMITS,
         config: RunnableConfig | None = None,
         runtime: Runtime[Any] | None = None,
+        host: Host = GRAPH,
     ) -> None:
-        self.state, self.limits = state, limits
+        self.state, self.limits, self.host = state, limits, host
         self.config: RunnableConfig = config or {}
         self.runtime: Runtime[Any] = runtime or Runtime()
-        caller = self.config.get("configurable", {}).get(CALLER)
-        self.caller = caller if isinstance(caller, Caller) else Caller()
-        # In a host agent, the harness's keys sit beside the host's own.
-        self.prefix = MIDDLEWARE_PREFIX if f"{MIDDLEWARE_PREFIX}turns" in state else ""
+        thread_id = self.config.get("configurable", {}).get("thread_id")
+        self.id, self.caller = None if thread_id is None else str(thread_id), caller_in(self.config)
 
         self.messages: list[BaseMessage] = list(self._read("messages") or [])
         self.ledger = Ledger.model_validate(self._read("ledger") or {})
@@ -88,14 +103,9 @@ class Thread:
         self.writes: dict[str, Any] = {}
         """Other state keys to write."""
         self.spent: Usage = {}
-        self.delegated: list[Deed] = []
+        self.delegated: list[SideEffect] = []
         """The irreversible calls of a sub-agent that this step ran."""
         self._opened = time.monotonic()
-
-    @classmethod
-    def open(cls, state: Mapping[str, Any], limits: Limits = NO_LIMITS) -> Self:
-        """The thread of the node or tool that is running."""
-        return cls(state, limits, get_config(), get_runtime())
 
     def take_over(self, failed: "Thread") -> None:
         """Go on from where an earlier attempt at this same step failed."""
@@ -105,19 +115,14 @@ class Thread:
         self.add_usage(failed.spent)
 
     def _read(self, key: str) -> Any:
-        return self.state.get(self.prefix + key)
-
-    @property
-    def id(self) -> str | None:
-        thread_id = self.config.get("configurable", {}).get("thread_id")
-        return None if thread_id is None else str(thread_id)
+        return self.state.get(self.host.prefix + key)
 
     def update(self) -> dict[str, Any]:
         """What changed, as a node's return value."""
-        self.ledger.used.seconds = round(self._seconds_used(), 3)
+        self.ledger.use(seconds=time.monotonic() - self._opened)
         changes = {
             "messages": self._message_write(),
-            "ledger": self.ledger.model_dump(exclude_defaults=True),
+            "ledger": self.ledger.model_dump(exclude_defaults=True, by_alias=True),
             "usage": self.spent,
             "turns": self.turns.maps[0],
             "stash": self.stash.maps[0],
@@ -126,7 +131,7 @@ class Thread:
         update: dict[str, Any] = {key: value for key, value in changes.items() if value}
         if self.status != self._read("status"):
             update["status"] = self.status
-        return {self.prefix + key: value for key, value in update.items()} | self.writes
+        return {self.host.prefix + key: value for key, value in update.items()} | self.writes
 
     def _message_write(self) -> list[BaseMessage] | Replacement:
         old, new = self._read("messages") or [], self.messages
@@ -159,15 +164,13 @@ class Thread:
     def add_usage(self, usage: Usage) -> None:
         self.spent, self.usage = add_usage(self.spent, usage), add_usage(self.usage, usage)
 
-    def irreversible(self) -> list[tuple[int, Deed]]:
+    def irreversible(self) -> list[tuple[int, SideEffect]]:
         """Each call that cannot be undone, with its turn."""
-        deeds = ((int(turn), deed) for turn, record in self.turns.items() for deed in record.get("deeds", []))
-        return [(turn, deed) for turn, deed in deeds if deed["effects"] == "irreversible"]
+        made = ((int(turn), call) for turn, record in self.turns.items() for call in record.get("deeds", []))
+        return [(turn, call) for turn, call in made if call["effects"] == "irreversible"]
 
     def renew_allowance(self) -> None:
-        self.ledger.used = Allowance(
-            first_turn=self.ledger.turn, first_dollar=known_dollars(self.usage.values())
-        )
+        self.ledger.renew_allowance(known_dollars(self.usage.values()))
 
     def left(self) -> Limits:
         """What remains of this invocation's limits."""
@@ -196,13 +199,6 @@ class Thread:
 
 def _less(used: float, *caps: float | None) -> float | None:
     return min((cap - used for cap in caps if cap is not None), default=None)
-
-
-def keep_from_stream(config: RunnableConfig, messages: Sequence[BaseMessage]) -> None:
-    """The `messages` stream gives out each message that a node returns, unless it has seen the id."""
-    for handler in getattr(config.get("callbacks"), "handlers", ()):
-        if type(handler).__name__.startswith("StreamMessagesHandler"):
-            handler.seen.update(message.id for message in messages if message.id)
 
 
 def fingerprint(text: str, length: int = 16) -> str:

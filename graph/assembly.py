@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
@@ -10,8 +11,8 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ..context.sizes import Frame
 from ..core.errors import SettingsError
-from ..core.thread import Limits
-from ..models import make_model
+from ..core.thread import GRAPH, Host, Limits
+from ..models import Model, make_model
 from ..nodes.harness import Harness
 from ..review.advisor import advisor_tool
 from ..review.reviewer import Reviewer
@@ -21,48 +22,53 @@ from ..tools.sources import load_tools, provider_tools
 from .settings import AgentSettings, ContextSettings
 
 
-def make_reviewer(settings: ContextSettings) -> Reviewer | None:
-    outer = settings.outer
-    return None if outer is None or outer == "human" else Reviewer(make_model(outer), settings.review)
+class Builder:
+    """Makes once what every harness of these settings shares. The middleware needs one for each request."""
 
+    def __init__(self, settings: ContextSettings, host: Host, frame: Callable[[], Frame]) -> None:
+        outer, manager = settings.outer, settings.context_manager or None
+        reviewer = None if outer is None or outer == "human" else Reviewer(make_model(outer), settings.review)
+        advisor = [advisor_tool(reviewer, frame)] if reviewer and settings.review.advisor else []
+        self.tools = [*(manager.tools() if manager else []), *advisor]
+        self.bare = Harness(
+            # After a restart, a host runs calls before any request is seen. They do not use the model.
+            frame=Frame(cast(Model, None), summarizer=manager and manager.make_summarizer()),
+            manager=manager,
+            injectors=[*settings.injectors, *(manager.injectors() if manager else [])],
+            review=None if outer is None else settings.review,
+            reviewer=reviewer,
+            limits=Limits(settings.max_turns, settings.max_cost_usd, settings.max_seconds),
+            host=host,
+        )
 
-def own_tools(
-    settings: ContextSettings, reviewer: Reviewer | None, frame: Callable[[], Frame]
-) -> list[BaseTool]:
-    """Those of the context manager, and the advisor."""
-    advisor = [advisor_tool(reviewer, frame)] if reviewer and settings.review.advisor else []
-    return [*(settings.context_manager.tools() if settings.context_manager else []), *advisor]
+    def harness(self, model: Model, system: SystemMessage | None, tools: Sequence[Any]) -> Harness:
+        """`tools` may hold the schemas of a provider's own."""
+        schemas = [schema_of(tool) if isinstance(tool, BaseTool) else tool for tool in tools]
+        frame = Frame(model, system, schemas, self.bare.frame.summarizer)
+        return replace(self.bare, frame=frame, tools={t.name: t for t in tools if isinstance(t, BaseTool)})
 
 
 def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Harness:
-    model, reviewer = make_model(settings.inner, settings.window), make_reviewer(settings)
-    manager = settings.context_manager or None
+    model, builder = (
+        make_model(settings.inner, settings.window),
+        Builder(settings, GRAPH, lambda: harness.frame),
+    )
     workspace = settings.workspace and Workspace(settings.workspace, settings.sandbox)
     answer_format = None if settings.response_format is None else AnswerFormat(settings.response_format)
     tools = [
         *load_tools(settings.tools),
         *(workspace.tools if workspace else []),
         *subagents,
-        *own_tools(settings, reviewer, lambda: frame),
+        *builder.tools,
         *([answer_format.tool] if answer_format else []),
     ]
     if twice := [name for name, count in Counter(tool.name for tool in tools).items() if count > 1]:
         raise SettingsError(f"tools: two are named {twice[0]!r}, perhaps a built-in one. Rename yours.")
     prompt = settings.system_prompt
     system = (SystemMessage(prompt) if prompt.strip() else None) if isinstance(prompt, str) else prompt
-    schemas = [*map(schema_of, tools), *provider_tools(settings.tools)]
-    frame = Frame(model, system, schemas, manager and manager.make_summarizer())
-    return Harness(
-        frame=frame,
-        tools={tool.name: tool for tool in tools},
-        manager=manager,
-        injectors=[*settings.injectors, *(manager.injectors() if manager else [])],
-        review=None if settings.outer is None else settings.review,
-        reviewer=reviewer,
-        workspace=workspace,
-        answer_format=answer_format,
-        limits=Limits(settings.max_turns, settings.max_cost_usd, settings.max_seconds),
-        tool_timeout=settings.tool_timeout,
+    harness = builder.harness(model, system, [*tools, *provider_tools(settings.tools)])
+    return replace(
+        harness, workspace=workspace, answer_format=answer_format, tool_timeout=settings.tool_timeout
     )
 
 

@@ -39,7 +39,7 @@ async def ahistory(graph: AnyGraph, config: RunnableConfig | str) -> list[BaseMe
 
 def _history(past: Past) -> list[BaseMessage]:
     said = _first_versions(past.messages)
-    thread = Thread(past.books)
+    thread = Thread(past.values)
     live = set(ancestors(thread, thread.ledger.head))
 
     def withdrawn(message: BaseMessage) -> bool:

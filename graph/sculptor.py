@@ -13,11 +13,11 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
 from ..context import ContextInjector, ContextManager
-from ..core.documents import Document, validate
+from ..core.config.documents import Document, validate
+from ..core.config.values import Options
 from ..core.errors import SettingsError
 from ..core.files import load_keys
 from ..core.state import Effects
-from ..core.values import Options
 from ..review import Review
 from ..tools.subagents import subagent_tool
 from ..tools.workspace import WorkspaceSetting
@@ -89,21 +89,21 @@ def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Set
     return Document.read(path).validate(Settings, overrides | {key: getattr(found, key) for key in places})
 
 
-def build(settings: Settings) -> Sculptor:
+def build(settings: Settings) -> Embeddable:
     checkpointer, store = persistence(settings.checkpointer, settings.store)
-    graph = wire(assemble(settings, _subagents(settings)), settings.state_schema, settings.context_schema)
+    harness = assemble(settings, _subagents(settings))
+    graph = wire(harness, settings.state_schema, settings.context_schema)
     compiled = graph.compile(checkpointer, store=store, name=settings.name)
-    return Embeddable.of(compiled).with_config({"recursion_limit": _STEPS})
+    return Embeddable.of(compiled, harness).with_config({"recursion_limit": _STEPS})
 
 
 def as_tool(graph: Sculptor, name: str, description: str, *, max_depth: int = 3) -> BaseTool:
     """A sculptor as another agent's tool. Each call starts it with an empty context, and gives its answer."""
     if not isinstance(graph, Embeddable):
         raise SettingsError("as_tool takes a graph that create_sculptor or load_sculptor made.")
-    tools: Any = graph.builder.nodes["tools"].runnable
     # It is saved with its caller, under a name of the call's own, so that no call sees another's context.
     apart = graph.copy({"checkpointer": None, "store": None})
-    return subagent_tool(lambda: apart, name, description, _effects(tools.tools_by_name.values()), max_depth)
+    return subagent_tool(lambda: apart, name, description, _effects(graph.harness.tools.values()), max_depth)
 
 
 def _subagents(settings: AgentSettings) -> list[BaseTool]:

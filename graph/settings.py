@@ -10,9 +10,9 @@ from pydantic.json_schema import SkipJsonSchema
 from ..context import ContextManager
 from ..context.injection import InjectorSetting
 from ..context.manager import ManagerSetting
-from ..core.imports import import_path, imported
+from ..core.config.imports import import_path, imported
+from ..core.config.values import Dollars, Options, Positive, Seconds, word
 from ..core.messages import text_of
-from ..core.values import Dollars, Options, Positive, Seconds, word
 from ..models import ModelSetting
 from ..review import Review
 from ..review.options import ReviewSetting
@@ -55,6 +55,9 @@ class ContextSettings(Options):
     """Text for the end of a request, which never enters the history."""
     window: Positive | None = None
     """The inner model's window in tokens. Default: the model's own."""
+    max_turns: Positive | None = None
+    max_cost_usd: Dollars | None = None
+    max_seconds: Seconds | None = None
 
 
 class AgentSettings(ContextSettings):

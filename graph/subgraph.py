@@ -2,7 +2,7 @@
 
 LangGraph starts a subgraph afresh at each call, and merges its final state into the parent's. That would
 lose the stash, leave removed messages in the parent, and count twice whatever has a reducer. So as a node,
-the sculptor keeps its books for the whole thread, takes the parent's messages as its context, and hands back
+the sculptor keeps its state for the whole thread, takes the parent's messages as its context, and hands back
 updates that make the parent's state equal to its own.
 """
 
@@ -19,21 +19,24 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Overwrite
 
+from ..core.channels import fold_messages
+from ..core.internals import is_resuming, keep_from_stream, parent_channels, resuming_if_paused
 from ..core.io import either, run_blocking
 from ..core.messages import tag_of
-from ..core.state import fold_messages
-from ..core.thread import CALLER, Caller, keep_from_stream
+from ..core.thread import CALLER, caller_in
+from ..nodes.harness import Harness
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
-# LangGraph hands these to every step, though it does not document them.
-_TASK, _READ, _RESUMING = "__pregel_call", "__pregel_read", "__pregel_resuming"
-
 
 class Embeddable(Graph):
+    def __init__(self, *, harness: Harness, **options: Any) -> None:
+        super().__init__(**options)
+        self.harness = harness
+
     @classmethod
-    def of(cls, graph: Graph) -> Self:
-        return cls(**{key: value for key, value in vars(graph).items() if key != "__orig_class__"})
+    def of(cls, graph: Graph, harness: Harness) -> Self:
+        return cls(harness=harness, **{key: value for key, value in vars(graph).items() if key[0] != "_"})
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
         if call := _NodeCall.of(self, config):
@@ -77,14 +80,9 @@ class _NodeCall:
 
     @classmethod
     def of(cls, graph: Graph, config: RunnableConfig | None) -> Self | None:
-        """None where a function or a `Send` calls the graph, perhaps on other messages."""
-        given = (config or {}).get("configurable", {})
-        task = given[_TASK].args[0]() if _TASK in given else None
-        steps = getattr(task.proc, "steps", [None]) if task and task.path[0] == "__pregel_pull" else [None]
-        if not config or steps[0] is not graph:
+        if not config or (channels := parent_channels(graph, config)) is None:
             return None
-        remembering = graph.copy({"checkpointer": graph.checkpointer is not False})
-        return cls(remembering, config, given[_READ].args[1])
+        return cls(graph.copy({"checkpointer": graph.checkpointer is not False}), config, channels)
 
     async def run(self, state: Any) -> dict[str, Any]:
         state = state if isinstance(state, dict) else dict(vars(state))
@@ -107,16 +105,11 @@ class _NodeCall:
         return changed | {"messages": messages, "usage": usage}
 
     async def _own_config(self) -> RunnableConfig:
-        own = dict(self.config.get("configurable", {}))
-        caller = own.get(CALLER)
-        own[CALLER] = replace(caller if isinstance(caller, Caller) else Caller(), as_node=True)
-        if own.get(_RESUMING) and self.graph.checkpointer:
+        own = self.config.get("configurable", {}) | {CALLER: replace(caller_in(self.config), as_node=True)}
+        if is_resuming(self.config) and self.graph.checkpointer:
             # A parent that paused before this node would resume the last call, and the input would be lost.
             last = await either(self.graph.get_state, self.graph.aget_state, self.config)
-            parent = own["checkpoint_ns"].rpartition("|")[0]
-            own[_RESUMING] = (last.metadata or {}).get("parents", {}).get(parent) == own["checkpoint_map"][
-                parent
-            ]
+            own |= resuming_if_paused(self.config, last.metadata or {})
         config: RunnableConfig = {**self.config, "configurable": own}
         config.pop("recursion_limit", None)  # it counts the parent's steps
         return config

@@ -16,23 +16,12 @@ from ..core.io import run_blocking
 from ..core.messages import calls_of
 from ..core.state import Input, Messages, Output, State
 from ..core.thread import Thread
-from ..nodes.begin import begin
-from ..nodes.finish import finish, take_step
+from ..nodes.finish import take_step
 from ..nodes.harness import END, Harness, Step
 from ..nodes.inner import inner
 from ..nodes.offloader import offloader
-from ..nodes.reviewer import reviewer
-from ..nodes.summarizer import summarizer
 from ..nodes.tools import Execute, Result, run_call
-from ..nodes.verdicts import carry_out
-
-# LangGraph draws no label that repeats its target's name, hence "roll_back".
-_VERDICTS = {
-    "pass_through": "summarizer",
-    "rewrite_context": "rewrite",
-    "rollback": "roll_back",
-    "terminate": "finish",
-}
+from ..nodes.transitions import NODES, target
 
 
 def wire(
@@ -41,25 +30,17 @@ def wire(
     state, given, out = (_extended(schema, own_state) for schema in (State, Input, Output))
     graph = StateGraph(state, context_schema, input_schema=given, output_schema=out)
 
-    def add(name: str, step: Step, *onward: str, **labelled: str) -> None:
-        graph.add_node(name, _Node(name, step, harness))
-        edges: dict[Hashable, str] = {edge: constants.END if edge == END else edge for edge in onward}
-        edges |= labelled
+    for name, (step, onward) in NODES.items():
+        if name == "answer":
+            continue
+        step = _inner if name == "inner" else step
+        graph.add_node(name, _tool_node(harness) if name == "tools" else _Node(name, step, harness))
+        edges: dict[Hashable, str] = {edge: constants.END if edge == END else target(edge) for edge in onward}
         if len(edges) == 1:
             graph.add_edge(name, *edges.values())
         else:
             graph.add_conditional_edges(name, _calls if "tools" in edges else _chosen, edges)
-
-    graph.add_edge(constants.START, "begin")
-    add("begin", begin, "offloader", END)
-    add("offloader", offloader, "reviewer", "summarizer", "inner", END)
-    add("reviewer", reviewer, END, **_VERDICTS)
-    add("summarizer", summarizer, "inner", END)
-    add("inner", _inner, "tools", "offloader", END)
-    add("rewrite", carry_out, "offloader")
-    add("roll_back", carry_out, "offloader")
-    add("finish", finish, END)
-    return graph.add_node("tools", _tool_node(harness)).add_edge("tools", "offloader")
+    return graph.add_edge(constants.START, "begin")
 
 
 async def _inner(thread: Thread, harness: Harness) -> str:
@@ -78,7 +59,7 @@ class _Node(Runnable[Any, Any]):
         return run_blocking(self.ainvoke(input))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> dict[str, Any]:
-        thread = Thread.open(input, self._harness.limits)
+        thread = self._harness.open(input)
         await take_step(self._step, thread, self._harness)
         return thread.update()
 
@@ -93,15 +74,15 @@ def _tool_node(harness: Harness) -> ToolNode:
     return ToolNode(list(harness.tools.values()), wrap_tool_call=run_now, awrap_tool_call=run)
 
 
-class _Books(TypedDict):
+class _Routed(TypedDict):
     ledger: dict[str, Any]
 
 
-class _Reply(_Books):
+class _Reply(_Routed):
     messages: Messages
 
 
-def _chosen(state: _Books) -> str:
+def _chosen(state: _Routed) -> str:
     return state["ledger"]["next"]
 
 

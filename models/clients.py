@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
 from ..core.errors import SettingsError
+from ..core.internals import forget_clients
 from ..core.secrets import is_credential, is_secret_name, redact, remember_secret
 from .options import ModelSpec
 from .providers import PROVIDERS, dialect_of, is_local, name_of, split_name, unknown_keys, url_of
@@ -52,7 +53,7 @@ def _construct(name: str, spec: ModelSpec) -> BaseChatModel:
         if provider not in PROVIDERS:
             return _construct_other(name, provider, model, options)
         cls = PROVIDERS[provider].load()
-        options |= {"model": model} | _stand_in_key(name, provider, url, options)
+        options |= {"model": model} | _placeholder_key(name, provider, url, options)
         return cls(**options)
     except SettingsError:
         raise
@@ -84,7 +85,7 @@ def _construct_other(name: str, provider: str, model: str, options: dict[str, An
     return chat
 
 
-def _stand_in_key(name: str, provider: str, url: object, options: Mapping[str, Any]) -> dict[str, Any]:
+def _placeholder_key(name: str, provider: str, url: object, options: Mapping[str, Any]) -> dict[str, Any]:
     """The clients insist on a key, which a local server does not need."""
     known = PROVIDERS[provider]
     given = any(
@@ -157,8 +158,7 @@ def _needs_responses(name: str, effort: str | None) -> bool:
 def _tune_anthropic(chat: BaseChatModel) -> BaseChatModel:
     timeout = vars(chat)["default_request_timeout"] or TIMEOUT
     tuned = chat.model_copy(update={"max_retries": 0, "default_request_timeout": timeout})
-    for cached in ("_client_params", "_client", "_async_client"):
-        vars(tuned).pop(cached, None)
+    forget_clients(tuned)
     return tuned
 
 

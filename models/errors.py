@@ -21,7 +21,7 @@ class ModelError(SculptError):
     def __init__(self, message: str, permanent: bool = False) -> None:
         super().__init__(redact(message))
         self.permanent = permanent
-        """Asking again is pointless until a person mends the cause."""
+        """Asking again is pointless until a person fixes the cause."""
 
 
 class Overflow(ModelError):
@@ -56,7 +56,7 @@ _WORDS: dict[Kind, tuple[str, str]] = {
     "empty": ("gave an empty reply", "Try again, or use another model."),
     "refusal": ("refused to answer", "Reword the request, or use another model."),
     "length": ("reached its length limit before it had answered", "Raise the model's max_tokens."),
-    "other": ("failed", "Mend the cause and try again."),
+    "other": ("failed", "Fix the cause and try again."),
 }
 _PERMANENT = ("quota", "key", "missing")
 _WORTH_A_WAIT = ("rate", "server", "connection", "timeout", "stream")

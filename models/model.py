@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
@@ -16,8 +16,9 @@ from ..core import io
 from ..core.errors import SculptError, SettingsError
 from ..core.messages import note
 from ..core.secrets import redact
-from ..core.thread import LimitReached, Thread
+from ..core.thread import LimitReached, Limits, caller_in
 from ..core.tokens import schema_tokens, total_tokens
+from ..core.usage import Spend, Usage
 from . import local
 from .clients import build_chat
 from .errors import Fault, Rejected, diagnose
@@ -32,6 +33,18 @@ DEFAULT_WINDOW = 128_000
 DEFAULT_RETRIES = 5
 MAX_WAIT = 60.0
 _AFTER_EMPTY = "Your reply was empty. Please go on."
+
+
+class Account(Protocol):
+    """What a model's call needs: a budget, and a place to report to. A thread is one."""
+
+    config: RunnableConfig
+    usage: Usage
+
+    def left(self) -> Limits: ...
+    def check_limits(self) -> None: ...
+    def warn(self, source: str, message: str) -> None: ...
+    def charge(self, role: str, spend: Spend, request: Sequence[BaseMessage], reply: BaseMessage) -> None: ...
 
 
 def make_model(
@@ -65,7 +78,7 @@ class Model:
         self._bound: tuple[Tools, Runnable[Any, Any]] = ((), self.chat)
         self._forms: dict[type[BaseModel], JsonForm] = {}
 
-    async def window(self, thread: Thread) -> int:
+    async def window(self, thread: Account) -> int:
         if self._window is None:
             self._served_window = await io.off_loop(local.served_window, self.chat)
             self._window = self._served_window or DEFAULT_WINDOW
@@ -86,27 +99,31 @@ class Model:
 
     async def ask(
         self,
-        thread: Thread,
+        thread: Account,
         role: str,
         messages: Sequence[BaseMessage],
         *,
         tools: Tools = (),
         attempts: int | None = None,
         send: Send | None = None,
+        token_ratio: float = 1,
     ) -> AIMessage:
         """A reply with text or calls. Unless it is a summary, it may be cut off: see `was_cut_off`.
 
-        `send` replaces the call of the chat model. Raises `ModelError` or `LimitReached`.
+        `send` replaces the call of the chat model. `token_ratio` is the provider's count over our estimate.
+        Raises `ModelError` or `LimitReached`.
         """
         summary = role == "summarizer"
         # No request repeats a summary's. A host's middleware may use three of the four marks allowed.
         marks = 0 if summary else 1 if send else 3
         send = send or _sender(self._with_tools(tools), thread, role)
-        return await self._persist(thread, role, messages, tools, send, attempts, marks=marks, whole=summary)
+        return await self._persist(
+            thread, role, messages, tools, send, attempts, marks=marks, whole=summary, token_ratio=token_ratio
+        )
 
     async def ask_json(
         self,
-        thread: Thread,
+        thread: Account,
         role: str,
         messages: Sequence[BaseMessage],
         schema: type[BaseModel],
@@ -148,7 +165,7 @@ class Model:
 
     async def _persist(
         self,
-        thread: Thread,
+        thread: Account,
         role: str,
         messages: Sequence[BaseMessage],
         tools: Tools,
@@ -157,10 +174,11 @@ class Model:
         *,
         marks: int = 3,
         whole: bool = False,
+        token_ratio: float = 1,
     ) -> AIMessage:
         who = f"The {role} model ({self.name})"
         allowed = min(attempts or self._attempts, self._attempts)
-        request, attempt, mended = list(messages), 0, False
+        request, attempt, repaired = list(messages), 0, False
         while True:
             thread.check_limits()
             cause: Exception | None = None
@@ -175,25 +193,25 @@ class Model:
                     self._charge(thread, role, request, tools, fault.billed)
             else:
                 self._charge(thread, role, request, tools, reply)
-                fault = await self._silent_cut(thread, role, request, tools, reply) or fault_in(reply)
+                fault = await self._silent_cut(request, tools, reply, token_ratio) or fault_in(reply)
                 fault = fault or (Fault("length") if whole and was_cut_off(reply) else None)
                 if fault is None:
                     return reply
 
-            if not mended and (other := self._shaper.mend(request, fault.detail)):
-                request, mended = other, True
+            if not repaired and (other := self._shaper.repair(request, fault.detail)):
+                request, repaired = other, True
                 continue
             attempt += 1
             if attempt >= fault.attempts(allowed):
                 raise fault.error(who, attempt) from cause
             if fault.kind == "empty" and len(request) == len(messages):  # the same request would get the same
-                request = [*request, note("injected", _AFTER_EMPTY, thread.ledger.turn)]
+                request = [*request, note("injected", _AFTER_EMPTY, 0)]
             wait = _wait(fault, attempt, thread)
             thread.warn(role, f"{fault.describe(who)} Trying again{f' in {wait:.1f} s' if wait else ''}.")
             await io.sleep(wait)
 
     def _charge(
-        self, thread: Thread, role: str, request: list[BaseMessage], tools: Tools, reply: AIMessage
+        self, thread: Account, role: str, request: list[BaseMessage], tools: Tools, reply: AIMessage
     ) -> None:
         spend = self._tariff.spend(request, tools, reply)
         if spend["cost_usd"] is None and not any(
@@ -207,14 +225,13 @@ class Model:
         thread.charge(role, spend, request, reply)
 
     async def _silent_cut(
-        self, thread: Thread, role: str, request: list[BaseMessage], tools: Tools, reply: AIMessage
+        self, request: list[BaseMessage], tools: Tools, reply: AIMessage, token_ratio: float
     ) -> Fault | None:
         if not reply.usage_metadata or not local.is_from_ollama(reply):
             return None
         self._served_window = self._served_window or await io.off_loop(local.served_window, self.chat)
         window, reported = self._served_window, reply.usage_metadata["input_tokens"]
-        theirs, ours = (role == "inner" and thread.ledger.reported) or (1, 1)
-        expected = (total_tokens(request) + schema_tokens(tools)) * theirs / max(ours, 1)
+        expected = (total_tokens(request) + schema_tokens(tools)) * token_ratio
         if not local.was_cut_by_ollama(reported, expected, window):
             return None
         detail = f"Ollama read only {reported:,} tokens; OLLAMA_CONTEXT_LENGTH sets how many it takes"
@@ -230,9 +247,9 @@ def _retries(spec: ModelSpec) -> int:
     return DEFAULT_RETRIES
 
 
-def _sender(runnable: Runnable[Any, Any], thread: Thread, role: str) -> Send:
+def _sender(runnable: Runnable[Any, Any], thread: Account, role: str) -> Send:
     # Only the top agent's own words belong in the user's stream of messages.
-    hidden = [TAG_NOSTREAM] if role != "inner" or thread.caller.agent else []
+    hidden = [TAG_NOSTREAM] if role != "inner" or caller_in(thread.config).agent else []
     config: RunnableConfig = {
         **thread.config,
         "run_name": role,
@@ -247,7 +264,7 @@ def _sender(runnable: Runnable[Any, Any], thread: Thread, role: str) -> Send:
     return send
 
 
-def _wait(fault: Fault, attempt: int, thread: Thread) -> float:
+def _wait(fault: Fault, attempt: int, thread: Account) -> float:
     if not fault.needs_wait:
         return 0.0
     asked = fault.retry_after

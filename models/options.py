@@ -15,8 +15,8 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
+from ..core.config.values import Count, Dollars, Options, Positive, Seconds
 from ..core.secrets import is_credential, without_logins
-from ..core.values import Count, Dollars, Options, Positive, Seconds
 from .providers import PROVIDERS, name_of, split_name, unknown_keys
 
 

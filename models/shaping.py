@@ -37,7 +37,7 @@ class Shaper:
         request, prefix = claude.without_stale_thinking(request, tools)
         return claude.stamp(await send(claude.with_cache_marks(request, marks)), prefix)
 
-    def mend(self, request: list[BaseMessage], complaint: str) -> list[BaseMessage] | None:
+    def repair(self, request: list[BaseMessage], complaint: str) -> list[BaseMessage] | None:
         """The request to send instead, if the provider named a rule that can be kept from now on."""
         if "bound to a different conversation" in complaint:
             self._binds_thinking = True

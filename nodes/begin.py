@@ -24,7 +24,7 @@ async def begin(thread: Thread, harness: Harness) -> str:
     _check_input(thread)
     if ledger.pending:
         record(thread, Pending.model_validate(ledger.pending), "New input came before it was carried out.")
-        ledger.pending = None
+        ledger.set_pending(None)
     follow_input(thread)
     await take_in(thread, harness)
     await harness.snapshot(thread, by_agent=False)
@@ -34,10 +34,9 @@ async def begin(thread: Thread, harness: Harness) -> str:
 
     if first or not thread.caller.cumulative:
         thread.renew_allowance()
-    ledger.answered = awaiting_review and ledger.turn == turn and thread.messages[-1].type != "human"
-    thread.status, ledger.nudges = None, 0
-    if awaits_reply(thread):
-        ledger.steered = None  # the cool-down was for another question
+    answered = awaiting_review and ledger.turn == turn and thread.messages[-1].type != "human"
+    ledger.begin_invocation(answered, new_question=awaits_reply(thread))
+    thread.status = None
     if harness.answer_format:
         thread.writes["structured_response"] = None
     return "offloader"

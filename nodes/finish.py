@@ -24,7 +24,7 @@ async def take_step(step: Step, thread: Thread, harness: Harness) -> str:
         edge, thread.status = END, reached.limit
     if edge == END and not thread.state.get("steer"):
         _announce(thread, harness)
-    thread.ledger.next = edge
+    thread.ledger.route(edge)
     return edge
 
 

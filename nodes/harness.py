@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from langchain_core.tools import BaseTool
+from langgraph.config import get_config
+from langgraph.runtime import get_runtime
 
 from ..checkpoints import SnapshotError
 from ..context import ContextInjector, ContextManager, Draft
 from ..context.sizes import Frame, Gauge
 from ..core.io import off_loop
 from ..core.state import Effects
-from ..core.thread import NO_LIMITS, Limits, Thread
+from ..core.thread import GRAPH, NO_LIMITS, Host, Limits, Thread
 from ..review import Review
 from ..review.reviewer import Reviewer
 from ..tools import Workspace
@@ -32,6 +34,11 @@ class Harness:
     answer_format: AnswerFormat | None = None
     limits: Limits = NO_LIMITS
     tool_timeout: float | None = None
+    host: Host = GRAPH
+
+    def open(self, state: Mapping[str, Any]) -> Thread:
+        """The thread of the node or tool that is running."""
+        return Thread(state, self.limits, get_config(), get_runtime(), self.host)
 
     async def draft(self, thread: Thread) -> Draft:
         stash = bool(self.manager and self.manager.stash)
@@ -48,9 +55,11 @@ class Harness:
         """Changes since the last snapshot are the agent's, or else someone's that a rollback must spare."""
         if workspace := self.workspace:
             try:
-                thread.ledger.files = await off_loop(lambda: workspace.snapshots(thread).take(by_agent))
+                thread.ledger.record_snapshot(
+                    await off_loop(lambda: workspace.snapshots(thread).take(by_agent))
+                )
             except SnapshotError as error:
-                thread.ledger.files = None
+                thread.ledger.record_snapshot(None)
                 thread.warn("snapshots", f"There will be no rollback to this turn. {error}")
 
 

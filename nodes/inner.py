@@ -14,7 +14,7 @@ from ..core.thread import Thread
 from ..core.tokens import total_tokens
 from ..models import Overflow, Send, was_cut_off
 from .harness import Harness
-from .replies import refusals, with_unique_ids
+from .replies import refuse_calls, with_unique_ids
 from .rollback import mark_rollback_point
 
 _OVERFLOW_RETRIES = 3
@@ -29,35 +29,36 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
     mark_rollback_point(thread, harness)
     if isinstance(thread.messages[-1], AIMessage):
         _tell(thread, "Continue.")
-    raw, size = await _ask(thread, harness, send)
+    raw, sent, estimate = await _ask(thread, harness, send)
 
-    reply = tagged(with_unique_ids(thread, harness, raw), turn=ledger.turn + 1)
-    parent, calls = ledger.head, calls_of(reply)
-    ledger.turn = ledger.head = ledger.turn + 1
+    parent = ledger.head
+    ledger.begin_turn(sent.window, sent.gauge.calibration(estimate, raw))
+    reply = tagged(with_unique_ids(thread, harness, raw), turn=ledger.turn)
+    calls = calls_of(reply)
     thread.turns[str(ledger.turn)] = {"parent": parent}
     thread.messages.append(reply)
-    ledger.refused = refusals(thread, harness, raw, reply)
+    refuse_calls(thread, harness, raw, reply)
     event = TurnEvent(
         type="turn",
         turn=ledger.turn,
         parent=parent,
         message_id=reply.id or "",
         tools=[call["name"] for call in calls],
-        context_tokens=size,
+        context_tokens=ledger.reported[0] if ledger.reported else sent.tokens + estimate - sent.estimate,
         window=ledger.window,
     )
     thread.emit(event, reply=[reply])
     if not calls:
-        ledger.answered = _is_answer(thread, harness, reply)
+        ledger.record_answer(_is_answer(thread, harness, reply))
         return "offloader"
-    ledger.nudges = 0
+    ledger.record_nudge(False)
     if any(harness.effects(call["name"]) != "none" for call in calls):
         await harness.snapshot(thread, by_agent=False)
     return "tools"
 
 
-async def _ask(thread: Thread, harness: Harness, send: Send | None) -> tuple[AIMessage, int]:
-    """The reply, and the size of the request."""
+async def _ask(thread: Thread, harness: Harness, send: Send | None) -> tuple[AIMessage, Draft, int]:
+    """The reply, the context that was sent, and its estimated size with the injected text."""
     frame, ledger = harness.frame, thread.ledger
     draft = await harness.draft(thread)
     await _fit(draft, harness, draft.gauge.capacity)
@@ -66,20 +67,19 @@ async def _ask(thread: Thread, harness: Harness, send: Send | None) -> tuple[AIM
     await _fit(draft, harness, draft.gauge.capacity - extra)
     if harness.manager and not ledger.learned:
         check_fits(draft, extra)
-    retries = 0
+    retries, (theirs, ours) = 0, ledger.reported or (1, 1)
     while True:
         request = [*([frame.system] if frame.system else []), *thread.messages, *injected]
         try:
-            reply = await frame.model.ask(thread, "inner", request, tools=frame.tools, send=send)
+            reply = await frame.model.ask(
+                thread, "inner", request, tools=frame.tools, send=send, token_ratio=theirs / max(ours, 1)
+            )
+            return reply, draft, draft.estimate + extra
         except Overflow as overflow:
             retries += 1
             if retries > _OVERFLOW_RETRIES:
                 raise
             draft = await _after_overflow(draft, harness, overflow, injected)
-            continue
-        ledger.window = draft.window
-        ledger.reported = draft.gauge.calibration(draft.estimate + extra, reply)
-        return reply, ledger.reported[0] if ledger.reported else draft.tokens + extra
 
 
 async def _fit(draft: Draft, harness: Harness, capacity: int) -> None:
@@ -95,7 +95,7 @@ async def _after_overflow(
     if not harness.manager:
         raise Overflow(f'{overflow} The context manager is off: "auto" would make room.') from overflow
     if _SMALLEST_WINDOW <= (limit := overflow.limit or refused.tokens) < refused.window:
-        thread.ledger.learned = (refused.gauge.subject, limit)
+        thread.ledger.learn_window(refused.gauge.subject, limit)
     thread.warn("inner", f"A request of about {refused.tokens:,} tokens did not fit, so the context is cut.")
     draft = await harness.draft(thread)
     draft.overflowed = True
@@ -118,7 +118,7 @@ def _is_answer(thread: Thread, harness: Harness, reply: AIMessage) -> bool:
     if thread.ledger.nudges >= _NUDGES:
         thread.warn("inner", f"The answer is taken as it is, though the model was told twice: {problem}")
         return True
-    thread.ledger.nudges += 1
+    thread.ledger.record_nudge(True)
     _tell(thread, problem)
     return False
 

@@ -10,11 +10,11 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from ..context.groups import groups, paired
 from ..context.previews import clip
 from ..core.messages import call_text, calls_of, encodable, tag_of, tagged, text_of, turn_of
-from ..core.state import Deed
+from ..core.state import SideEffect
 from ..core.thread import Thread, fingerprint
-from ..review.schedule import note_turn
+from ..review.schedule import with_turn
 from ..review.view import add_to_digest
-from .harness import Harness
+from .harness import END, Harness
 
 
 async def take_in(thread: Thread, harness: Harness) -> None:
@@ -32,9 +32,26 @@ async def take_in(thread: Thread, harness: Harness) -> None:
             add_to_digest(thread, group)
         if isinstance(group[0], AIMessage) and not kind:
             wrote |= _close(thread, harness, group)
-    ledger.closed, ledger.refused = ledger.turn, {}
+    ledger.close_turn()
     if wrote:
         await harness.snapshot(thread, by_agent=True)
+
+
+async def take_results(thread: Thread, harness: Harness) -> str:
+    """The host wants another reply, even after an answer. A limit or a verdict that ended the run holds."""
+    if thread.ledger.next != END or thread.status == "done":
+        thread.status = None
+    await take_in(thread, harness)
+    thread.ledger.record_answer(False)
+    return "offloader"
+
+
+async def take_answer(thread: Thread, harness: Harness) -> str:
+    """The host would end here, so the last turn is the answer."""
+    await take_in(thread, harness)
+    thread.ledger.record_answer(True)
+    thread.status = None
+    return "offloader"
 
 
 def _is_message(thread: Thread, message: BaseMessage) -> bool:
@@ -51,11 +68,11 @@ def _numbered(thread: Thread, message: BaseMessage) -> BaseMessage:
         message.content = encodable(message.content)
     if isinstance(message, AIMessage) and "note" not in tag and (turn := turn_of(message)) > ledger.turn:
         thread.turns[str(turn)] = {"parent": ledger.head}
-        ledger.turn = ledger.head = ledger.reviewed = turn
-    for number, deeds in tag.get("deeds", {}).items():
+        ledger.adopt_turn(turn)
+    for number, effects in tag.get("deeds", {}).items():
         if "deeds" not in (record := thread.turns.get(number, {})):
-            thread.turns[number] = {**record, "deeds": deeds}
-            ledger.edited = max(ledger.edited, int(number))  # so that a repeat is held
+            thread.turns[number] = {**record, "deeds": effects}
+            ledger.record_edit(int(number))  # so that a repeat is held
     return message
 
 
@@ -63,20 +80,21 @@ def _close(thread: Thread, harness: Harness, group: Sequence[BaseMessage]) -> bo
     """Returns whether the turn may have changed anything."""
     reply, *results = group
     made = list(zip(calls_of(reply), results, strict=False))
-    deeds = [_deed(harness, call, result) for call, result in made if call["id"] not in thread.ledger.refused]
-    deeds += [deed for result in results for deed in tag_of(result).get("delegated", [])]
-    if deeds := [deed for deed in deeds if deed["effects"] != "none"]:
-        turn = str(turn_of(reply))
-        thread.turns[turn] = {**thread.turns.get(turn, {}), "deeds": deeds}
-        thread.ledger.acted = True
+    ledger, turn = thread.ledger, turn_of(reply)
+    effects = [
+        _side_effect(harness, call, result) for call, result in made if call["id"] not in ledger.refused
+    ]
+    effects += [effect for result in results for effect in tag_of(result).get("delegated", [])]
+    if effects := [effect for effect in effects if effect["effects"] != "none"]:
+        thread.turns[str(turn)] = {**thread.turns.get(str(turn), {}), "deeds": effects}
     if made:
-        thread.ledger.used.seconds += max(tag_of(result).get("seconds", 0) for result in results)
+        ledger.use(seconds=max(tag_of(result).get("seconds", 0) for result in results))
         direct = [result for call, result in made if _returns_direct(harness, call, result)]
         answering = harness.answer_format and any(r.name == harness.answer_format.tool.name for r in direct)
-        thread.ledger.answered = bool(answering) or len(direct) == len(made)
-    if harness.review and harness.review.schedule == "adaptive" and turn_of(reply) > thread.ledger.reviewed:
-        note_turn(thread, group)
-    return bool(deeds)
+        ledger.record_answer(bool(answering) or len(direct) == len(made))
+    watched = harness.review and harness.review.schedule == "adaptive" and turn > ledger.reviewed
+    ledger.record_results(bool(effects), with_turn(ledger.recent, group) if watched else ledger.recent)
+    return bool(effects)
 
 
 def _returns_direct(harness: Harness, call: ToolCall, result: BaseMessage) -> bool:
@@ -84,12 +102,12 @@ def _returns_direct(harness: Harness, call: ToolCall, result: BaseMessage) -> bo
     return bool(tool and tool.return_direct) and isinstance(result, ToolMessage) and result.status != "error"
 
 
-def _deed(harness: Harness, call: ToolCall, result: BaseMessage) -> Deed:
+def _side_effect(harness: Harness, call: ToolCall, result: BaseMessage) -> SideEffect:
     effects = harness.effects(call["name"])
     if effects != "irreversible":
-        return Deed(call=clip(call_text(call), 30), effects=effects)
+        return SideEffect(call=clip(call_text(call), 30), effects=effects)
     outcome = " ".join(clip(text_of(result), 30).split())
-    return Deed(
+    return SideEffect(
         call=f"{clip(call_text(call), 100)} -> {outcome}", effects=effects, key=call_key(harness, call)
     )
 

@@ -11,9 +11,10 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.store.base import GetOp, PutOp
 
 from ..context.groups import INTERRUPTED
+from ..core.internals import graph_namespace, step_id
 from ..core.io import either
 from ..core.messages import calls_of
-from ..core.thread import Thread, fingerprint, store_namespace
+from ..core.thread import GRAPH, Thread, fingerprint, store_namespace
 from .harness import Harness
 
 
@@ -22,18 +23,17 @@ class Journal:
         self._thread, self._call = thread, call
         needed = harness.effects(call["name"]) != "none" and not harness.metadata(call["name"]).get("resumes")
         # A host agent retries calls and redacts their results in its own way, which a record would defeat.
-        needed = needed and not thread.prefix
+        needed = needed and thread.host is GRAPH
         self._store = thread.runtime.store if needed and thread.id is not None else None
         if self._store:
-            # The namespace ends in the step's id, which is the same when the step runs again.
-            self._step = thread.config.get("configurable", {}).get("checkpoint_ns", "")
+            self._step = step_id(thread.config)
             ids = next(
                 (ids for m in reversed(thread.messages) if (ids := [c["id"] for c in calls_of(m)])), []
             )
             slot = ids.index(call["id"]) if call["id"] in ids else call["id"]
             self._at = (
                 store_namespace(thread.id or "", "calls"),
-                f"{fingerprint(self._step.rpartition('|')[0], 8)}-{slot}",
+                f"{fingerprint(graph_namespace(thread.config), 8)}-{slot}",
             )
 
     async def earlier_result(self) -> ToolMessage | None:

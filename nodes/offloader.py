@@ -11,9 +11,8 @@ async def offloader(thread: Thread, harness: Harness) -> str:
     await take_in(thread, harness)
     if thread.status:
         return END
-    ledger.strategy = None
-    if harness.manager and not ledger.answered:
-        ledger.strategy = await harness.manager.run(await harness.draft(thread), may_pay=False)
+    manager = None if ledger.answered else harness.manager
+    ledger.hand_over(manager and await manager.run(await harness.draft(thread), may_call_model=False))
     if harness.review and trigger(thread, harness.review):
         return "reviewer"
     if ledger.answered:

@@ -1,4 +1,4 @@
-"""What is done to a reply before its calls run: mend their ids, and decide which must not run."""
+"""What is done to a reply before its calls run: repair their ids, and decide which must not run."""
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
@@ -32,9 +32,7 @@ def with_unique_ids(thread: Thread, harness: Harness, reply: AIMessage) -> AIMes
     )
 
 
-def refusals(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage) -> dict[str, str]:
-    """By call id, what the model is told in place of a result."""
-    refused: dict[str, str] = {}
+def refuse_calls(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage) -> None:
     for index, call in enumerate(reply.tool_calls):
         effects = harness.effects(call["name"])
         if was_cut_off(raw):
@@ -48,19 +46,19 @@ def refusals(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage)
         else:
             reason = _ration_advice(thread, harness, call)
         if reason:
-            refused[call["id"] or ""] = f"This call was not run: {reason}"
-    return refused
+            thread.ledger.refuse(call["id"] or "", f"This call was not run: {reason}")
 
 
 def _hold_repeat(thread: Thread, key: str) -> str | None:
     ledger = thread.ledger
-    made = [(turn, deed["call"]) for turn, deed in thread.irreversible() if deed.get("key") == key]
+    made = [(turn, call["call"]) for turn, call in thread.irreversible() if call.get("key") == key]
     if not made or max(made)[0] > ledger.edited:
         return None
-    warned = ledger.held.pop(key, None)
-    if any(isinstance(message, ToolMessage) and turn_of(message) == warned for message in thread.messages):
+    warned = ledger.held.get(key)
+    confirmed = any(isinstance(m, ToolMessage) and turn_of(m) == warned for m in thread.messages)
+    ledger.hold(key, not confirmed)
+    if confirmed:
         return None
-    ledger.held[key] = ledger.turn
     turn, text = max(made)
     when = f"in turn {turn}" if turn else "before your task began"
     return f"it was made {when} and cannot be undone: {text}\nRepeat it if you do want it twice."
@@ -70,9 +68,6 @@ def _ration_advice(thread: Thread, harness: Harness, call: ToolCall) -> str | No
     review = harness.review
     if not review or not review.advisor or call["name"] != ADVISOR:
         return None
-    thread.ledger.used.advice += 1
-    return (
-        "there is no advice left. Go on by yourself."
-        if thread.ledger.used.advice > review.max_advice
-        else None
-    )
+    thread.ledger.use(advice=1)
+    spent = thread.ledger.used.advice > review.max_advice
+    return "there is no advice left. Go on by yourself." if spent else None

@@ -3,7 +3,6 @@
 from langgraph.types import interrupt
 
 from ..core.errors import SculptError
-from ..core.state import Setback
 from ..core.thread import Thread
 from ..models import ModelError
 from ..review import Review, Verdict
@@ -32,40 +31,37 @@ async def reviewer(thread: Thread, harness: Harness) -> str:
     pending = Pending(verdict=verdict, by="model" if harness.reviewer else "person", trigger=why)
 
     acts = verdict is not None and not problem and verdict.action != "pass_through"
-    if verdict:  # else the review is still due, once its setback is over
-        ledger.false_alarms = 0 if acts or why in (ANSWER, ROUTINE) else ledger.false_alarms + 1
-        ledger.reviewed, ledger.acted = ledger.turn, False
-        if why != ROUTINE:  # a routine review should not hide a loop that has just begun
-            ledger.recent = []
+    if verdict:  # else the review is still due, once its back-off is over
+        ledger.record_review(why == ROUTINE, false_alarm=not acts and why not in (ANSWER, ROUTINE))
     if verdict and acts:
-        ledger.pending = pending.model_dump()
+        ledger.set_pending(pending.model_dump())
         return verdict.action
     record(thread, pending, problem)
     return END if ledger.answered else "pass_through"
 
 
 async def _ask_model(thread: Thread, harness: Harness, reviewer: Reviewer, why: str) -> Judgement:
-    setbacks, error, choices = thread.ledger.setbacks, None, choices_for(thread, reviewer.options)
+    error, choices = None, choices_for(thread, reviewer.options)
     try:
         judgement = await reviewer.judge(thread, harness.frame, choices, why)
     except ModelError as failure:
         judgement, error = Judgement(None, str(failure)), failure
     # One that insists on what the limits bar is working; one that cannot fill in a verdict is not.
     if (verdict := judgement.verdict) and (not judgement.problem or verdict.action in choices.barred):
-        setbacks.pop(ROLE, None)
+        thread.ledger.record_success(ROLE)
         if judgement.problem and thread.ledger.answered:
             thread.warn(ROLE, f"The answer stands, though the reviewer objects to it. {judgement.problem}")
         return judgement
 
-    setback = setbacks[ROLE] = setbacks.get(ROLE, Setback()).again(thread.ledger.turn, first_wait=1)
+    failures = thread.ledger.record_failure(ROLE, first_wait=1).count
     # No later review can make up for that of an answer.
     required = reviewer.options.required
     missed_answer = thread.ledger.answered and (error is not None or required)
-    down = setback.count >= _DOWN_FOR_GOOD or missed_answer or (error is not None and error.permanent)
+    down = failures >= _DOWN_FOR_GOOD or missed_answer or (error is not None and error.permanent)
     if down and (harness.workspace is not None if required is None else required):
         raise SculptError(
             f"The run stopped because its reviewer is down. {judgement.problem} Resume it once that is "
-            "mended, or set review.required to false to go on unsupervised."
+            "fixed, or set review.required to false to go on unsupervised."
         ) from error
     state = (
         "THE RUN IS NOT SUPERVISED: the reviewer is down" if down else "A review failed and counts as a pass"

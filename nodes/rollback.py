@@ -13,7 +13,7 @@ from ..context.edits import commit_edit
 from ..context.groups import groups, paired
 from ..core.io import off_loop
 from ..core.messages import from_user, note, tag_of, text_of
-from ..core.thread import Thread
+from ..core.thread import GRAPH, Thread
 from ..review import Verdict
 from ..review.verdict import Unusable
 from .harness import Harness
@@ -23,7 +23,7 @@ _NAMED = 40
 
 def mark_rollback_point(thread: Thread, harness: Harness) -> None:
     """The state before this step is where the latest turn of the live branch left things."""
-    if thread.prefix:  # in a host agent that state lacks the turn, so the middleware marks it a step later
+    if thread.host is not GRAPH:  # there that state lacks the turn, so the middleware marks it a step later
         return
     head, files = str(thread.ledger.head), thread.ledger.files
     if (checkpoint := current_checkpoint(thread)) and (files or not harness.workspace):
@@ -67,18 +67,18 @@ async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: boo
     lasting = ("unknown",) if workspace and snapshot else ("unknown", "workspace")
     # Every later turn is abandoned, those of earlier attempts too, unless the restored context names them.
     abandoned = sorted(turn for turn in map(int, thread.turns) if turn > target)
-    deeds = [deed for turn in abandoned for deed in thread.turns[str(turn)].get("deeds", [])]
+    effects = [effect for turn in abandoned for effect in thread.turns[str(turn)].get("deeds", [])]
     told = "\n".join(
         text_of(message) for message in draft.messages if tag_of(message).get("note") == "notice"
     )
     lines = _listed(
         "These calls were made in an attempt that is no longer shown, and their effects may remain:",
-        [deed["call"] for deed in deeds if deed["effects"] in lasting and deed["call"] not in told],
+        [effect["call"] for effect in effects if effect["effects"] in lasting and effect["call"] not in told],
     )
     lines += _listed("These files may differ from what you saw above:", files.left)
     if lines:
         draft.become([*draft.messages, note("notice", "\n".join(lines), ledger.turn + 1)])
-    ledger.head = target
+    ledger.return_to(target)
     await commit_edit(draft, "rollback", "verdict", (files.restored, files.left))
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from ..context.edits import commit_edit
 from ..context.groups import removable_ids, span
 from ..context.summaries import ROLE, summarize_run
-from ..core.documents import validate
+from ..core.config.documents import validate
+from ..core.config.values import Count, Options
 from ..core.errors import SettingsError
 from ..core.thread import LimitReached, Thread
-from ..core.values import Count, Options
 from ..review import Verdict
 from ..review.choices import choices_for, ranges
 from ..review.rewriting import of_turns, turn_ranges
@@ -83,13 +83,13 @@ async def _compact(thread: Thread, harness: Harness, turns: str, summary: str | 
     runs = draft.removable_runs(of_turns(draft.messages, turns))
     if not thread.caller.cumulative:
         thread.renew_allowance()
-    thread.ledger.setbacks.pop(ROLE, None)
+    thread.ledger.record_success(ROLE)  # a person asks, so there is no waiting
     for run in runs:
         if summary is None:
             if not await summarize_run(draft, run):
                 raise Unusable("No summary could be made, so nothing was changed.")
         elif run is runs[0]:
-            draft.stand_in(run, "summary", f"{draft.marker_for(run)}\n{summary}".strip())
+            draft.replace_with(run, "summary", f"{draft.marker_for(run)}\n{summary}".strip())
         else:
             draft.remove(run)
     await commit_edit(draft, "compaction", SOURCE)

@@ -34,7 +34,7 @@ class _TooSlow(Exception):
 
 
 async def run_call(harness: Harness, request: ToolCallRequest, execute: Execute) -> Result:
-    thread, call = Thread.open(request.state, harness.limits), request.tool_call
+    thread, call = harness.open(request.state), request.tool_call
     journal, had = Journal(thread, harness, call), thread.left().seconds
     if refusal := thread.ledger.refused.get(call["id"] or ""):
         result = _error(call, refusal)
@@ -65,7 +65,7 @@ async def run_call(harness: Harness, request: ToolCallRequest, execute: Execute)
         )
         thread.emit(event, result=[message])
     if thread.spent and isinstance(result, ToolMessage):
-        return Command(update={"messages": [result], f"{thread.prefix}usage": thread.spent})
+        return Command(update={"messages": [result], f"{thread.host.prefix}usage": thread.spent})
     return result
 
 

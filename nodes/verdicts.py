@@ -9,9 +9,9 @@ from ..context import Draft
 from ..context.edits import commit_edit
 from ..context.previews import clip
 from ..context.transcript import transcript
+from ..core.config.values import word
 from ..core.events import VerdictEvent
 from ..core.thread import Thread
-from ..core.values import word
 from ..review import Verdict
 from ..review.choices import choices_for
 from ..review.rewriting import rewrite
@@ -33,7 +33,8 @@ class Pending(BaseModel):
 
 async def carry_out(thread: Thread, harness: Harness) -> str:
     """The rewrite, rollback and finish nodes. It pays no model, so an interrupt may run it again."""
-    pending, thread.ledger.pending = Pending.model_validate(thread.ledger.pending), None
+    pending = Pending.model_validate(thread.ledger.pending)
+    thread.ledger.set_pending(None)
     try:
         if harness.review and harness.review.approve and pending.by == "model":
             pending = await _approved(thread, harness, pending)
@@ -55,7 +56,6 @@ async def enact(thread: Thread, harness: Harness, pending: Pending, force: bool 
     if verdict.action == "rollback":
         what, text = f"the run was rolled back to turn {verdict.turn}: the turns since are abandoned", ""
         await roll_back(draft, harness, verdict, force)
-        ledger.used.returns.append(ledger.head)
     else:
         items = verdict.context or []
         what = "the context was rewritten to this"
@@ -63,9 +63,7 @@ async def enact(thread: Thread, harness: Harness, pending: Pending, force: bool 
         await commit_edit(draft, "rewrite", "verdict")
     if thread.digest:
         add_edit_to_digest(thread, what, text)
-    ledger.steered = ledger.reviewed = ledger.turn
-    ledger.answered, ledger.recent = False, []
-    ledger.used.edits += pending.by == "model"
+    ledger.record_steering(pending.by == "model")
     thread.status = None
     if harness.answer_format:
         thread.writes["structured_response"] = None
@@ -109,13 +107,12 @@ def record(thread: Thread, pending: Pending, problem: str | None = None) -> None
     ledger, verdict = thread.ledger, pending.verdict
     action = verdict.action if verdict and not problem else "pass_through"
     if verdict:
-        if verdict.strategy_notes is not None:
-            ledger.notes = clip(verdict.strategy_notes, 2_000)
+        notes = ledger.notes if verdict.strategy_notes is None else clip(verdict.strategy_notes, 2_000)
         outcome = " (not applied)" * bool(problem)
         line = f"turn {ledger.turn}: {verdict.action}{outcome}: {clip(verdict.reason, 40)}"
         # A pass is soon of no interest, so only the latest is remembered.
         earlier = [old for old in ledger.verdicts if old.split(": ")[1] != "pass_through"]
-        ledger.verdicts = [*earlier, line][-_REMEMBERED_VERDICTS:]
+        ledger.remember(notes, [*earlier, line][-_REMEMBERED_VERDICTS:])
     event = VerdictEvent(
         type="verdict",
         turn=ledger.turn,

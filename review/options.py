@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from ..core.config.problems import suggestion
+from ..core.config.values import AnySpelling, Count, Options, Positive, word
 from ..core.events import Action
-from ..core.problems import suggestion
-from ..core.values import AnySpelling, Count, Options, Positive, word
 
 PROFILES = ("conservative", "interventionist")
 Schedule = Literal["adaptive", "every_turn"]

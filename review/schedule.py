@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from langchain_core.messages import BaseMessage, ToolMessage
 
 from ..core.messages import call_text, calls_of, text_of
-from ..core.state import Setback
 from ..core.thread import Thread, fingerprint
 from .options import Review
 
@@ -16,14 +15,14 @@ _LONGEST_CYCLE = 5
 _REMEMBERED = 60
 
 
-def note_turn(thread: Thread, group: Sequence[BaseMessage]) -> None:
+def with_turn(recent: list[tuple[str, bool]], group: Sequence[BaseMessage]) -> list[tuple[str, bool]]:
     reply, *results = group
     text = "\n".join([*map(call_text, calls_of(reply)), *map(text_of, results or [reply])])
     failed = bool(results) and all(isinstance(r, ToolMessage) and r.status == "error" for r in results)
-    key, recent = fingerprint(text, 8), thread.ledger.recent
+    key = fingerprint(text, 8)
     # Every checkpoint holds this. No loop and no run of errors reaches back far past a turn that is new.
     new = not failed and all(key != other for other, _ in recent[-_LONGEST_CYCLE:])
-    thread.ledger.recent = [*recent, (key, failed)][-(_LONGEST_CYCLE if new else _REMEMBERED) :]
+    return [*recent, (key, failed)][-(_LONGEST_CYCLE if new else _REMEMBERED) :]
 
 
 def trigger(thread: Thread, review: Review) -> str | None:
@@ -33,7 +32,7 @@ def trigger(thread: Thread, review: Review) -> str | None:
         return None
     if ledger.answered and (review.answers is True or (review.answers and ledger.acted)):
         return ANSWER
-    if ledger.turn < ledger.setbacks.get(ROLE, Setback()).retry_at:
+    if ledger.backs_off(ROLE):
         return None
     if ledger.answered and not review.answers:
         return None

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from ..core.config.values import AnySpelling
 from ..core.events import Action, Outcome
-from ..core.values import AnySpelling
 
 EDITS: tuple[Action, ...] = ("rewrite_context", "rollback")
 

@@ -93,7 +93,7 @@ def follow_input(thread: Thread) -> None:
 
 
 def forget(thread: Thread) -> None:
-    thread.ledger.notes, thread.ledger.verdicts = "", []
+    thread.ledger.remember("", [])
     thread.digest.update(dict.fromkeys(_digest(thread)))
 
 

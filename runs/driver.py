@@ -17,6 +17,7 @@ from ..checkpoints import open_sqlite
 from ..context.previews import clip
 from ..core.errors import SculptError, SettingsError, explain
 from ..core.events import Event
+from ..core.internals import step_id
 from ..core.messages import tagged
 from ..core.secrets import storable
 from ..core.thread import CALLER, Caller, Thread, fingerprint
@@ -178,10 +179,10 @@ class Driver:
         return f"The work is not done: the check `{command}` fails.\n{output}"
 
     def _is_stale(self, found: Verified) -> bool:
-        """Between sittings, a person may mend what failed a check of their own, or change the check."""
+        """Between sittings, a person may fix what failed a check of their own, or change the check."""
         since = takewhile(lambda entry: entry is not found, reversed(self._log.entries))
-        mendable = not (found["passed"] or self._start["task"])
-        return any(entry["type"] == "resume" and (mendable or "verify" in entry) for entry in since)
+        fixable = not (found["passed"] or self._start["task"])
+        return any(entry["type"] == "resume" and (fixable or "verify" in entry) for entry in since)
 
     def _out_of_money(self) -> bool:
         """Asked before each paid call. The log also has the calls of steps that were never saved."""
@@ -190,7 +191,7 @@ class Driver:
         return (cap is not None and self._writer.dollars >= cap) or self._hooks.out_of_money()
 
     def _record(self, event: Event, messages: Messages) -> None:
-        self._write(event, messages, _step(get_config().get("configurable", {}).get("checkpoint_ns", "")))
+        self._write(event, messages, _step(step_id(get_config())))
         if event["type"] == "warning" and event["source"] == "store":  # the call would run with no record
             raise SculptError("The checkpoints cannot be written. If the disk is full, free some space.")
 

@@ -85,7 +85,7 @@ class Stop(TypedDict):
     traceback: str | None
     """Only of an error that was not foreseen."""
     overflowed: NotRequired[bool]
-    """The error is that the context outgrew the window, which no second try would mend."""
+    """The error is that the context outgrew the window, which no second try would fix."""
 
 
 Entry = Event | Start | Resume | Ready | Verified | Stop

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..core.config.problems import suggestion
 from ..core.errors import SculptError, SettingsError
-from ..core.problems import suggestion
 from .log import LOG, is_run
 from .summary import Summary
 

@@ -7,9 +7,11 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 
 from ..core.io import run_blocking
-from ..core.thread import Thread
+from ..core.thread import NO_LIMITS, Limits, logger
+from ..core.usage import Spend, Usage, add_usage
 from ..graph.settings import AgentSettings
 from ..models import Model, ModelError, make_model
+from ..models.model import Account
 from ..review import Verdict
 from ..review.verdict import Unusable, read_verdict
 
@@ -31,6 +33,23 @@ class Trial:
     problem: str | None
 
 
+class _Tally(Account):
+    def __init__(self) -> None:
+        self.config, self.usage = {}, Usage()
+
+    def left(self) -> Limits:
+        return NO_LIMITS
+
+    def check_limits(self) -> None:
+        """Two short calls need no limit."""
+
+    def warn(self, source: str, message: str) -> None:
+        logger.warning("%s: %s", source, message)
+
+    def charge(self, role: str, spend: Spend, request: object, reply: object) -> None:
+        self.usage = add_usage(self.usage, {role: spend})
+
+
 def probe(settings: AgentSettings) -> list[Trial]:
     planned = [("A tool call", make_model(settings.inner), _call)]
     if settings.outer is not None and settings.outer != "human":
@@ -38,21 +57,21 @@ def probe(settings: AgentSettings) -> list[Trial]:
     return [_try(*trial) for trial in planned]
 
 
-def _try(what: str, model: Model, ask: Callable[[Model, Thread], Coroutine[Any, Any, None]]) -> Trial:
-    thread, problem = Thread({}), None
+def _try(what: str, model: Model, ask: Callable[[Model, Account], Coroutine[Any, Any, None]]) -> Trial:
+    account, problem = _Tally(), None
     try:
-        run_blocking(ask(model, thread))
+        run_blocking(ask(model, account))
     except (ModelError, Unusable) as error:
         problem = str(error)
-    return Trial(what, model.name, next((spend["cost_usd"] for spend in thread.usage.values()), 0), problem)
+    return Trial(what, model.name, next((spend["cost_usd"] for spend in account.usage.values()), 0), problem)
 
 
-async def _call(model: Model, thread: Thread) -> None:
+async def _call(model: Model, account: Account) -> None:
     tools = [{"type": "function", "function": _ECHO}]
-    reply = await model.ask(thread, "inner", [HumanMessage(_CALL)], tools=tools, attempts=_ATTEMPTS)
+    reply = await model.ask(account, "inner", [HumanMessage(_CALL)], tools=tools, attempts=_ATTEMPTS)
     if not reply.tool_calls:
         raise Unusable("It made no call. Check that the model and its server support tools.")
 
 
-async def _verdict(model: Model, thread: Thread) -> None:
-    read_verdict(await model.ask_json(thread, "outer", [HumanMessage(_REVIEW)], Verdict, attempts=_ATTEMPTS))
+async def _verdict(model: Model, account: Account) -> None:
+    read_verdict(await model.ask_json(account, "outer", [HumanMessage(_REVIEW)], Verdict, attempts=_ATTEMPTS))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ..core.documents import Document, validate
+from ..core.config.documents import Document, validate
 from ..core.errors import SettingsError
 from ..core.files import load_keys
 from ..core.secrets import REDACTED, VARIABLE, is_credential, redact, without_logins

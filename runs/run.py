@@ -138,5 +138,5 @@ def _create(folder: Path, start: Start, task: Task | None) -> None:
     except OSError as error:
         shutil.rmtree(draft, ignore_errors=True)
         raise SculptError(
-            f"No run can be made in {folder.parent}: {error.strerror}. Mend that, or give another --runs-dir."
+            f"No run can be made in {folder.parent}: {error.strerror}. Fix that, or give another --runs-dir."
         ) from error

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import SettingsError
-from ..graph.assembly import schema_of
 from ..graph.sculptor import Sculptor, build
 from ..graph.settings import Settings
 from ..tasks import Task
 from ..tools import sandbox_problem
-from ..tools.sources import provider_tools
 from .entries import Opening
 from .recipe import Recipe
 from .scripted import scripted_settings
@@ -47,11 +45,10 @@ def settings_for(recipe: Recipe, folder: Path, workspace: str | None, script: Ta
 def set_up(recipe: Recipe, folder: Path, workspace: str | None, script: Task | None) -> Setup:
     settings = settings_for(recipe, folder, workspace, script)
     graph = build(settings)
-    node: Any = graph.builder.nodes["tools"].runnable
     opening = Opening(
         written=recipe.written(),
         settings=settings.model_dump(mode="json", exclude={"checkpointer", "workspace"}),
-        tools=[*map(schema_of, node.tools_by_name.values()), *provider_tools(settings.tools)],
+        tools=list(graph.harness.frame.tools),
         versions={"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
     )
     return Setup(settings, graph, opening)

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from ..core.documents import Document
-from ..core.values import Options
+from ..core.config.documents import Document
+from ..core.config.values import Options
 from ..review import Verdict
 from .task import Task
 

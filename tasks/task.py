@@ -9,10 +9,10 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from ..core.documents import Document
+from ..core.config.documents import Document
+from ..core.config.problems import suggestion
+from ..core.config.values import Options, Seconds, word
 from ..core.errors import SculptError, SettingsError
-from ..core.problems import suggestion
-from ..core.values import Options, Seconds, word
 from ..tools import Sandbox, run_command
 from .copies import end_of, lay_over, links_out, remove
 from .verification import Verification, outcome, verify

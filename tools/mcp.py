@@ -21,9 +21,9 @@ from typing import Annotated, Any, Literal, Self
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
+from ..core.config.values import Location, Options, Seconds
 from ..core.errors import SettingsError
 from ..core.secrets import VARIABLE, is_secret_name, redact, remember_secret, without_logins
-from ..core.values import Location, Options, Seconds
 
 _LAST_WORDS = 600
 _GRACE = 6

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo
 
 from ..checkpoints import path_outside
+from ..core.config.values import Location, Options, word
 from ..core.errors import SettingsError
 from ..core.secrets import redact
-from ..core.values import Location, Options, word
 from .bubblewrap import bubblewrap_arguments, bubblewrap_fault
 
 _INHERITED = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "JAVA_HOME", "GOROOT")

@@ -16,13 +16,13 @@ from pydantic import (
 )
 
 from ..core.calling import usable_name
+from ..core.config.imports import import_path, imported
+from ..core.config.problems import suggestion
+from ..core.config.values import AnySpelling, Options
 from ..core.errors import SettingsError
-from ..core.imports import import_path, imported
 from ..core.io import run_on_new_loop
-from ..core.problems import suggestion
 from ..core.secrets import REDACTED, VARIABLE, is_credential, redact, without_logins
 from ..core.state import Effects
-from ..core.values import AnySpelling, Options
 from .mcp import ServerSetting, mcp_tools
 
 _Stated = Annotated[Literal["none", "workspace", "irreversible"], AnySpelling]

@@ -48,7 +48,7 @@ def subagent_tool(
             raise ToolException(f"Sub-agents may go only {max_depth} deep. Do this part yourself.")
         thread.check_limits()
         # What the caller would be kept from repeating, its sub-agent is too.
-        earlier = [deed for turn, deed in thread.irreversible() if turn <= thread.ledger.edited]
+        earlier = [made for turn, made in thread.irreversible() if turn <= thread.ledger.edited]
         task = HumanMessage(request.input)
         if earlier and (tool.metadata or {}).get("effects") == "irreversible":
             task = tagged(task, deeds={"0": earlier})
@@ -101,7 +101,7 @@ async def _run(
         await either(run, arun)
     finally:
         thread.add_usage({f"{name}/{role}": spend for role, spend in out.get("usage", {}).items()})
-        thread.delegated += [deed for turn, deed in Thread(out).irreversible() if turn]
+        thread.delegated += [made for turn, made in Thread(out).irreversible() if turn]
     return out
 
 

@@ -19,11 +19,11 @@ from pydantic.json_schema import SkipJsonSchema
 from ..checkpoints import Snapshots, is_env_file, thread_home
 from ..context.groups import INTERRUPTED
 from ..core.calling import calling_thread
+from ..core.config.values import Location, Options
 from ..core.errors import SculptError, SettingsError
 from ..core.home import private_folders
 from ..core.secrets import redact
-from ..core.thread import Thread, fingerprint
-from ..core.values import Location, Options
+from ..core.thread import Thread, caller_in, fingerprint
 from . import files, search
 from .sandbox import Sandbox, is_sealed, uses_bubblewrap
 from .shell import run_command
@@ -66,30 +66,30 @@ class Workspace:
         self.tools: list[BaseTool] = [self._bash(), *self._file_tools()]
 
     def folder(self, thread: Thread) -> Path:
+        return self._snapshots(thread.config).workspace
+
+    def snapshots(self, thread: Thread) -> Snapshots:
+        return self._snapshots(thread.config)
+
+    def _snapshots(self, config: RunnableConfig) -> Snapshots:
         source = self.options.path.resolve()
         if not source.is_dir():
             raise SettingsError(f"The workspace {source} is not a folder. Create it, or correct `workspace`.")
-        served = not _SERVER_KEYS.isdisjoint(thread.config.get("configurable", {}))
-        if not (served if self.options.per_thread is None else self.options.per_thread):
-            return source
-        copy = self._home(thread).resolve() / "workspace"
-        if not copy.is_dir():
-            copy_workspace(source, copy)
-        return copy
-
-    def snapshots(self, thread: Thread) -> Snapshots:
-        return Snapshots(self.folder(thread), (thread.caller.home or self._home(thread)) / "snapshots")
-
-    def _home(self, thread: Thread) -> Path:
-        run_id = thread.config.get("configurable", {}).get("run_id")  # a server's run may have no thread
-        owner = thread.id if thread.id is not None else run_id and str(run_id)
-        return thread_home(owner) / fingerprint(str(self.options.path.resolve()), 8)
+        given = config.get("configurable", {})
+        owner = given.get("run_id") if given.get("thread_id") is None else given["thread_id"]
+        home = thread_home(None if owner is None else str(owner)) / fingerprint(str(source), 8)
+        served, folder = not _SERVER_KEYS.isdisjoint(given), source
+        if served if self.options.per_thread is None else self.options.per_thread:
+            folder = home.resolve() / "workspace"
+            if not folder.is_dir():
+                copy_workspace(source, folder)
+        return Snapshots(folder, (caller_in(config).home or home) / "snapshots")
 
     @contextmanager
     def _open(self, config: RunnableConfig, writing: bool = False) -> Generator[Path]:
         """The calling thread's folder. Failures inside become results that the model can act on."""
         try:
-            snapshots = self.snapshots(Thread({}, config=config))
+            snapshots = self._snapshots(config)
             with snapshots.agent_at_work() if writing else nullcontext():
                 yield snapshots.workspace
         except (SculptError, OSError, ValueError, ToolException) as error:

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from ...core.problems import suggestion
-from ...core.values import word
+from ...core.config.problems import suggestion
+from ...core.config.values import word
 
 BASELINE = "inner_only"
 BUILT_IN = (BASELINE, "outer_harness", "outer_only")

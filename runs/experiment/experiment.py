@@ -13,12 +13,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ...core.documents import Document
+from ...core.config.documents import Document
+from ...core.config.values import Positive
 from ...core.errors import SettingsError
 from ...core.files import load_keys
 from ...core.secrets import storable
 from ...core.thread import fingerprint
-from ...core.values import Positive
 from ...graph.settings import Settings
 from ...tasks import Task, load_task, shipped_tasks
 from ...tasks.copies import entries

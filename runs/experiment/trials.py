@@ -70,7 +70,7 @@ def spent(trial: Trial) -> float:
 
 
 def decisive(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """More patience with a provider mends an error, and is no reason to pay for finished runs again."""
+    """More patience with a provider fixes an error, and is no reason to pay for finished runs again."""
 
     def model(setting: Any) -> Any:
         options: dict[str, Any] = setting if isinstance(setting, dict) else {"model": setting}

@@ -16,9 +16,9 @@ from .meter import Meter
 from .own_runs import read_run
 from .player import Player
 from .policy import Policy
+from .recorded import RecordedModel
 from .recording import Recording
 from .score import Score
-from .stand_ins import StandIn
 from .transcripts import read_transcripts
 
 USUAL_MODEL = "gpt-5.4-mini"
@@ -68,9 +68,9 @@ def replay(
     everything = _read(path)
     if not (recordings := [recording for recording in everything if recording.turns]):
         raise SettingsError(f"{path}: there is no reply of a model's in it, and so nothing to replay.")
-    mended = sum((recording.mended for recording in recordings), Counter[str]())
-    mended["runs with no reply left out"] = len(everything) - len(recordings)
-    notes = [f"In the transcripts, {what}: {count}." for what, count in mended.items() if count]
+    repaired = sum((recording.repaired for recording in recordings), Counter[str]())
+    repaired["runs with no reply left out"] = len(everything) - len(recordings)
+    notes = [f"In the transcripts, {what}: {count}." for what, count in repaired.items() if count]
 
     given = {key: value for key, value in (("window", window), ("inner", model)) if value is not None}
     policies = [Policy.read(file, given, _recorded_model(recordings)) for file in settings or [None]]
@@ -109,7 +109,7 @@ def _recorded_model(recordings: Sequence[Recording]) -> str:
 
 
 def _is_priced(name: str) -> bool:
-    return Tariff(StandIn(model_name=name), None).spend([], [], AIMessage(""))["cost_usd"] is not None
+    return Tariff(RecordedModel(model_name=name), None).spend([], [], AIMessage(""))["cost_usd"] is not None
 
 
 def _unpriced(model: str) -> str:

@@ -23,8 +23,8 @@ from ...models.prices import Tariff
 from ...models.providers import split_name
 from .meter import Meter, Role
 from .policy import spec_of
+from .recorded import RecordedModel, known_window, recorded_tools
 from .recording import Recording
-from .stand_ins import StandIn, known_window, recorded_tools
 
 _CONFIG: RunnableConfig = {"recursion_limit": 10**9, "configurable": {"thread_id": "replay"}}
 _NO_LIMITS = dict.fromkeys(("max_turns", "max_cost_usd", "max_seconds", "tool_timeout"))
@@ -86,7 +86,7 @@ class Player:
         if not (window := window or spec.window or known_window(str(spec.model))):
             window = DEFAULT_WINDOW
             self.notes.append(f"The window of {name} is unknown, so {window:,} tokens are assumed.")
-        chat = StandIn(
+        chat = RecordedModel(
             model_name=name,
             base_url=url and str(url),
             max_tokens=spec.max_tokens,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from ...core.documents import Document, validate
+from ...core.config.documents import Document, validate
 from ...graph.settings import Settings
 from ...models import ModelSpec
 

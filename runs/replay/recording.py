@@ -34,7 +34,7 @@ class Recording:
         model: str | None = None,
     ) -> None:
         self.name, self.model = name, model
-        self.mended = Counter[str]()
+        self.repaired = Counter[str]()
         opening = list(takewhile(lambda message: isinstance(message, SystemMessage), messages))
         self.system = "\n".join(map(text_of, opening))
         self.turns: list[Turn] = []
@@ -52,7 +52,7 @@ class Recording:
             elif not isinstance(message, AIMessage):
                 said.append(message)
             elif not message.tool_calls and not text_of(message).strip():
-                self.mended["empty replies left out"] += 1
+                self.repaired["empty replies left out"] += 1
             elif not said and self.turns and _continues(self.turns[-1].reply, message):
                 self.turns[-1].reply = _joined(self.turns[-1].reply, message)
             else:
@@ -73,14 +73,14 @@ class Recording:
                 if place not in turn.results and (unnamed or call["id"] == result.tool_call_id):
                     turn.results[place] = result
                     return
-        self.mended["results without a call left out"] += 1
+        self.repaired["results without a call left out"] += 1
 
     def _pair(self) -> None:
         numbers = count(1)
         for turn in self.turns:
             calls = [{**call, "id": f"call_{next(numbers):04}"} for call in turn.reply.tool_calls]
             if missing := len(calls) - len(turn.results):
-                self.mended["calls without a result"] += missing
+                self.repaired["calls without a result"] += missing
             blank = ToolMessage("(no result)", tool_call_id="")
             turn.reply = AIMessage(turn.reply.content, tool_calls=calls)
             turn.results = {

@@ -56,7 +56,7 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             raise SettingsError(
                 f"line {error.lineno}, column {error.colno}: this is not JSON "
-                f"({error.msg.removesuffix(' at')}). Mend it, or remove the line if it was cut short."
+                f"({error.msg.removesuffix(' at')}). Fix it, or remove the line if it was cut short."
             ) from None
         except RecursionError:
             raise SettingsError(f"line {line}: {_TOO_DEEP}") from None

@@ -3,8 +3,8 @@
 import asyncio
 
 import pytest
-from scenes import both_ways, chat, managed, reachable, results_in, returning, shown, tool_names, warnings
 from scripted import Scripted, call, calls, events, fetches, filler, run, sculptor, text_in
+from shorthand import both_ways, chat, managed, reachable, results_in, returning, shown, tool_names, warnings
 
 from context_sculpting.context import pin
 

@@ -2,8 +2,8 @@
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
-from scenes import IMAGE, chat, managed, reachable, results_in, retrieve, returning, tool_names
 from scripted import Scripted, call, calls, events, fetches, filler, references_in, run, sculptor, text_in
+from shorthand import IMAGE, chat, managed, reachable, results_in, retrieve, returning, tool_names
 
 from context_sculpting.context import Offload
 

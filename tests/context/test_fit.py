@@ -2,7 +2,6 @@
 
 import pytest
 from langchain_core.messages import HumanMessage
-from scenes import IMAGE, both_ways, chat, managed, reachable, retrieve, returning, shown, verdicts, warnings
 from scripted import (
     Scripted,
     call,
@@ -16,6 +15,18 @@ from scripted import (
     sculptor,
     size_of,
     text_in,
+)
+from shorthand import (
+    IMAGE,
+    both_ways,
+    chat,
+    managed,
+    reachable,
+    retrieve,
+    returning,
+    shown,
+    verdicts,
+    warnings,
 )
 
 from context_sculpting.context import ContextInjector, ContextManager, pin

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
-from scenes import both_ways, managed, warnings
 from scripted import Scripted, events, fetches, filler, run, sculptor, text_in
+from shorthand import both_ways, managed, warnings
 
 from context_sculpting.context import ContextInjector, Offload
 from context_sculpting.graph import SettingsError

@@ -3,19 +3,6 @@
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
-from scenes import (
-    both_ways,
-    chat,
-    extends,
-    managed,
-    reachable,
-    results_in,
-    retrieve,
-    returning,
-    rewriting,
-    shown,
-    warnings,
-)
 from scripted import (
     THREAD,
     Scripted,
@@ -29,6 +16,19 @@ from scripted import (
     run,
     sculptor,
     text_in,
+)
+from shorthand import (
+    both_ways,
+    chat,
+    extends,
+    managed,
+    reachable,
+    results_in,
+    retrieve,
+    returning,
+    rewriting,
+    shown,
+    warnings,
 )
 
 from context_sculpting.context import Offload, pin

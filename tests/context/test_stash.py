@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.memory import InMemoryStore
-from scenes import both_ways, managed, results_in, retrieve, returning, warnings
 from scripted import Scripted, call, events, fetches, filler, references_in, run, sculptor, text_in
+from shorthand import both_ways, managed, results_in, retrieve, returning, warnings
 
 from context_sculpting.context import Offload
 
@@ -142,14 +142,16 @@ def test_a_reference_resolves_in_a_new_process_with_a_checkpointer_alone(tmp_pat
     program = """
 import sys
 from langgraph.checkpoint.sqlite import SqliteSaver
-from scenes import retrieve
+from shorthand import retrieve
 from scripted import Scripted, sculptor
 with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
     inner = Scripted()
     print(retrieve(sculptor(inner, checkpointer=saver), inner, reference=sys.argv[2], line_range="1000").text)
 """
     command = [sys.executable, "-c", program, tmp_path / "threads.db", references_in(inner.requests[-1])[0]]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, cwd=Path(__file__).parents[1] / "support", capture_output=True, text=True, check=True
+    )
     assert done.stdout.startswith("1000: doc line 1000 ")
 
 

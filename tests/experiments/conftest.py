@@ -1,5 +1,5 @@
 import pytest
-from lab import works
+from experiment_files import works
 from openai_server import OpenAIServer
 
 

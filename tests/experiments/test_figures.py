@@ -4,7 +4,7 @@ import csv
 import math
 
 import pytest
-from lab import FLAT_PRICE, LARGE, SMALL, experiment, results, write_experiment
+from experiment_files import FLAT_PRICE, LARGE, SMALL, experiment, results, write_experiment
 from openai_server import Failure
 
 from context_sculpting.runs.experiment.intervals import paired, wilson

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from lab import experiment
+from experiment_files import experiment
 from task_folders import make_task
 
 from context_sculpting.cli import main

@@ -7,8 +7,8 @@ import sys
 import threading
 
 import pytest
+from experiment_files import FLAT_PRICE, LARGE, SMALL, experiment, results, states, works, write_experiment
 from filelock import FileLock
-from lab import FLAT_PRICE, LARGE, SMALL, experiment, results, states, works, write_experiment
 from openai_server import Failure, call
 from task_folders import make_task
 
@@ -76,7 +76,7 @@ def test_an_overflow_is_the_conditions_failure(server, tmp_path):
 
 
 def test_errors_end_no_other_run_and_are_tried_again(server, tmp_path):
-    make_task(tmp_path / "tasks" / "broken", more=f"setup: test -f '{tmp_path}/mended'")
+    make_task(tmp_path / "tasks" / "broken", more=f"setup: test -f '{tmp_path}/repaired'")
     server.respond = lambda request: Failure(500) if "Do hard" in request.text else works(request)
     path = write_experiment(tmp_path, server, tasks="tasks/*")
     assert experiment(path, "-j", "1") == 1
@@ -85,7 +85,7 @@ def test_errors_end_no_other_run_and_are_tried_again(server, tmp_path):
     assert (figures["pass_rate"], figures["errors"]) == (1, 2)
 
     server.respond, server.requests = works, []
-    (tmp_path / "mended").touch()
+    (tmp_path / "repaired").touch()
     path.write_text(path.read_text().replace("max_retries: 0", "max_retries: 1"))
     assert experiment(path) == 0
     assert len(server.requests) == 4

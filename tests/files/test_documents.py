@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BeforeValidator, Field
 
-from context_sculpting.core.documents import Document, validate
+from context_sculpting.core.config.documents import Document, validate
+from context_sculpting.core.config.values import AnySpelling, Dollars, Location, Options, Positive, number
+from context_sculpting.core.config.yaml_source import YamlError, parse
 from context_sculpting.core.errors import SettingsError
-from context_sculpting.core.values import AnySpelling, Dollars, Location, Options, Positive, number
-from context_sculpting.core.yaml_source import YamlError, parse
 
 
 class When(Options):

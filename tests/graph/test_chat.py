@@ -4,8 +4,8 @@ import pytest
 from langchain_core.messages import HumanMessage, RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command
-from scenes import back_to, ending, managed, returning, verdicts
 from scripted import THREAD, Scripted, call, fetch, fetches, reviewer, run, sculptor, text_in
+from shorthand import back_to, ending, managed, returning, verdicts
 
 from context_sculpting.context import Offload
 from context_sculpting.graph import SculptError, compact, rewind

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import as_sent, back_to, managed, results_in, returning, rewriting, saying, warnings
 from scripted import PASS, Scripted, call, calls, events, fetch, fetches, reviewer, run, sculptor, text_in
+from shorthand import as_sent, back_to, managed, results_in, returning, rewriting, saying, warnings
 
 from context_sculpting.context import Offload
 

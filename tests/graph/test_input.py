@@ -3,8 +3,8 @@
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
 from openai_server import OpenAIServer
-from scenes import results_in, returning, warnings
 from scripted import THREAD, Scripted, call, events, fetch, fetches, run, sculptor
+from shorthand import results_in, returning, warnings
 
 from context_sculpting.graph import SculptError, SettingsError, load_sculptor
 

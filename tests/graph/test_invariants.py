@@ -5,8 +5,8 @@ import itertools
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage
-from scenes import back_to, extends, managed, reachable, returning, rewriting, saying
 from scripted import PASS, THREAD, Scripted, calls, filler, references_in, reviewer, sculptor, text_in
+from shorthand import back_to, extends, managed, reachable, returning, rewriting, saying
 
 from context_sculpting.context import ContextInjector, Offload, pin
 

@@ -1,8 +1,8 @@
 """Limits, and going on after them."""
 
 import pytest
-from scenes import both_ways, chat, managed, returning, warnings
 from scripted import Scripted, call, events, fetches, reviewer, run, sculptor
+from shorthand import both_ways, chat, managed, returning, warnings
 
 from context_sculpting.context import Offload
 

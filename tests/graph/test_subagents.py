@@ -7,7 +7,6 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
-from scenes import back_to, both_ways, ending, results_in, returning, warnings
 from scripted import (
     Scripted,
     call,
@@ -22,6 +21,7 @@ from scripted import (
     sculptor,
     text_in,
 )
+from shorthand import back_to, both_ways, ending, results_in, returning, warnings
 
 from context_sculpting.graph import SettingsError, as_tool, load_sculptor
 

@@ -12,8 +12,8 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, interrupt
 from loopback import Reply
 from openai_server import OpenAIServer
-from scenes import IMAGE, arun, both_ways, managed, results_in, returning, rewriting, saying
 from scripted import THREAD, Scripted, call, calls, events, fetch, filler, reviewer, run, sculptor, text_in
+from shorthand import IMAGE, arun, both_ways, managed, results_in, returning, rewriting, saying
 
 from context_sculpting.context import Offload
 

@@ -1,9 +1,9 @@
 """The graph against llama-server and Ollama, each with a window of 2,048 tokens."""
 
 import pytest
-from asking import Watched, ask
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
+from model_calls import Watched, ask
 from scripted import Scripted, events, run, sculptor
 
 from context_sculpting.core.io import run_blocking

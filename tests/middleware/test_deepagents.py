@@ -1,8 +1,8 @@
 import pytest
-from asking import WIRES
-from casting import Cast, fetching
 from hosts import BOTH_WAYS, ROLLBACK
 from langgraph.checkpoint.memory import InMemorySaver
+from model_calls import WIRES
+from role_server import Roles, fetching
 from scripted import Scripted, call, calls, events, fetch, fetches, filler, reviewer, run, text_in
 
 from context_sculpting.graph import SculptMiddleware
@@ -59,7 +59,7 @@ def test_parallel_sub_agents_add_their_spend_and_do_not_end_their_parent():
 
 def test_its_cache_marks_and_ours_are_within_anthropics_rules():
     wire = WIRES["anthropic"]
-    with wire.serve(Cast(map(fetching, range(1, 5)))) as server:
+    with wire.serve(Roles(map(fetching, range(1, 5)))) as server:
         chat = make_model(wire.setting(server)).chat
         out = run(deep(chat, SculptMiddleware(reviewer({3: ROLLBACK}), review="every_turn")))
     assert server.refused == [] and events(out, "rollback")

@@ -3,8 +3,6 @@
 import time
 
 import pytest
-from asking import every_wire
-from casting import Cast, fetching
 from hosts import BOTH_WAYS, REWRITE, ROLLBACK, host
 from langchain.agents import AgentState
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -14,6 +12,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, interrupt
+from model_calls import every_wire
+from role_server import Roles, fetching
 from scripted import THREAD, Scripted, call, events, fetches, reviewer, run, text_in
 
 from context_sculpting.context import ContextInjector
@@ -29,7 +29,7 @@ def test_no_edit_breaks_a_providers_rule_nor_does_taking_the_middleware_out(wire
         11: ROLLBACK | {"turn": 9},
     }
     manager = {"strategies": [{"summarize": "*", "when": {"utilization": 0.1, "preserve_recent": 3}}]}
-    with wire.serve(Cast([*map(fetching, range(1, 11)), "Too soon."], verdicts)) as server:
+    with wire.serve(Roles([*map(fetching, range(1, 11)), "Too soon."], verdicts)) as server:
         chat, saver = make_model(wire.setting(server, wire.inner)).chat, InMemorySaver()
         outer = wire.setting(server, wire.outer)
         middleware = SculptMiddleware(outer, review="every_turn", context_manager=manager, window=20_000)

@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from asking import QUESTION, Watched
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
+from model_calls import QUESTION, Watched
 from openai_server import Failure, OpenAIServer
 from pydantic import BaseModel
 

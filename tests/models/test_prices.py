@@ -1,7 +1,7 @@
 import pytest
-from asking import Watched, ask
 from langchain_core.language_models import FakeListChatModel, GenericFakeChatModel
 from langchain_core.messages import AIMessage
+from model_calls import Watched, ask
 from openai_server import OpenAIServer, Reply
 
 from context_sculpting.models import make_model

@@ -2,11 +2,11 @@ import time
 from email.utils import formatdate
 
 import pytest
-from asking import QUESTION, TOOLS, Watched, ask
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.errors import GraphInterrupt
+from model_calls import QUESTION, TOOLS, Watched, ask
 from openai_server import Failure, OpenAIServer, Reply
 
 from context_sculpting.core.thread import LimitReached, Limits

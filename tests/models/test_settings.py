@@ -2,16 +2,16 @@ import json
 import sys
 
 import pytest
-from asking import TOOLS, Watched, ask
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
+from model_calls import TOOLS, Watched, ask
 from openai_server import Failure, OpenAIServer, Reply
 from pydantic import ValidationError
 
+from context_sculpting.core.config.values import Options
 from context_sculpting.core.errors import SettingsError
 from context_sculpting.core.io import run_blocking
 from context_sculpting.core.secrets import redact
-from context_sculpting.core.values import Options
 from context_sculpting.models import ModelError, ModelSetting, make_model
 
 LOCAL = "http://127.0.0.1:9/v1"

@@ -41,7 +41,7 @@ def retrieve_first(request):
 def elsewhere(code, *arguments):
     """Start a process that has the scripted helpers, with the arguments in `argv`."""
     head = "from sys import argv; from scripted import *\n"
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1] / "support")}
     return subprocess.Popen([sys.executable, "-c", head + code, *arguments], env=env, stdin=-1, stdout=-1)
 
 

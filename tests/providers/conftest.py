@@ -1,5 +1,5 @@
 import pytest
-from asking import record_waits
+from model_calls import record_waits
 
 
 @pytest.fixture(autouse=True)

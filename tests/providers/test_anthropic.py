@@ -4,9 +4,9 @@ import json
 
 import pytest
 from anthropic_server import AnthropicServer
-from asking import QUESTION, TOOLS, Watched, ask
 from langchain_core.messages import HumanMessage, ToolMessage
 from loopback import Reply
+from model_calls import QUESTION, TOOLS, Watched, ask
 
 from context_sculpting.core.messages import note
 from context_sculpting.models import make_model

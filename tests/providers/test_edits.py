@@ -4,10 +4,10 @@ import asyncio
 import json
 
 import pytest
-from asking import WIRES, every_wire
-from casting import Cast, fetching, graph_on, play, role_of
 from langchain_core.tools import tool
 from loopback import Reply, call
+from model_calls import WIRES, every_wire
+from role_server import Roles, fetching, graph_on, play, role_of
 from scripted import THREAD, events
 
 from context_sculpting.context import ContextInjector, ContextManager, Offload
@@ -33,7 +33,7 @@ def inner_requests(server):
 @every_wire
 @both_ways
 def test_no_edit_breaks_a_rule(wire, streaming):
-    with wire.serve(Cast(map(fetching, range(1, 10)), {5: REWRITE, 8: ROLLBACK})) as server:
+    with wire.serve(Roles(map(fetching, range(1, 10)), {5: REWRITE, 8: ROLLBACK})) as server:
         out = play(graph_on(wire, server), streaming)
 
     assert server.refused == []
@@ -63,7 +63,7 @@ def test_shortened_prose_and_injected_text_break_no_rule(wire):
         Offload.truncate("tool_results").when(threshold=2000),
     ]
     clock = ContextInjector(lambda context: f"{len(context.messages)} so far.", trigger="everyTurn")
-    with wire.serve(Cast(turns)) as server:
+    with wire.serve(Roles(turns)) as server:
         graph = graph_on(
             wire, server, context_manager=ContextManager(strategies=strategies), injectors=[clock]
         )
@@ -76,7 +76,7 @@ def test_shortened_prose_and_injected_text_break_no_rule(wire):
 @both_ways
 def test_a_kept_turn_keeps_its_reasoning_item(streaming):
     wire = WIRES["responses"]
-    with wire.serve(Cast(map(fetching, range(1, 10)), {5: REWRITE, 8: ROLLBACK})) as server:
+    with wire.serve(Roles(map(fetching, range(1, 10)), {5: REWRITE, 8: ROLLBACK})) as server:
         play(graph_on(wire, server), streaming)
     for request in inner_requests(server)[1:]:
         kinds = [item["type"] for item in request["input"]]
@@ -93,7 +93,7 @@ def test_a_picture_from_a_tool_reaches_the_model(wire):
             {"type": "image", "base64": "aGVsbG8h", "mime_type": "image/png"},
         ]
 
-    with wire.serve(Cast([call("photograph")])) as server:
+    with wire.serve(Roles([call("photograph")])) as server:
         play(graph_on(wire, server, tools=[photograph]))
     assert server.refused == []
     assert "aGVsbG8h" in inner_requests(server)[-1].text
@@ -112,7 +112,7 @@ def test_bad_calls_get_errors_that_the_model_can_act_on(wire, streaming):
     ]
     if wire.package == "langchain_openai":  # the others send arguments as objects
         turns.insert(0, Reply(calls=(("fetch", json.dumps(good).replace(":", "")),)))
-    with wire.serve(Cast(turns)) as server:
+    with wire.serve(Roles(turns)) as server:
         out = play(graph_on(wire, server), streaming)
     assert (server.refused, out["status"]) == ([], "done")
     results = [message.status for message in out["messages"] if message.type == "tool"]

@@ -1,9 +1,9 @@
 """Each provider fault, injected over HTTP at each model of a running graph."""
 
 import pytest
-from asking import WIRES
-from casting import Cast, fetching, graph_on, play, role_of
 from loopback import Failure, Reply
+from model_calls import WIRES
+from role_server import Roles, fetching, graph_on, play, role_of
 from scripted import THREAD, events, text_in
 
 from context_sculpting.graph import SculptError
@@ -45,7 +45,7 @@ def turns(number=4):
 @pytest.mark.parametrize("role", MOST_ATTEMPTS)
 @pytest.mark.parametrize("name", PASSING)
 def test_a_fault_that_passes_costs_one_retry(name, role):
-    with WIRE.serve(Cast(turns(), **{role: [PASSING[name]]})) as server:
+    with WIRE.serve(Roles(turns(), **{role: [PASSING[name]]})) as server:
         out = play(graph_for(server, name), streaming=True)
     assert (out["status"], out["messages"][-1].text, server.refused) == ("done", "Done.", [])
     assert f"The {role} model" in warnings(out)[0] and all("Trying again" in text for text in warnings(out))
@@ -58,7 +58,7 @@ def test_a_fault_that_passes_costs_one_retry(name, role):
 
 @every_fault
 def test_an_inner_model_that_stays_down_stops_a_run_that_can_go_on(name):
-    cast = Cast([fetching(1), *[FAULTS[name]] * 20])
+    cast = Roles([fetching(1), *[FAULTS[name]] * 20])
     with WIRE.serve(cast) as server:
         graph = graph_for(server, name)
         with pytest.raises(SculptError, match="The inner model"):
@@ -73,7 +73,7 @@ def test_an_inner_model_that_stays_down_stops_a_run_that_can_go_on(name):
 
 @pytest.mark.parametrize("name", [*FAULTS, "cut off"])
 def test_a_required_reviewer_that_stays_down_stops_a_run_that_can_go_on(name):
-    cast = Cast([], outer=[FAULTS.get(name, CUT_OFF)] * 20)
+    cast = Roles([], outer=[FAULTS.get(name, CUT_OFF)] * 20)
     with WIRE.serve(cast) as server:
         graph = graph_for(server, name, review={"required": True})
         with pytest.raises(SculptError, match="reviewer is down"):
@@ -86,7 +86,7 @@ def test_a_required_reviewer_that_stays_down_stops_a_run_that_can_go_on(name):
 
 @pytest.mark.parametrize("name", ["401", "503"])
 def test_a_reviewer_that_is_not_required_is_reported_loudly(name):
-    with WIRE.serve(Cast(turns(), outer=[FAULTS[name]] * 20)) as server:
+    with WIRE.serve(Roles(turns(), outer=[FAULTS[name]] * 20)) as server:
         out = play(graph_for(server, name))
     assert out["status"] == "done"
     assert any("NOT SUPERVISED" in text for text in warnings(out))
@@ -94,7 +94,7 @@ def test_a_reviewer_that_is_not_required_is_reported_loudly(name):
 
 @pytest.mark.parametrize("name", [*FAULTS, "cut off"])
 def test_a_summarizer_that_stays_down_replaces_nothing(name):
-    with WIRE.serve(Cast(turns(), summarizer=[FAULTS.get(name, CUT_OFF)] * 20)) as server:
+    with WIRE.serve(Roles(turns(), summarizer=[FAULTS.get(name, CUT_OFF)] * 20)) as server:
         out = play(graph_for(server, name), streaming=True)
     assert out["status"] == "done"
     assert 0 < count(server, "summarizer") <= (1 if name in LASTING else MOST_ATTEMPTS["summarizer"])
@@ -103,7 +103,7 @@ def test_a_summarizer_that_stays_down_replaces_nothing(name):
 
 
 def test_an_answer_that_is_cut_off_is_asked_for_again():
-    with WIRE.serve(Cast([CUT_OFF])) as server:
+    with WIRE.serve(Roles([CUT_OFF])) as server:
         out = play(graph_on(WIRE, server), streaming=True)
     assert (out["messages"][-1].text, count(server, "inner")) == ("Done.", 2)
 
@@ -113,7 +113,7 @@ def test_max_cost_holds_when_no_usage_is_reported():
         def whole(self, *args):
             return {**super().whole(*args), "usage": None}
 
-    with Silent(Cast(turns(50))) as server:
+    with Silent(Roles(turns(50))) as server:
         out = play(graph_on(WIRE, server, max_cost_usd=0.04))
     assert out["status"] == "max_cost"
     assert all(out["usage"][role]["cost_usd"] > 0 for role in MOST_ATTEMPTS)

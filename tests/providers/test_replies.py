@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from asking import QUESTION, TOOLS, Watched, ask, ask_async, every_wire
 from loopback import Failure, Reply, call
+from model_calls import QUESTION, TOOLS, Watched, ask, ask_async, every_wire
 from pydantic import BaseModel
 
 from context_sculpting.core.io import run_blocking

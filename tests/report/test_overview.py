@@ -1,7 +1,7 @@
 """An experiment's page, in Chromium."""
 
 import pytest
-from lab import FLAT_PRICE, experiment, works, write_experiment
+from experiment_files import FLAT_PRICE, experiment, works, write_experiment
 from openai_server import OpenAIServer
 from pages import overflows, unfold_all, weakest_contrast
 

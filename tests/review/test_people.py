@@ -4,8 +4,8 @@ import json
 
 import pytest
 from langgraph.types import Command
-from scenes import as_sent, back_to, both_ways, ending, reachable, rewriting, saying, verdicts
 from scripted import THREAD, Scripted, call, events, fetches, filler, reviewer, run, sculptor, text_in
+from shorthand import as_sent, back_to, both_ways, ending, reachable, rewriting, saying, verdicts
 
 from context_sculpting.graph import SculptError, apply_verdict, compact, rewind
 from context_sculpting.review import Verdict

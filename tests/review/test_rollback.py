@@ -6,7 +6,8 @@ import pytest
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from scenes import (
+from scripted import THREAD, Scripted, call, events, fetch, fetches, reviewer, run, sculptor, text_in
+from shorthand import (
     as_sent,
     back_to,
     chat,
@@ -18,7 +19,6 @@ from scenes import (
     saying,
     verdicts,
 )
-from scripted import THREAD, Scripted, call, events, fetch, fetches, reviewer, run, sculptor, text_in
 
 from context_sculpting.context import Offload, pin
 from context_sculpting.graph import rewind

@@ -1,7 +1,8 @@
 """When the reviewer looks, what it reads, the advisor, and a reviewer that fails."""
 
 import pytest
-from scenes import (
+from scripted import PASS, Scripted, call, calls, events, fetches, filler, reviewer, run, sculptor, text_in
+from shorthand import (
     back_to,
     both_ways,
     extends,
@@ -13,7 +14,6 @@ from scenes import (
     verdicts,
     warnings,
 )
-from scripted import PASS, Scripted, call, calls, events, fetches, filler, reviewer, run, sculptor, text_in
 
 from context_sculpting.graph import SculptError
 from context_sculpting.review import Review

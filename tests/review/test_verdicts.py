@@ -1,8 +1,19 @@
 """The four verdicts, and what becomes of one that cannot be applied."""
 
 import pytest
-from scenes import back_to, both_ways, chat, ending, reachable, rewriting, saying, shown, verdicts, warnings
 from scripted import PASS, THREAD, Scripted, events, fetches, filler, reviewer, run, sculptor, text_in
+from shorthand import (
+    back_to,
+    both_ways,
+    chat,
+    ending,
+    reachable,
+    rewriting,
+    saying,
+    shown,
+    verdicts,
+    warnings,
+)
 
 from context_sculpting.review import Review
 

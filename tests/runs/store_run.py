@@ -11,7 +11,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 from commands import PASS, sculpt, writes
 from openai_server import OpenAIServer, call

@@ -5,7 +5,7 @@ import pytest
 from langgraph.pregel.remote import RemoteGraph
 from openai_server import OpenAIServer
 from postgres_server import programs
-from served import TURNS, Killer, aegra, went_right, write_project
+from real_servers import TURNS, Killer, aegra, went_right, write_project
 
 from context_sculpting.checkpoints import thread_home
 from context_sculpting.graph import delete_thread, history, load_sculptor

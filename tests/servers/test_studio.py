@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import pytest
 from langgraph.pregel.remote import RemoteGraph
 from openai_server import OpenAIServer, call
-from served import ROOT, TURNS, langgraph_dev, respond, went_right, write_project
+from real_servers import ROOT, TURNS, langgraph_dev, respond, went_right, write_project
 
 from context_sculpting.checkpoints import thread_home
 from context_sculpting.graph import SettingsError, ahistory, history

@@ -18,7 +18,7 @@ from context_sculpting.graph import SettingsError, load_sculptor
 
 pytest.importorskip("langchain_mcp_adapters")
 
-SERVER = str(Path(__file__).parents[1] / "mcp_server.py")
+SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
 STDIO = {"command": sys.executable, "args": [SERVER]}
 
 

@@ -6,10 +6,10 @@ from pydantic import ValidationError
 from workspaces import call, contents, put, tool_of, workspace_in
 
 from context_sculpting.checkpoints import thread_home
+from context_sculpting.core.config.values import Options
 from context_sculpting.core.errors import SettingsError
 from context_sculpting.core.home import sculpt_home
 from context_sculpting.core.thread import CALLER, Caller, Thread
-from context_sculpting.core.values import Options
 from context_sculpting.tools import Sandbox, SandboxOptions, WorkspaceSetting
 
 

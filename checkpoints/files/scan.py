@@ -6,7 +6,7 @@ import stat
 from collections import Counter
 from pathlib import Path
 
-from ..core.home import private_folders
+from ...core.home import private_folders
 from .shadow import Shadow, join
 
 DRAFT_SUFFIX = ".sculpt-draft"

@@ -27,4 +27,4 @@ def reading(turns, tokens=500):
     messages = [{"role": "system", "content": "You mend code."}, user("Mend the parser.")]
     for n in range(turns):
         messages += [asks(f"c{n}", command=f"cat part{n}"), result(f"c{n}", filler(f"part{n}", tokens))]
-    return [*messages, says("It is mended.")]
+    return [*messages, says("It is repaired.")]

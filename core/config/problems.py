@@ -9,7 +9,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from .secrets import REDACTED, is_secret_name, redact
+from ..secrets import REDACTED, is_secret_name, redact
 from .values import word
 from .yaml_source import KeyPath
 

@@ -17,7 +17,7 @@ def fetching(number, tokens=300):
     return Reply(f"Step {number}.", calls)
 
 
-class Cast:
+class Roles:
     """`faults` has, by role, what the server does before it plays that role properly."""
 
     def __init__(self, turns, verdicts=None, **faults):

@@ -7,10 +7,10 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ..context.groups import groups, paired
-from ..core.messages import calls_of, new_id, tag_of, tagged, turn_of, untagged, with_calls
-from ..core.thread import Thread, fingerprint
-from ..review.view import add_to_digest, forget
+from ...context.groups import groups, paired
+from ...core.messages import calls_of, new_id, tag_of, tagged, turn_of, untagged, with_calls
+from ...core.thread import Thread, fingerprint
+from ...review.view import add_to_digest, forget
 
 _PLACEHOLDER = "sculpt-placeholder-"
 _STAMP = "sculpt_stamp"
@@ -53,7 +53,7 @@ class Transcript:
             thread.writes["sculpt_seen"] = changes
             self.follow()
             self._add(changes.keys() - seen.keys())
-            self._mend_digest(changes.keys() & seen.keys(), before)
+            self._update_digest(changes.keys() & seen.keys(), before)
 
     def follow(self) -> None:
         """Renew each copy whose original has changed, and drop each whose original is gone."""
@@ -86,7 +86,7 @@ class Transcript:
             tail[at] = tagged(self._as_run(tail[at]), turn=ledger.turn)
         for message in tail:
             if isinstance(message, ToolMessage) and _source(message) == "hitl_interrupt_decision":
-                ledger.refused[message.tool_call_id] = "A person answered in its place."
+                ledger.refuse(message.tool_call_id, "A person answered in its place.")
         thread.messages = [m for old in thread.messages for m in (*ahead_of[old.id], old)] + tail
 
     def _copy(self, key: str) -> BaseMessage:
@@ -108,7 +108,7 @@ class Transcript:
         runs = [(call["id"], edits.get(call["id"], call)) for call in calls]
         return with_calls(reply, [ToolCall(id=key, name=run["name"], args=run["args"]) for key, run in runs])
 
-    def _mend_digest(self, stale: set[str], before: Sequence[BaseMessage]) -> None:
+    def _update_digest(self, stale: set[str], before: Sequence[BaseMessage]) -> None:
         if not stale:
             return
         thread = self._thread

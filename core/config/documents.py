@@ -7,8 +7,8 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from .errors import SettingsError
-from .files import MEGABYTE, read_text
+from ..errors import SettingsError
+from ..files import MEGABYTE, read_text
 from .problems import Problem, problems, without_keys
 from .yaml_source import KeyPath, Source, YamlError, parse
 

@@ -1,6 +1,5 @@
 """Models and tools that only repeat a recording. Neither can reach a network or run anything."""
 
-import importlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,11 +11,12 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
+from ...core.internals import profiles_in
 from ...models.providers import PROVIDERS, split_name
 from .recording import Recording
 
 
-class StandIn(BaseChatModel):
+class RecordedModel(BaseChatModel):
     """Has a real model's name, and so its price. `answer` gets the role, the messages and the tools."""
 
     model_name: str
@@ -49,8 +49,7 @@ def known_window(name: str) -> int | None:
     """From the table that the provider's client has, without making a client."""
     provider, model = split_name(name)
     with suppress(KeyError, ImportError, AttributeError):
-        table = importlib.import_module(f"{PROVIDERS[provider].module}.data._profiles")
-        return vars(table)["_PROFILES"][model]["max_input_tokens"]
+        return profiles_in(PROVIDERS[provider].module)[model]["max_input_tokens"]
     return None
 
 

@@ -15,16 +15,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ..core.home import sculpt_home
-from ..core.thread import fingerprint
+from ...core.home import sculpt_home
+from ...core.thread import fingerprint
 from .restore import ignored_in, put_back
 from .scan import changed_at, ignored, sort_out, stage, status, survey, unsaved_since
 from .shadow import Shadow, SnapshotError, open_shadow
-from .watch import Watcher, watcher_for
 
 _PULSE_SECONDS = 0.1
 _ATTEMPTS = 3
-_WORTH_WATCHING = 100_000  # bytes of index, or about a thousand files
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class Snapshots:
     def take(self, by_agent: bool) -> str:
         """Save the workspace. Its id is that of the last snapshot if nothing has changed."""
         with open_shadow(self.workspace, self.store) as shadow:
-            return self._take(shadow, by_agent, trust_watcher=not by_agent)
+            return self._take(shadow, by_agent)
 
     @contextmanager
     def agent_at_work(self) -> Generator[None]:
@@ -126,13 +124,8 @@ class Snapshots:
             files = shadow.paths("diff-tree", "-r", "-z", "--name-only", *span)
             return Changes(files, shadow.git("diff-tree", "-r", "--patch", "--binary", *span))
 
-    def _take(self, shadow: Shadow, by_agent: bool, trust_watcher: bool = False) -> str:
-        watcher = _watcher(shadow)
-        head = watcher.untouched_since() if watcher else ""
-        if not (trust_watcher and head and head == _head(shadow)):
-            head = self._scan_patiently(shadow, by_agent)
-        if watcher:
-            watcher.saved = head
+    def _take(self, shadow: Shadow, by_agent: bool) -> str:
+        head = self._scan_patiently(shadow, by_agent)
         shadow.delete("restoring")
         shadow.delete("pulse")
         return head
@@ -164,12 +157,6 @@ class Snapshots:
 
 def _head(shadow: Shadow) -> str:
     return "" if (text := shadow.read("HEAD")).startswith("ref:") else text.strip()
-
-
-def _watcher(shadow: Shadow) -> Watcher | None:
-    index = shadow.store / "index"
-    large = index.exists() and index.stat().st_size > _WORTH_WATCHING
-    return watcher_for(shadow.workspace, shadow.store) if large else None
 
 
 def _is_file(shadow: Shadow, path: str) -> bool:

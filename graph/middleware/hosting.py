@@ -2,9 +2,10 @@
 
 import inspect
 from collections import ChainMap, OrderedDict
-from collections.abc import Awaitable, Callable, Generator, Sequence
+from collections.abc import Awaitable, Callable, Generator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.language_models import BaseChatModel
@@ -13,19 +14,18 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from ..context.sizes import Frame
-from ..core.calling import calling_thread
-from ..core.errors import SettingsError
-from ..core.io import either
-from ..core.messages import calls_of, new_id, tag_of, untagged
-from ..core.thread import LimitReached, Limits, Thread, fingerprint
-from ..core.values import Dollars, Positive, Seconds
-from ..models import Model, make_model
-from ..models.errors import diagnose
-from ..nodes.harness import Harness
-from ..nodes.tools import Execute, Result, run_call
-from .assembly import make_reviewer, own_tools, schema_of
-from .settings import ContextSettings
+from ...context.sizes import Frame
+from ...core.calling import calling_thread
+from ...core.errors import SettingsError
+from ...core.io import either
+from ...core.messages import calls_of, new_id, tag_of, untagged
+from ...core.thread import MIDDLEWARE, LimitReached, Thread, fingerprint
+from ...models import Model, make_model
+from ...models.errors import diagnose
+from ...nodes.harness import Harness
+from ...nodes.tools import Execute, Result, run_call
+from ..assembly import Builder
+from ..settings import ContextSettings
 from .transcript import Transcript
 
 T = TypeVar("T")
@@ -33,12 +33,6 @@ Handler = Callable[[ModelRequest[Any]], Any]
 """The host's way to call its model: blocking under `invoke`, awaitable under `ainvoke`."""
 
 _REMEMBERED = 128
-
-
-class HostedSettings(ContextSettings):
-    max_turns: Positive | None = None
-    max_cost_usd: Dollars | None = None
-    max_seconds: Seconds | None = None
 
 
 class HostError(GraphBubbleUp):
@@ -58,15 +52,12 @@ def remember(cache: OrderedDict[Any, T], key: object, value: T) -> T:
 class Parts:
     """One middleware serves many threads, and a host may change its model, prompt or tools at any call."""
 
-    def __init__(self, settings: HostedSettings) -> None:
-        self._settings, self._reviewer = settings, make_reviewer(settings)
-        self._manager = settings.context_manager or None
-        self._summarizer = self._manager and self._manager.make_summarizer()
+    def __init__(self, settings: ContextSettings) -> None:
+        self.builder = Builder(settings, MIDDLEWARE, lambda: self._frame(calling_thread.get().state))
+        self._window = settings.window
         self._models: OrderedDict[int, tuple[object, Model]] = OrderedDict()
         self._harnesses: OrderedDict[str, Harness] = OrderedDict()
         self._known_tools: dict[str, BaseTool] = {}
-        self.limits = Limits(settings.max_turns, settings.max_cost_usd, settings.max_seconds)
-        self.tools = own_tools(settings, self._reviewer, lambda: self._frame(calling_thread.get()))
 
     def for_request(self, thread: Thread, request: ModelRequest[Any]) -> Harness:
         model, system = self._model(request.model), request.system_message
@@ -74,13 +65,12 @@ class Parts:
         thread.writes["sculpt_parts"] = key
         if harness := self._harnesses.get(key):
             return harness
-        schemas = [schema_of(tool) if isinstance(tool, BaseTool) else tool for tool in request.tools]
-        frame = Frame(model, system, schemas, self._summarizer)
-        return remember(self._harnesses, key, self._harness(frame, request.tools))
+        harness = self.builder.harness(model, system, request.tools)
+        return remember(self._harnesses, key, replace(harness, tools=self._with_known(harness.tools)))
 
-    def latest(self, thread: Thread) -> Harness | None:
+    def latest(self, state: Mapping[str, Any]) -> Harness | None:
         """That of the thread's last request, if this process made it."""
-        return self._harnesses.get(thread.state.get("sculpt_parts", ""))
+        return self._harnesses.get(state.get("sculpt_parts", ""))
 
     async def run_tool(self, request: ToolCallRequest, execute: Execute) -> Result:
         def run(request: ToolCallRequest) -> Any:
@@ -92,7 +82,8 @@ class Parts:
             with _carrying():
                 return await outcome
 
-        harness = self._harness(self._frame(Thread(request.state)), [request.tool])
+        tools = self._with_known({request.tool.name: request.tool} if request.tool else {})
+        harness = replace(self.builder.bare, tools=tools)
         try:
             result = await run_call(harness, request, run)
         except HostError as carried:
@@ -104,9 +95,8 @@ class Parts:
             return result
         raise error
 
-    def _frame(self, thread: Thread) -> Frame:
-        # After a restart, calls run before any request is seen. They do not use the frame's model.
-        return harness.frame if (harness := self.latest(thread)) else Frame(cast(Model, None))
+    def _frame(self, state: Mapping[str, Any]) -> Frame:
+        return (self.latest(state) or self.builder.bare).frame
 
     def _model(self, given: Any) -> Model:
         if known := self._models.get(id(given)):
@@ -114,24 +104,14 @@ class Parts:
         chat = given
         while not isinstance(chat, BaseChatModel) and (held := vars(chat).keys() & {"bound", "runnable"}):
             chat = getattr(chat, held.pop())
-        return remember(self._models, id(given), (given, make_model(chat, self._settings.window)))[1]
+        return remember(self._models, id(given), (given, make_model(chat, self._window)))[1]
 
-    def _harness(self, frame: Frame, tools: Sequence[object]) -> Harness:
-        settings, manager = self._settings, self._manager
-        offered = {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
-        for own in self.tools:
+    def _with_known(self, offered: Mapping[str, BaseTool]) -> Mapping[str, BaseTool]:
+        for own in self.builder.tools:
             if offered.get(own.name, own).args_schema is not own.args_schema:  # the host's hides ours
                 raise SettingsError(f"tools: SculptMiddleware adds one named {own.name!r} too. Rename yours.")
         self._known_tools.update(offered)  # a tool may be withdrawn before its result is taken in
-        return Harness(
-            frame=frame,
-            tools=ChainMap(offered, self._known_tools),
-            manager=manager,
-            injectors=[*settings.injectors, *(manager.injectors() if manager else [])],
-            review=None if settings.outer is None else settings.review,
-            reviewer=self._reviewer,
-            limits=self.limits,
-        )
+        return ChainMap(dict(offered), self._known_tools)
 
 
 @contextmanager
@@ -170,15 +150,15 @@ class ModelCall:
         reply = next(message for message in response.result if isinstance(message, AIMessage))
         return reply.model_copy(update={"id": new_id()}) if reply.id in self._transcript else reply
 
-    def with_reply(self, mended: BaseMessage) -> ModelResponse[Any]:
-        """The host's response, around the reply as the harness mended it."""
+    def with_reply(self, repaired: BaseMessage) -> ModelResponse[Any]:
+        """The host's response, around the reply as the harness repaired it."""
         assert self.response
         raw = next(message for message in self.response.result if isinstance(message, AIMessage))
-        ids = {old["id"]: new["id"] for old, new in zip(calls_of(raw), calls_of(mended), strict=True)}
+        ids = {old["id"]: new["id"] for old, new in zip(calls_of(raw), calls_of(repaired), strict=True)}
 
         def renewed(message: BaseMessage) -> BaseMessage:
             if isinstance(message, ToolMessage) and message.tool_call_id in ids:
                 return message.model_copy(update={"tool_call_id": ids[message.tool_call_id]})
-            return untagged(mended) if message is raw else message
+            return untagged(repaired) if message is raw else message
 
         return ModelResponse(list(map(renewed, self.response.result)), self.response.structured_response)

@@ -23,30 +23,27 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from ..checkpoints.past import current_checkpoint
-from ..context import ContextInjector, ContextManager
-from ..core.documents import validate
-from ..core.events import Status
-from ..core.io import run_blocking
-from ..core.messages import calls_of, note, text_of
-from ..core.state import Digest, Messages, Stashed, Turns
-from ..core.thread import Thread
-from ..core.usage import Usage, add_usage
-from ..models import ModelError, Overflow
-from ..nodes.begin import begin
-from ..nodes.finish import finish, take_step
-from ..nodes.harness import END, Harness, Step
-from ..nodes.inner import inner
-from ..nodes.intake import take_in
-from ..nodes.offloader import offloader
-from ..nodes.reviewer import reviewer
-from ..nodes.summarizer import summarizer
-from ..nodes.tools import Execute, Result
-from ..nodes.verdicts import carry_out
-from ..review import Review
-from ..review.verdict import EDITS
-from .hosting import Handler, HostedSettings, HostError, ModelCall, Parts, remember
-from .sculptor import AnyModel
+from ...checkpoints.past import current_checkpoint
+from ...context import ContextInjector, ContextManager
+from ...core.config.documents import validate
+from ...core.events import Status
+from ...core.internals import step_id
+from ...core.io import run_blocking
+from ...core.messages import calls_of, note, text_of
+from ...core.state import Digest, Messages, Stashed, Turns
+from ...core.thread import Thread
+from ...core.usage import Usage, add_usage
+from ...models import ModelError, Overflow
+from ...nodes.finish import take_step
+from ...nodes.harness import END, Harness
+from ...nodes.inner import inner
+from ...nodes.tools import Execute, Result
+from ...nodes.transitions import NODES, target
+from ...review import Review
+from ...review.verdict import EDITS
+from ..sculptor import AnyModel
+from ..settings import ContextSettings
+from .hosting import Handler, HostError, ModelCall, Parts, remember
 from .transcript import Transcript, is_placeholder, placeholder
 
 _Update = dict[str, Any] | None
@@ -75,36 +72,6 @@ class SculptState(AgentState[Any]):
     """What to tell the model after its last reply, once the host has settled that reply."""
 
 
-async def _answer(thread: Thread, harness: Harness) -> str:
-    """The host would end here, so the last turn is the answer."""
-    await take_in(thread, harness)
-    thread.ledger.answered, thread.status = True, None
-    return "offloader"
-
-
-async def _go_on(thread: Thread, harness: Harness) -> str:
-    """The host wants another reply, even after an answer. A limit or a verdict that ended the run holds."""
-    if thread.ledger.next != END or thread.status == "done":
-        thread.status = None
-    await take_in(thread, harness)
-    thread.ledger.answered = False
-    return "offloader"
-
-
-_STEPS: dict[str, Step] = {
-    "begin": begin,
-    "answer": _answer,
-    "tools": _go_on,
-    "offloader": offloader,
-    "reviewer": reviewer,
-    "pass_through": summarizer,
-    "rewrite_context": carry_out,
-    "rollback": carry_out,
-    "terminate": finish,
-    "summarizer": summarizer,
-}
-
-
 class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
     """Keeps the context of a LangChain agent small, and has `outer` review its work if that is given.
 
@@ -127,10 +94,10 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         max_seconds: float | None = None,
         name: str = "SculptMiddleware",
     ) -> None:
-        given = {key: value for key, value in locals().items() if key in HostedSettings.model_fields}
-        self._parts = Parts(validate(HostedSettings, given | {"injectors": injectors or ()}))
+        given = {key: value for key, value in locals().items() if key in ContextSettings.model_fields}
+        self._parts = Parts(validate(ContextSettings, given | {"injectors": injectors or ()}))
         self._failed: OrderedDict[str, Thread] = OrderedDict()
-        self._name, self.tools = name, self._parts.tools
+        self._name, self.tools = name, self._parts.builder.tools
 
     @property
     def name(self) -> str:
@@ -148,8 +115,8 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Handler
     ) -> ExtendedModelResponse[Any]:
-        thread = Thread.open(request.state, self._parts.limits)
-        transcript, step = Transcript(thread), thread.config.get("configurable", {}).get("checkpoint_ns", "")
+        thread = self._parts.builder.bare.open(request.state)
+        transcript, step = Transcript(thread), step_id(thread.config)
         if failed := self._failed.pop(step, None):  # a retry, which need not pay for a review again
             thread.take_over(failed)
         else:
@@ -157,10 +124,10 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         harness = self._parts.for_request(thread, request)
         ledger, response = thread.ledger, None
         edge = "tools" if ledger.next in (END, _ENDING) else ledger.next or "begin"
-        while edge in _STEPS:
+        while edge not in ("inner", END):
             if edge in EDITS and thread.spent and harness.review and harness.review.approve:
                 break  # a step that interrupts runs again, so what is paid for is saved first
-            edge = await take_step(_STEPS[edge], thread, harness)
+            edge = await take_step(NODES[target(edge)].step, thread, harness)
             if edge == "offloader":
                 transcript.follow()  # a rollback brings back what the host may have changed since
         if edge == "inner":
@@ -189,22 +156,22 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
         """Reviews the answer. Whatever may interrupt or needs a reply goes back to the model step."""
-        thread = Thread.open(state, self._parts.limits)
+        thread = self._parts.builder.bare.open(state)
         edge = thread.ledger.next
-        if stand_ins := [RemoveMessage(m.id or "") for m in state["messages"] if is_placeholder(m)]:
-            thread.writes["messages"] = stand_ins
-        if stand_ins and edge in EDITS:  # the model step paused, to ask a person
+        if placeholders := [RemoveMessage(m.id or "") for m in state["messages"] if is_placeholder(m)]:
+            thread.writes["messages"] = placeholders
+        if placeholders and edge in EDITS:  # the model step paused, to ask a person
             return thread.writes | {"jump_to": "model"}
         if edge == "tools" and state.get("sculpt_notice"):
-            thread.ledger.next = "offloader"  # only once, as other middleware may end the run again
+            thread.ledger.route("offloader")  # only once, as other middleware may end the run again
             return thread.update() | {"jump_to": "model"}
         if edge != _ENDING:  # the run is over, or other middleware ended it
             return thread.writes | ({} if edge == END else {"sculpt_status": None})
-        edge = thread.ledger.next = "answer"
-        if harness := self._parts.latest(thread):
+        thread.ledger.route(edge := "answer")
+        if harness := self._parts.latest(state):
             _catch_up(thread, Transcript(thread))
             while edge in ("answer", "offloader", "terminate") or (edge == "reviewer" and harness.reviewer):
-                edge = await take_step(_STEPS[edge], thread, harness)
+                edge = await take_step(NODES[target(edge)].step, thread, harness)
         return thread.update() | ({} if edge == END else {"jump_to": "model"})
 
 
@@ -245,5 +212,5 @@ async def _reply(thread: Thread, harness: Harness, call: ModelCall) -> ModelResp
     tools = [harness.tools[made["name"]] for made in calls_of(reply) if made["name"] in harness.tools]
     direct = bool(tools) and all(tool.return_direct for tool in tools)
     ends = thread.ledger.answered or direct or response.structured_response is not None
-    thread.ledger.next = _ENDING if ends else "tools"
+    thread.ledger.route(_ENDING if ends else "tools")
     return response

@@ -17,7 +17,7 @@ from langgraph_sdk import get_sync_client
 from openai_server import call
 from postgres_server import Postgres, free_port
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 TURNS = 8
 _VERDICTS = {
     4: {"action": "rollback", "turn": 2, "reason": "It spoiled a.txt.", "note": "A lesson."},

@@ -1,18 +1,14 @@
-"""In a large workspace, the snapshot before the tools asks the kernel what changed, where it can."""
+"""Whatever a person does to the files between turns, a rollback leaves it."""
 
-import os
 import shutil
-import sys
 
-import pytest
-from scripted import Scripted, call, run, sculptor
 from workspaces import put
 
 from context_sculpting.checkpoints import Restored
 
 
 def test_a_persons_changes_between_turns_are_told_from_the_agents(folder, snapshots):
-    put(folder, {f"{n % 10}/{'long' * 50}{n}": "" for n in range(500)} | {"0/old": "", "1/gone": ""})
+    put(folder, {"0/old": "", "1/gone": ""})
     (folder / "empty").mkdir()
     snapshots.take(by_agent=False)
 
@@ -37,17 +33,3 @@ def test_a_persons_changes_between_turns_are_told_from_the_agents(folder, snapsh
         put(folder, {name: f"the agent's, after {start}", "own": ""})
         snapshots.take(by_agent=True)
         assert snapshots.restore(start) == Restored(["own"], [name])
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
-def test_a_turn_that_changes_nothing_looks_at_the_files_once(folder, tmp_path, monkeypatch):
-    put(folder, {f"{n % 10}/{'long' * 50}{n}": "" for n in range(500)})
-    put(tmp_path, {"bin/git": f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\nexec {shutil.which("git")} "$@"\n'})
-    (tmp_path / "bin/git").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    run(
-        sculptor(
-            Scripted(*[call("bash", command="true") for _ in range(10)]), workspace=folder, sandbox="none"
-        )
-    )
-    assert 10 <= (tmp_path / "calls").read_text().count("status --porcelain") <= 12

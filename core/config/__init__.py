@@ -1,0 +1,1 @@
+"""Reads settings files, and says what is wrong with them."""

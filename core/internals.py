@@ -1,0 +1,69 @@
+"""Every use of a name that LangGraph, LangChain or a provider's client does not document.
+
+tests/core/test_internals.py has a test for each, which says what moved when an upgrade moves it.
+"""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
+_TASK, _RESUMING = "__pregel_call", "__pregel_resuming"
+
+
+def step_id(config: RunnableConfig) -> str:
+    """Names the running step. It is the same when the step runs again."""
+    return config.get("configurable", {}).get("checkpoint_ns", "")
+
+
+def graph_namespace(config: RunnableConfig) -> str:
+    """Where the running step's graph keeps its checkpoints."""
+    return step_id(config).rpartition("|")[0]
+
+
+def saves_each_step(config: RunnableConfig) -> bool:
+    given = config.get("configurable", {})
+    return given.get("__pregel_checkpointer") is not None and given.get("__pregel_durability") != "exit"
+
+
+def parent_channels(graph: object, config: RunnableConfig) -> Mapping[str, Any] | None:
+    """None unless `graph` is itself the running node. A function or a `Send` may call it on other input."""
+    given = config.get("configurable", {})
+    task = given[_TASK].args[0]() if _TASK in given else None
+    steps = getattr(task.proc, "steps", [None]) if task and task.path[0] == "__pregel_pull" else [None]
+    return given["__pregel_read"].args[1] if steps[0] is graph else None
+
+
+def is_resuming(config: RunnableConfig) -> bool:
+    return bool(config.get("configurable", {}).get(_RESUMING))
+
+
+def resuming_if_paused(config: RunnableConfig, last: Mapping[str, Any]) -> dict[str, bool]:
+    """Keys that resume a subgraph only if `last`, its latest checkpoint's metadata, is of this same step."""
+    parent, at = graph_namespace(config), config.get("configurable", {})["checkpoint_map"]
+    return {_RESUMING: last.get("parents", {}).get(parent) == at[parent]}
+
+
+def keep_from_stream(config: RunnableConfig, messages: Sequence[BaseMessage]) -> None:
+    """The `messages` stream gives out each message that a node returns, unless it has seen the id."""
+    for handler in getattr(config.get("callbacks"), "handlers", ()):
+        if type(handler).__name__.startswith("StreamMessagesHandler"):
+            handler.seen.update(message.id for message in messages if message.id)
+
+
+def forget_clients(chat: BaseChatModel) -> None:
+    """A copy of a ChatAnthropic has the original's clients, which were made with the original's options."""
+    for cached in ("_client_params", "_client", "_async_client"):
+        vars(chat).pop(cached, None)
+
+
+def profiles_in(package: str) -> Mapping[str, Mapping[str, Any]]:
+    """A provider's table of models. The public way is to make a client, which needs a key."""
+    return vars(importlib.import_module(f"{package}.data._profiles"))["_PROFILES"]
+
+
+def migrations_of(store: Any) -> Sequence[str]:
+    return store.MIGRATIONS

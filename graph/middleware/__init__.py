@@ -1,0 +1,3 @@
+"""The sculptor as middleware for another agent."""
+
+from .hooks import SculptMiddleware as SculptMiddleware

@@ -1,0 +1,83 @@
+"""When one of these fails after an upgrade, its message names what core/internals.py must find again."""
+
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableLambda
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.sqlite import SqliteStore
+from langgraph.types import Command, interrupt
+from scripted import THREAD
+
+from context_sculpting.core import internals
+
+HELLO = {"messages": "Hello."}
+
+
+def around(node, checkpointer=None):
+    return StateGraph(MessagesState).add_node("step", node).add_edge(START, "step").compile(checkpointer)
+
+
+def config_of_a_step(checkpointer=None, **options):
+    seen = []
+    around(lambda state, config: seen.append(config), checkpointer).invoke(HELLO, THREAD, **options)
+    return seen[0]
+
+
+def test_a_step_knows_whether_it_is_saved():
+    assert internals.saves_each_step(config_of_a_step(InMemorySaver())), "__pregel_checkpointer moved"
+    assert not internals.saves_each_step(config_of_a_step()), "__pregel_checkpointer is always set"
+    at_exit = config_of_a_step(InMemorySaver(), durability="exit")
+    assert not internals.saves_each_step(at_exit), "__pregel_durability moved"
+
+
+def test_a_resumed_step_keeps_its_id_and_knows_its_graph():
+    seen = []
+    child = around(lambda state, config: seen.append(config) or (interrupt("?") and None))
+    outer = []
+    parent = around(lambda state, config: outer.append(config) or child.invoke(state), InMemorySaver())
+    parent.invoke(HELLO, THREAD)
+    paused = parent.get_state(THREAD, subgraphs=True).tasks[0].state.metadata
+    parent.invoke(Command(resume=True), THREAD)
+
+    first, again = map(internals.step_id, seen)
+    assert first and first == again, "checkpoint_ns no longer names the step"
+    assert internals.graph_namespace(seen[0]) == internals.step_id(outer[0]), "checkpoint_ns has a new form"
+    assert list(map(internals.is_resuming, outer)) == [False, True], "__pregel_resuming moved"
+    assert all(internals.resuming_if_paused(outer[1], paused).values()), "checkpoint_map or parents moved"
+    assert not any(internals.resuming_if_paused(outer[1], {}).values())
+
+
+def test_a_node_finds_its_parents_channels():
+    found = []
+
+    class Node(RunnableLambda):
+        def invoke(self, input, config=None, **options):
+            found.extend(internals.parent_channels(graph, config) for graph in (self, object()))
+
+    around(Node(lambda state: None)).invoke(HELLO)
+    assert "messages" in (found[0] or {}), "__pregel_call, __pregel_pull or __pregel_read moved"
+    assert found[1] is None
+
+
+def test_a_message_can_be_kept_from_the_stream():
+    def node(state, config):
+        messages = [AIMessage("hidden", id="1"), AIMessage("shown", id="2")]
+        internals.keep_from_stream(config, messages[:1])
+        return {"messages": messages}
+
+    streamed = [message.text for message, _ in around(node).stream(HELLO, stream_mode="messages")]
+    assert streamed == ["shown"], "StreamMessagesHandler.seen moved"
+
+
+def test_a_copy_of_an_anthropic_model_makes_new_clients():
+    made = pytest.importorskip("langchain_anthropic").ChatAnthropic
+    chat = made(model="claude-sonnet-4-5", api_key="unused", base_url="http://127.0.0.1:9", max_retries=3)
+    assert chat._client.max_retries == chat._async_client.max_retries == 3
+    internals.forget_clients(copy := chat.model_copy(update={"max_retries": 0}))
+    assert copy._client.max_retries == copy._async_client.max_retries == 0, "its cached clients moved"
+
+
+def test_the_tables_that_clients_keep_to_themselves():
+    assert internals.profiles_in("langchain_openai")["gpt-4o"]["max_input_tokens"], "_PROFILES moved"
+    assert "CREATE TABLE" in internals.migrations_of(SqliteStore)[0], "SqliteStore.MIGRATIONS moved"
