@@ -123,10 +123,10 @@ class ContextManager(Options):
     def injectors(self) -> list[ContextInjector]:
         return [GAUGE] if self.agentic else []
 
-    async def run(self, draft: Draft, start: int = 0, may_call_model: bool = True) -> int | None:
+    async def run(self, draft: Draft, start: int = 0, may_pay: bool = True) -> int | None:
         """Apply the strategies from `start`. Unless it may pay, stop before a model call and say where."""
         for index, step in enumerate(self.steps[start:], start):
-            if not may_call_model and isinstance(step, Rule) and step.calls_model(draft):
+            if not may_pay and isinstance(step, Rule) and step.calls_model(draft):
                 return index
             name = type(step).__name__
             try:

@@ -12,7 +12,7 @@ async def offloader(thread: Thread, harness: Harness) -> str:
     if thread.status:
         return END
     manager = None if ledger.answered else harness.manager
-    ledger.hand_over(manager and await manager.run(await harness.draft(thread), may_call_model=False))
+    ledger.hand_over(manager and await manager.run(await harness.draft(thread), may_pay=False))
     if harness.review and trigger(thread, harness.review):
         return "reviewer"
     if ledger.answered:

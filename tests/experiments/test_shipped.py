@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from lab import experiment, results
+from experiment_files import experiment, results
 from openai_server import Reply
 
 from context_sculpting.runs.experiment import load_experiment
