@@ -124,6 +124,21 @@ class Snapshots:
             files = shadow.paths("diff-tree", "-r", "-z", "--name-only", *span)
             return Changes(files, shadow.git("diff-tree", "-r", "--patch", "--binary", *span))
 
+    def diff(self, since_id: str, until_id: str) -> dict[str, str]:
+        """The unified diff of each file that differs, from its first `@@`. Other changes take one line."""
+        with open_shadow(self.workspace, self.store) as shadow:
+            uncovered = {*_note(shadow, since_id).uncovered, *_note(shadow, until_id).uncovered}
+            paths = shadow.paths("diff-tree", "-r", "-z", "--name-only", since_id, until_id)
+            patch = shadow.git("diff-tree", "-r", "--patch", since_id, until_id).decode(errors="replace")
+        texts: dict[str, str] = {}  # by header, which comes twice where a file became a link
+        for part in f"\n{patch}".split("\ndiff --git ")[1:]:
+            header, _, body = part.partition("\n")
+            texts[header] = f"{texts.get(header, '')}\n{_readable(body)}".strip("\n")
+        return {
+            path: "Too large or unreadable, so not compared." if path in uncovered else text
+            for path, text in zip(paths, texts.values(), strict=True)
+        }
+
     def _take(self, shadow: Shadow, by_agent: bool) -> str:
         head = self._scan_patiently(shadow, by_agent)
         shadow.delete("restoring")
@@ -153,6 +168,16 @@ class Snapshots:
             shadow.write("HEAD", head + "\n")
             shadow.write("uncovered", json.dumps(uncovered))
         return head
+
+
+def _readable(patch: str) -> str:
+    about, mark, hunks = patch.partition("\n@@ ")
+    if mark:
+        return f"@@ {hunks}"
+    if "\nBinary files " in about:
+        what = {"new": "added", "deleted": "deleted"}.get(about.split()[0], "changed")
+        return f"Binary file {what}."
+    return ", ".join(line for line in about.splitlines() if not line.startswith("index "))
 
 
 def _head(shadow: Shadow) -> str:

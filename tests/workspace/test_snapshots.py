@@ -223,3 +223,21 @@ def test_a_changed_dependency_is_named_though_it_cannot_be_restored(folder, snap
     shutil.rmtree(folder / "web/node_modules")
     snapshots.take(by_agent=True)
     assert snapshots.restore(start).left == ["node_modules/", "web/node_modules/"]
+
+
+def test_the_diff_of_two_snapshots_is_text_for_each_file(folder, snapshots):
+    start = agent_writes(snapshots, {"a b": "1\n2\n", "bin": b"\0", "link": "x\n", "log": "", "run": ""})
+    (folder / "link").unlink()
+    (folder / "link").symlink_to("run")
+    (folder / "run").chmod(0o755)
+    put(folder, {"a b": "1\ndiff --git a b\n", "bin": b"\0\1", "log": bytes(2_000_000), "新": "é\n"})
+    diff = snapshots.diff(start, snapshots.take(by_agent=True))
+    assert diff.pop("link").startswith("@@ -1 +0,0 @@\n-x\n@@ -0,0 +1 @@\n+run")
+    assert diff == {
+        "a b": "@@ -1,2 +1,2 @@\n 1\n-2\n+diff --git a b",
+        "bin": "Binary file changed.",
+        "log": "Too large or unreadable, so not compared.",
+        "run": "old mode 100644, new mode 100755",
+        "新": "@@ -0,0 +1 @@\n+é",
+    }
+    assert snapshots.diff(start, start) == {}
