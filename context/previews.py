@@ -1,13 +1,14 @@
 """Short forms of long text, and the marker that says what is missing."""
 
-import re
 from typing import Literal
 
 from ..core.tokens import head, tail, text_tokens
+from .reducers.cuts import GAP
 
 Ends = Literal["head_tail", "head", "tail"]
 
-MARKER = re.compile(r"\[\.\.\. [\d,]+ tokens left out of the context\b")
+MARKER = GAP
+"""Finds every marker, so that a write that copies one can be refused."""
 
 
 def marker(tokens: int, reference: str | None, detail: str = "") -> str:

@@ -1,0 +1,106 @@
+"""Logs and test output: the totals, what failed, the first errors, and lines that are unlike the rest."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ...core.tokens import text_tokens
+from .excerpt import BRIEF_BELOW, Excerpt, lines_of, listed
+from .relevance import matching
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,16}\b|\b0x0*(?:7f|55|56|c0)[0-9a-f]{8,10}\b")
+_TOTAL = re.compile(
+    r"\b\d+ (?:tests? |examples?, \d+ )?(?:passed|failed|passing|failing|failures?|errors?|problems?)\b"
+    r"|^Ran \d+ tests?|^(?:OK|FAILED)(?: \(.*\))?\s*$|Tests run: \d|^# (?:pass|fail) +\d|^BUILD [A-Z]+"
+    r"|\b(?:Failed|Failures): +\d|^FAIL\s*$|^FAIL\t|(?i:^<?(?:return ?code|exit[ _](?:code|status))\W+\d)"
+)
+_BAD_TOTAL = re.compile(
+    r"\b[1-9]\d* (?:tests? )?(?:fail|error|problem)|FAIL"
+    r"|(?i:(?:failed|failures|errors|fail|code|status)\W+[1-9])"
+)
+_FAILED_TEST = re.compile(
+    r"^\s*+(?:\[gw\d+\] \[ *\d+%\] )?(?:FAILED|ERROR(?= \S+(?:::|\.py)))\s+(?!\()(\S+(?:\[.*?\])?)"
+    r"|^(?:FAIL|ERROR): (\w+ \([\w.]+\))"
+    r"|^\s*+(?:--- FAIL:|FAIL:?|\[FAIL(?:ED)?\]|not ok \d+(?: -)?|[✗✕✖×●❌]|rspec|Failed(?= \S+ \[)) +(\S.*)"
+    r"|^(?:test )?(\S.*?) (?:\.\.\. |<<< )?(?:FAILED|FAILURE!|FAIL|(?<=\.\.\. )ERROR)(?: +\[ *\d+%\])?\s*$"
+    r"|^_{3,} (\S.*?) _{3,}\s*$"
+)
+_DURATION = re.compile(r" [(\[][\d.]+ ?m?s[)\]]$")
+_ERROR = re.compile(
+    r"error|exception|fail|fatal|panic|critical|traceback|denied|refused|timed out|segmentation|killed|abort"
+    r"|cannot|not found|no such|\berr\b|^e  |^\s*expected"
+    r"|ошибк|сбой|错误|失败|异常|エラー|失敗|오류|fehler|erreur"
+)
+_SEVERE = re.compile(
+    r"\b(?:ERROR|ERR|FATAL|CRITICAL|SEVERE|PANIC)\b|(?:Error|Exception)(?::|\s*$)|^E  |\bpanic(?:ked|:)"
+    r"|\b(?:error|fatal)(?:\[\w+\]| \w+\d)?:|Segmentation|level\W{1,4}(?:error|fatal)"
+)
+_FINE = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok\b|^\s*(?:ok |[✓✔√]|=== RUN|File \")")
+_VARIABLE = re.compile(r"\d[\da-f]*")
+_WARNING = re.compile(r"\bwarn", re.IGNORECASE)
+_LONGEST = 400  # characters of a line that the patterns read
+
+
+def reduce_log(text: str, tokens: int, question: str) -> str:
+    lines = lines_of(_ADDRESS.sub(lambda found: "" if " " in found[0] else "[address]", text), tokens)
+    excerpt, small = Excerpt(lines, tokens), tokens < BRIEF_BELOW
+    shapes = [_VARIABLE.sub("0", line[:_LONGEST]) for line in lines]
+    totals, failures, errors = _findings(lines)
+    severe = [index for index in errors if _SEVERE.search(lines[index][:_LONGEST])]
+    # The last error is often what ended the program, and the first is often the cause.
+    severe = _unrepeated(severe[-1:] * (not failures) + severe, shapes)
+    bad = [index for index in totals if _BAD_TOTAL.search(lines[index][:_LONGEST])]
+
+    excerpt.take_each(reversed(bad or totals[-1:]), 0.6 if small else 0.15)
+    _take_failures(excerpt, failures)
+    excerpt.take_each(severe[:1])
+    asked = matching(lines, question)
+    excerpt.take_each(asked[:3], 0.5)
+    if not small:
+        excerpt.take_each(reversed(totals), 0.1)
+        excerpt.take_each(severe, 0.35)
+        excerpt.take_each(severe[:3], 0.4, before=4, after=4)
+        if len(errors) > 10:
+            excerpt.note(f"[{len(errors):,} lines mention an error or a failure.]")
+    excerpt.take_each(asked, 0.4)
+    excerpt.take_each(_unrepeated(errors, shapes), 0.4, before=not small, after=not small)
+    counts = Counter(shapes)
+    if len(counts) < len(lines) / 3:
+        rare = [index for index, shape in enumerate(shapes) if counts[shape] <= 2 and shape.strip()]
+        excerpt.take_each(sorted(rare, key=lambda index: not _WARNING.search(lines[index])), 0.6)
+    excerpt.take_ends(0.35)
+    return excerpt.render()
+
+
+def _findings(lines: Sequence[str]) -> tuple[list[int], dict[str, int], list[int]]:
+    """The lines with totals, the line of each failed test by its name, and the lines about errors."""
+    totals, failures, headings, errors = list[int](), dict[str, int](), dict[str, int](), list[int]()
+    for index, whole in enumerate(lines):
+        line = whole[:_LONGEST]
+        if _TOTAL.search(line):
+            totals.append(index)
+        elif failed := _FAILED_TEST.match(line):
+            name = _DURATION.sub("", failed[failed.lastindex or 0].strip())
+            if name.strip("_ "):
+                (headings if line.startswith("___") else failures)[name] = index
+        elif _ERROR.search(line.lower()) and not _FINE.search(line):
+            errors.append(index)
+    return totals, failures or headings, errors
+
+
+def _take_failures(excerpt: Excerpt, failures: dict[str, int]) -> None:
+    """Their own lines if these fit, else only their names."""
+    if sum(excerpt.cost(index, index + 1) for index in failures.values()) <= excerpt.room * 0.5:
+        excerpt.take_each(failures.values())
+    elif failures:
+        names, room = list(failures), int(excerpt.room * 0.85) if excerpt.room > 50 else excerpt.room - 1
+        if text_tokens(", ".join(names)) > room - 5:
+            names = [name.rpartition("::")[2] for name in names]
+        excerpt.note(listed("Failed", names, room))
+
+
+def _unrepeated(indexes: Iterable[int], shapes: Sequence[str]) -> list[int]:
+    """The first line of each shape, and the repeats after them all."""
+    first: dict[str, int] = {}
+    repeats = [index for index in indexes if first.setdefault(shapes[index], index) != index]
+    return [*first.values(), *repeats[:5]]

@@ -1,0 +1,121 @@
+"""How much each passage bears on a question: BM25 without term counts, in any script.
+
+Terms are looked for as substrings, so a text needs no tokenizer, dictionary or stemmer for its language.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+import regex
+
+from .cuts import UNSPACED
+
+_QUESTION_END = 2_500  # characters read from each end of a long question
+_UNSPACED_RUN = regex.compile(rf"[{UNSPACED}\p{{Hangul}}ー]+")
+_COMPOUND = regex.compile(r"\w+(?:[-./@:]\w+)*")
+_PART = regex.compile(r"\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+(?!\p{Ll})|\d+")
+_SEPARATOR = regex.compile(r"[-./@:]")
+_COMMON = frozenset(
+    regex.findall(
+        r"\w+",
+        "about all also an and any are as at be been but by can could did do does for from get had has have "
+        "how if in into is it its me my no not of on or our please should so some tell than that the their "
+        "them then there these they this to us was we were what when where which who why will with would "
+        "you your",
+    )
+)
+_WEAKEST = 0.4  # of the best score; a passage below it shares only a word or two by chance
+
+
+class Term(NamedTuple):
+    text: str
+    weight: float
+    starts_word: bool = True
+    ends_word: bool = True
+
+
+@lru_cache(maxsize=16)
+def terms_of(question: str) -> tuple[Term, ...]:
+    if len(question) > 2 * _QUESTION_END:
+        question = f"{question[:_QUESTION_END]} {question[-_QUESTION_END:]}"
+    found: dict[tuple[str, bool], Term] = {}
+    for term in sorted(_terms(question), key=lambda term: term.weight):
+        found[term.text, term.ends_word] = term
+    return tuple(found.values())
+
+
+def _terms(question: str) -> Iterator[Term]:
+    for run in _UNSPACED_RUN.findall(question):
+        yield from (Term(run[at : at + 2], 0.7, False, False) for at in range(max(1, len(run) - 1)))
+    for compound in _COMPOUND.findall(_UNSPACED_RUN.sub(" ", question)):
+        parts = _PART.findall(compound)
+        for name in dict.fromkeys([compound, *_SEPARATOR.split(compound)]):
+            if len(_PART.findall(name)) > 1:  # an identifier says more than a word
+                yield Term(name.casefold(), 2.5)
+        for word in (part.casefold() for part in parts):
+            weight = (1 if len(parts) == 1 else 0.5) * (1 if len(word) > 2 else 0.4)
+            if word in _COMMON or (len(word) < 2 and not word.isdigit()):
+                continue
+            if word.isdigit() or len(word) < 4:
+                yield Term(word, weight)
+            else:  # the stem finds "refunded" for "refunds", and "цены" for "цена"
+                stem = word[: max(4 if word.isascii() else 3, len(word) - 2 - (len(word) > 7))]
+                yield from (Term(word, weight * 0.4), Term(stem, weight * 0.6, ends_word=False))
+
+
+def hits(passages: Sequence[str], question: str) -> dict[Term, list[int]]:
+    """For each term, the passages that hold it."""
+    terms = terms_of(question)
+    folded = [passage.casefold() for passage in passages] if terms else []
+    text, ends = "\n".join(folded) + "\n", list(accumulate(len(passage) + 1 for passage in folded))
+    found: dict[Term, list[int]] = {}
+    for term in terms:
+        word, at = term.text, text.find(term.text)
+        while at >= 0:
+            after = at + len(word)
+            if not (term.starts_word and _joined(text[at - 1], word[0])) and not (
+                term.ends_word and _joined(text[after], word[-1])
+            ):
+                index = bisect_right(ends, at)
+                found.setdefault(term, []).append(index)
+                after = ends[index]
+            at = text.find(word, after)
+    return found
+
+
+def _joined(neighbour: str, edge: str) -> bool:
+    if edge.isdigit():
+        return neighbour.isdigit()
+    return neighbour.isalpha() and neighbour.isascii() == edge.isascii()
+
+
+def weigh(found: Mapping[Term, Sequence[int]], sizes: Sequence[int]) -> dict[int, float]:
+    """The score of each passage that holds a term. A rare term counts more, and a long passage less."""
+    totals: dict[int, float] = {}
+    for term, holders in found.items():
+        worth = term.weight * math.log(1 + (len(sizes) - len(holders) + 0.5) / (len(holders) + 0.5))
+        for index in holders:
+            totals[index] = totals.get(index, 0) + worth
+    usual = max(1, sum(sizes) / max(1, len(sizes)))
+    return {index: total / (0.8 + 0.2 * sizes[index] / usual) for index, total in totals.items()}
+
+
+def scores(passages: Sequence[str], question: str) -> dict[int, float]:
+    """A term that most passages hold tells none of them apart, and is not counted."""
+    most = max(1, len(passages) * 0.6)
+    telling = {term: holders for term, holders in hits(passages, question).items() if len(holders) <= most}
+    return weigh(telling, list(map(len, passages)))
+
+
+def best(scored: Mapping[int, float], weakest: float = _WEAKEST) -> list[int]:
+    least = weakest * max(scored.values(), default=0)
+    return sorted((i for i, score in scored.items() if score >= least), key=lambda i: (-scored[i], i))
+
+
+def matching(passages: Sequence[str], question: str, weakest: float = _WEAKEST) -> list[int]:
+    """The passages that bear on the question, the best first."""
+    return best(scores(passages, question), weakest)

@@ -1,0 +1,150 @@
+"""Source code: verbatim passages that can be copied into an edit, and an outline of what lies between."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from ...core.tokens import text_tokens
+from .excerpt import BRIEF_BELOW, Excerpt, lines_of
+from .relevance import best, scores
+
+_NUMBER = re.compile(r" *(\d{1,7})(?:\t|→|\| ?|[:-](?!\d) ?|\s*$)")
+_MODIFIERS = (
+    r"(?:(?:abstract|async|const|data|declare|default|export|final|inline|internal|open|override|private"
+    r"|protected|pub(?:\(\w+\))?|public|sealed|static|suspend|typedef|unsafe) +){0,5}"
+)
+_DEFINITION = re.compile(
+    rf"[ \t]*+{_MODIFIERS}(?:"
+    r"(?P<keyword>(?:class|def|defp|defmodule|enum|fn|fun|func|function|impl|interface|module|namespace"
+    r"|struct|trait|type|(?i:create (?:table|view|function))) +(?:\([^()]{1,80}\) *)?[\w.$]++)"
+    r"(?= *(?:[(:{<\[=]|$)| +(?:extends|implements|struct|interface|for|do)\b)"
+    r"|(?:const|let) +(?P<arrow>[\w$]+) *= *(?:async *)?\([^()]*\)[^=]*=>"
+    r"|(?!(?:if|for|while|switch|catch|else|return|new|match|func|function)\b)(?:[\w<>\[\],:*&]++ +){0,4}"
+    r"[*&]?(?P<method>[\w:~]++)\([^();\"']*\)[\w :<>\[\]|,]*\{\s*$)"
+)
+_STATEMENT = re.compile(
+    r"[;{}(\[]$|^[)\]}]|^(?:return|import|from \S+ import|raise|package|use|end|fi|done|pass)\b"
+    r"|^(?:if|elif|else|for|while|try|except|finally|with|def|class)\b.*[:,]$"
+    r"|^(?:#include|//|/\*|@\w|\"\"\"|>>> )"
+    r"|^[\w.\[\], $]{1,80} [-+|:]?= \S|^[\w.]+\(.*\),?$|^(?:assert|def|SELECT|FROM|WHERE) |\{%"
+)
+_OUTPUT = re.compile(r'^(?:Traceback \(|\s*File ".*", line \d|E {3}|FAILED |diff --git |@@ -\d|={5,} )', re.M)
+_SAMPLE = 6_000  # characters
+_LONGEST_PASSAGE = 24  # lines
+_OUTLINE_SHARE = 0.3
+
+
+class _Definition(NamedTuple):
+    index_: int
+    depth: int
+    name: str
+    signature: str
+
+
+def is_source(text: str) -> bool:
+    """Whether it reads as code, which an agent will want to quote, and not as data or a program's output."""
+    middle = max(_SAMPLE, len(text) // 2)
+    sample = text[:_SAMPLE] + text[middle : middle + _SAMPLE]
+    numbered = [_split(line[:300]) for line in sample.split("\n")]
+    lines = [line for _, body in numbered if (line := body.strip())]
+    data = sum(line[0] in '"{}[]' and not line.startswith('"""') for line in lines)
+    if len(lines) < 3 or data > 0.7 * len(lines) or len(_OUTPUT.findall(sample)) > 1:
+        return False
+    statements = sum(bool(_STATEMENT.search(line)) for line in lines)
+    indented = sum(body[:1] in (" ", "\t") for _, body in numbered)
+    return statements >= len(lines) * (0.12 if indented > 0.5 * len(lines) else 0.35)
+
+
+def is_numbered(text: str) -> bool:
+    """Whether it is a file shown with line numbers, whatever the file holds."""
+    numbers = [_split(line)[0] for line in text[:_SAMPLE].split("\n")]
+    return sum(0 < first == second - 1 for first, second in pairwise(numbers)) > 0.5 * len(numbers)
+
+
+def without_numbers(text: str) -> str:
+    return "\n".join(_split(line)[1] for line in text.split("\n"))
+
+
+def reduce_source(text: str, tokens: int, question: str) -> str:
+    lines = lines_of(text, tokens)
+    numbered = is_numbered(text)
+    split = [_split(line) if numbered else (0, line) for line in lines]
+    bodies = [body for _, body in split]
+    places = list(accumulate((line.endswith("\n") for line in lines), initial=1))
+    definitions = _definitions(bodies)
+    # Unnumbered code may come from the middle of a file, so its places must not pass for the file's.
+    placed = not numbered and tokens >= BRIEF_BELOW
+    where = f", {places[-1]}-{places[-1]} of this text" if placed else ""
+    excerpt = Excerpt(lines, tokens, text_tokens(where))
+
+    def entry(definition: _Definition, full: bool = False) -> str:
+        number = places[definition.index_] if placed else split[definition.index_][0]
+        return f"; {f'{number}: ' if number else ''}{definition.signature if full else definition.name}"
+
+    outline_room = min(int(tokens * _OUTLINE_SHARE), sum(text_tokens(entry(d, True)) for d in definitions))
+    excerpt.room -= outline_room
+    _take_passages(excerpt, bodies, definitions, question)
+    excerpt.take_ends(0.7)
+
+    hidden = [definition for definition in definitions if not excerpt.shown[definition.index_]]
+    room, outline = outline_room + excerpt.room, dict[int, str]()
+    full = sum(text_tokens(entry(definition, True)) for definition in hidden) <= room
+    asked = scores([definition.name for definition in hidden], question)
+    for at in sorted(range(len(hidden)), key=lambda at: (-asked.get(at, 0), hidden[at].depth)):
+        line = entry(hidden[at], full)
+        if (room := room - text_tokens(line) - 3 * (tokens < BRIEF_BELOW)) < 0:
+            break
+        outline[hidden[at].index_] = line
+    indexes = [definition.index_ for definition in hidden]
+
+    def detail(start: int, stop: int) -> str:
+        inside = indexes[bisect_left(indexes, start) : bisect_left(indexes, stop)]
+        named = [outline[index] for index in inside if index in outline]
+        span = f", {places[start]}-{places[stop - 1]} of this text" if placed else ""
+        return span + "".join(named) + "; ..." * (0 < len(named) < len(inside))
+
+    return excerpt.render(detail)
+
+
+def _take_passages(
+    excerpt: Excerpt, bodies: Sequence[str], definitions: Sequence[_Definition], question: str
+) -> None:
+    starts = {definition.index_ for definition in definitions}
+    bounds = [0]
+    for index, body in enumerate(bodies):
+        size = index - bounds[-1]
+        after_blank = size >= _LONGEST_PASSAGE // 2 and body.strip() and not bodies[index - 1].strip()
+        if size and (index in starts or after_blank or size >= _LONGEST_PASSAGE):
+            bounds.append(index)
+    spans = list(pairwise([*bounds, len(bodies)]))
+    scored = scores(["".join(bodies[start:stop]) for start, stop in spans], question)
+    for at, score in scores([bodies[start] * (start in starts) for start, _ in spans], question).items():
+        scored[at] = scored.get(at, 0) + score  # a definition of the name outranks a use of it
+    keep = excerpt.room * 0.1 * (excerpt.room > BRIEF_BELOW)
+    for rank, at in enumerate(best(scored, 0.2)):
+        start, stop = spans[at]
+        if not rank:  # the best passage comes with the rest of its function
+            end = min((index for index in starts if index >= stop), default=len(bodies))
+            excerpt.take(start, end, keep=excerpt.room * 0.4)
+        if not excerpt.take(start, stop, keep):
+            first = start + next(iter(best(scores(bodies[start:stop], question))), 0)
+            excerpt.take_run(sorted(range(start, stop), key=lambda i: abs(i - first - 0.3)))
+            return
+
+
+def _definitions(bodies: Sequence[str]) -> list[_Definition]:
+    found: list[_Definition] = []
+    for index, body in enumerate(bodies):
+        if len(body) < 200 and (match := _DEFINITION.match(body)):
+            name, line = match["keyword"] or match["arrow"] or match["method"], body.strip().rstrip(" :{")
+            whole = line.count("(") == line.count(")")
+            found.append(_Definition(index, len(body) - len(body.lstrip()), name, line if whole else name))
+    return found
+
+
+def _split(line: str) -> tuple[int, str]:
+    """The line's own number, or 0, and the rest of it."""
+    match = _NUMBER.match(line)
+    return (int(match[1]), line[match.end() :]) if match else (0, line)
