@@ -199,7 +199,7 @@ class Draft:
         return reference
 
     async def commit(self) -> None:
-        await Stash(self.thread).put(self._leaving)
+        await Stash(self.thread).put(self._leaving, self.messages)
         self._leaving = {}
         self.thread.messages = list(self.messages)
 

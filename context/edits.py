@@ -31,6 +31,11 @@ async def commit_edit(
     if not arrival:
         _list_irreversible(draft, same)
     await draft.commit()
+    ledger, tokens_before = thread.ledger, draft.gauge.size(total_tokens(before))
+    if kind == "rollback":  # the turns taken back are no saving
+        ledger.set_trimmed(thread.turns.get(str(ledger.head), {}).get("trimmed", 0))
+    else:
+        ledger.set_trimmed(ledger.trimmed + tokens_before - draft.tokens)
     if arrival:
         return True
 
@@ -39,7 +44,7 @@ async def commit_edit(
         type=kind,
         turn=thread.ledger.turn,
         cause=cause,
-        tokens_before=draft.gauge.size(total_tokens(before)),
+        tokens_before=tokens_before,
         tokens_after=draft.tokens,
         withdrawn=[] if kind == "compaction" else _withdraw(thread, kind, before),
     )

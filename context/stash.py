@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langgraph.store.base import BaseStore, PutOp
 
 from ..core.events import StashEvent
 from ..core.io import either
+from ..core.messages import tag_of
 from ..core.state import StashItem
 from ..core.thread import Thread, fingerprint, store_namespace
+from ..core.tokens import message_tokens
 
 REFERENCE = re.compile(r"t(\d+)-[0-9a-f]{8}")
 _PAGE = 100
@@ -31,14 +33,19 @@ class Stash:
         self.failure: Exception | None = None
         """Why `items` gave only a part."""
 
-    async def put(self, items: Mapping[str, StashItem]) -> None:
+    async def put(self, items: Mapping[str, StashItem], context: Sequence[BaseMessage] = ()) -> None:
+        """`context` holds what stands in their place."""
         thread = self._thread
         if not await self._put_in_store(items):
             thread.stash.update({ref: item for ref, item in items.items() if ref not in thread.stash})
+        previews = {tag_of(message).get("ref"): message for message in context} if items else {}
         for reference, item in items.items():
             event = StashEvent(
                 type="stash", turn=thread.ledger.turn, reference=reference, label=item["label"]
             )
+            if preview := previews.get(reference):
+                event["tokens_before"] = tag_of(preview).get("tokens", 0)
+                event["tokens_after"] = message_tokens(preview)
             thread.emit(event, content=[HumanMessage(item["text"])])
 
     async def _put_in_store(self, items: Mapping[str, StashItem]) -> bool:

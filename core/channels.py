@@ -70,5 +70,9 @@ def fold_items(old: Mapping[str, Any], writes: Sequence[Mapping[str, Any]]) -> d
     return items
 
 
+def fold_list(old: Sequence[Any], writes: Sequence[Sequence[Any]]) -> list[Any]:
+    return [*old, *(item for write in writes for item in write)]
+
+
 def merge(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     return {**old, **new}

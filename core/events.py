@@ -6,7 +6,7 @@ from typing import Literal, NotRequired
 from langchain_core.messages import BaseMessage
 from typing_extensions import TypedDict
 
-from .usage import Spend
+from .usage import Saving, Spend
 
 Action = Literal["pass_through", "rewrite_context", "rollback", "terminate"]
 Outcome = Literal["success", "failure", "unachievable"]
@@ -39,6 +39,10 @@ class TurnEvent(_Event):
     tools: list[str]
     context_tokens: int
     window: int
+    unmanaged_tokens: NotRequired[int]
+    """The request's estimated size without context management. Like the next, it is not in older logs."""
+    estimated_saving: NotRequired[Saving]
+    """Of the thread so far."""
 
 
 class ResultEvent(_Event):
@@ -56,20 +60,28 @@ class StashEvent(_Event):
     type: Literal["stash"]
     reference: str
     label: str
+    tokens_before: NotRequired[int]
+    """Set where one message was shortened, as to a preview: its size then, and now."""
+    tokens_after: NotRequired[int]
 
 
-class VerdictEvent(_Event):
-    type: Literal["verdict"]
+class VerdictRecord(_Event):
+    """A review, as the state keeps it."""
+
     action: Action
     """What took effect: `pass_through` where the verdict was unusable, refused or only observed."""
     proposed: Action | None
     reason: str
-    notes: str
     by: Literal["model", "person"]
     trigger: str
     """Why there was a review."""
     problem: str | None
     """Why `action` is not what was proposed."""
+
+
+class VerdictEvent(VerdictRecord):
+    type: Literal["verdict"]
+    notes: str
 
 
 class EditEvent(_Event):
@@ -99,6 +111,7 @@ class EndEvent(_Event):
     status: Status
     answer: str | None
     message_id: str | None
+    estimated_saving: NotRequired[Saving]
 
 
 Event = CallEvent | TurnEvent | ResultEvent | StashEvent | VerdictEvent | EditEvent | WarningEvent | EndEvent

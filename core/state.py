@@ -7,9 +7,9 @@ from langgraph.channels import DeltaChannel, EphemeralValue
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
-from .channels import fold_items, fold_messages, merge
-from .events import Status
-from .usage import Usage, add_usage
+from .channels import fold_items, fold_list, fold_messages, merge
+from .events import Status, VerdictRecord
+from .usage import Saving, Usage, add_saving, add_usage
 
 Effects = Literal["none", "workspace", "irreversible", "unknown"]
 
@@ -33,6 +33,8 @@ class TurnRecord(TypedDict, total=False):
     parent: int
     checkpoint: str
     """Where the context stood once this turn was over."""
+    trimmed: int
+    """The ledger's count at that moment."""
     files: str
     """The workspace's snapshot at that moment."""
     forced_files: str
@@ -92,6 +94,10 @@ class Ledger(BaseModel):
     """The strategy at which the offloader handed over to the summarizer."""
     edited: int = 0
     """The turn after which the context was last edited."""
+    trimmed: int = 0
+    """How many tokens edits have taken out of the live context."""
+    last_request: tuple[int, int] = (0, 0)
+    """Its size, and how many tokens context management spared it."""
     backoffs: dict[str, Backoff] = Field(default={}, alias="setbacks")
 
     reviewed: int = 0
@@ -162,6 +168,12 @@ class Ledger(BaseModel):
     def record_edit(self, turn: int) -> None:
         self.edited = max(self.edited, turn)
 
+    def set_trimmed(self, tokens: int) -> None:
+        self.trimmed = tokens
+
+    def record_request(self, tokens: int, spared: int) -> None:
+        self.last_request = (tokens, spared)
+
     def record_failure(self, role: str, first_wait: int) -> Backoff:
         """Each failure in a row doubles the wait."""
         count = self.backoffs.get(role, Backoff()).count
@@ -202,6 +214,7 @@ Turns = Annotated[dict[str, TurnRecord], DeltaChannel(fold_items, snapshot_frequ
 Digest = Annotated[dict[str, str], DeltaChannel(fold_items, snapshot_frequency=300)]
 # It is large and only grows, so it takes as few as LangGraph allows.
 Stashed = Annotated[dict[str, StashItem], DeltaChannel(fold_items, snapshot_frequency=100_000)]
+Verdicts = Annotated[list[VerdictRecord], DeltaChannel(fold_list, snapshot_frequency=600)]
 Spending = Annotated[Usage, add_usage]
 
 
@@ -217,6 +230,8 @@ class Output(TypedDict):
     messages: Messages
     usage: Spending
     status: Status | None
+    estimated_saving: NotRequired[Annotated[Saving, add_saving]]
+    reviewer_verdicts: NotRequired[Verdicts]
     structured_response: NotRequired[Any]
 
 

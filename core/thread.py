@@ -20,7 +20,7 @@ from .internals import keep_from_stream
 from .messages import tag_of
 from .secrets import redact
 from .state import Ledger, SideEffect, StashItem, TurnRecord
-from .usage import Spend, Usage, add_usage, known_dollars
+from .usage import Saving, Spend, Usage, add_saving, add_usage, known_dollars, saving
 
 logger = logging.getLogger("context_sculpting")
 
@@ -103,6 +103,7 @@ class Thread:
         self.writes: dict[str, Any] = {}
         """Other state keys to write."""
         self.spent: Usage = {}
+        self.last_spend: Spend | None = None
         self.delegated: list[SideEffect] = []
         """The irreversible calls of a sub-agent that this step ran."""
         self._opened = time.monotonic()
@@ -145,6 +146,9 @@ class Thread:
         if self.caller.agent:
             event["agent"] = "/".join(self.caller.agent)
             keep_from_stream(self.config, [*messages.get("reply", ()), *messages.get("result", ())])
+        if event["type"] == "verdict":
+            record = {name: value for name, value in event.items() if name not in ("type", "notes")}
+            self.writes.setdefault(f"{self.host.prefix}reviewer_verdicts", []).append(record)
         if self.caller.record:
             self.caller.record(event, messages)
         self.runtime.stream_writer(event)
@@ -158,11 +162,25 @@ class Thread:
         self, role: str, spend: Spend, request: Sequence[BaseMessage], reply: BaseMessage | None
     ) -> None:
         self.add_usage({role: spend})
+        self.last_spend = spend
+        if role == "summarizer":
+            dollars = spend["cost_usd"]
+            self.add_saving(saving(-spend["input_tokens"] - spend["output_tokens"], dollars and -dollars))
         event = CallEvent(type="call", turn=self.ledger.turn, role=role, spend=spend)
         self.emit(event, request=request, reply=[reply] if reply else [])
 
     def add_usage(self, usage: Usage) -> None:
         self.spent, self.usage = add_usage(self.spent, usage), add_usage(self.usage, usage)
+
+    def add_saving(self, more: Saving) -> None:
+        key = f"{self.host.prefix}estimated_saving"
+        self.writes[key] = add_saving(self.writes.get(key), more)
+
+    @property
+    def saving(self) -> Saving:
+        """Of the whole thread, with this step."""
+        key = f"{self.host.prefix}estimated_saving"
+        return add_saving(self.state.get(key), self.writes.get(key, saving(0, 0.0)))
 
     def irreversible(self) -> list[tuple[int, SideEffect]]:
         """Each call that cannot be undone, with its turn."""

@@ -21,6 +21,26 @@ Usage = dict[str, Spend]
 """By role: `inner`, `outer`, `summarizer`, `advisor`, and `<sub-agent>/<role>`."""
 
 
+class Saving(TypedDict):
+    """What context management saved, less what it cost. An estimate, which may be negative."""
+
+    tokens: int
+    cost_usd: float | None
+    """None where a price is unknown."""
+    assumes: str
+
+
+def saving(tokens: int, dollars: float | None) -> Saving:
+    return Saving(tokens=tokens, cost_usd=dollars and round(dollars, 9), assumes="the same turns")
+
+
+def add_saving(old: Saving | None, new: Saving) -> Saving:
+    if not old:
+        return new
+    a, b = old["cost_usd"], new["cost_usd"]
+    return saving(old["tokens"] + new["tokens"], None if a is None or b is None else a + b)
+
+
 def add_usage(old: Usage, new: Usage) -> Usage:
     return {**old, **{role: _add(old[role], spend) if role in old else spend for role, spend in new.items()}}
 

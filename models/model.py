@@ -69,6 +69,7 @@ class Model:
         self.chat = build_chat(spec)
         self.name = name_of(self.chat)
         self._tariff = Tariff(self.chat, spec.price)
+        self.input_price = self._tariff.input_price
         self.cache_ratio = self._tariff.cache_ratio()
         """The price of a cached input token over that of one that is sent afresh."""
         self._window = window or (self.chat.profile or {}).get("max_input_tokens")

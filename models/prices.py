@@ -33,6 +33,10 @@ class Tariff:
         cached = _dollars(self._prices, input_tokens=1000, cache_read_tokens=1000)
         return round(cached / fresh, 6) if fresh else _USUAL_CACHE_RATIO
 
+    def input_price(self, sent: int, cached: int, written: int) -> float | None:
+        counts = {"input_tokens": sent, "cache_read_tokens": cached, "cache_write_tokens": written}
+        return self._prices and _dollars(self._prices, **counts)
+
     def spend(
         self, request: Sequence[BaseMessage], tools: Sequence[dict[str, Any]], reply: AIMessage
     ) -> Spend:

@@ -33,6 +33,7 @@ def _announce(thread: Thread, harness: Harness) -> None:
     accepted = thread.ledger.answered and status in ("done", "success")
     turn = next((g for g in reversed(groups(thread.messages)) if isinstance(g[0], AIMessage)), None)
     event = EndEvent(type="end", turn=thread.ledger.turn, status=status, answer=None, message_id=None)
+    event["estimated_saving"] = thread.saving
     if accepted and turn:
         event["answer"], event["message_id"] = text_of(turn[-1]), turn[-1].id
         if harness.answer_format:

@@ -8,6 +8,7 @@ from ..context import Draft
 from ..context.edits import commit_edit
 from ..context.fit import check_fits, fit
 from ..context.injection import injection
+from ..context.saving import record_saving
 from ..core.events import TurnEvent
 from ..core.messages import calls_of, note, tagged
 from ..core.thread import Thread
@@ -31,7 +32,7 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
         _tell(thread, "Continue.")
     raw, sent, estimate = await _ask(thread, harness, send)
 
-    parent = ledger.head
+    parent, spared = ledger.head, record_saving(thread, sent.frame, harness.manager)
     ledger.begin_turn(sent.window, sent.gauge.calibration(estimate, raw))
     reply = tagged(with_unique_ids(thread, harness, raw), turn=ledger.turn)
     calls = calls_of(reply)
@@ -47,6 +48,7 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
         context_tokens=ledger.reported[0] if ledger.reported else sent.tokens + estimate - sent.estimate,
         window=ledger.window,
     )
+    event["unmanaged_tokens"], event["estimated_saving"] = event["context_tokens"] + spared, thread.saving
     thread.emit(event, reply=[reply])
     if not calls:
         ledger.record_answer(_is_answer(thread, harness, reply))

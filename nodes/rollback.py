@@ -28,6 +28,7 @@ def mark_rollback_point(thread: Thread, harness: Harness) -> None:
     head, files = str(thread.ledger.head), thread.ledger.files
     if (checkpoint := current_checkpoint(thread)) and (files or not harness.workspace):
         thread.turns[head] = {**thread.turns.get(head, {}), "checkpoint": checkpoint}
+        thread.turns[head]["trimmed"] = thread.ledger.trimmed
         if files:
             thread.turns[head]["files"] = files
     elif "checkpoint" in (record := thread.turns.get(head, {}).copy()):

@@ -30,9 +30,9 @@ from ...core.events import Status
 from ...core.internals import step_id
 from ...core.io import run_blocking
 from ...core.messages import calls_of, note, text_of
-from ...core.state import Digest, Messages, Stashed, Turns
+from ...core.state import Digest, Messages, Stashed, Turns, Verdicts
 from ...core.thread import Thread
-from ...core.usage import Usage, add_usage
+from ...core.usage import Saving, Usage, add_saving, add_usage
 from ...models import ModelError, Overflow
 from ...nodes.finish import take_step
 from ...nodes.harness import END, Harness
@@ -60,6 +60,8 @@ def _newer(old: Status | None, new: Status | None) -> Status | None:
 class SculptState(AgentState[Any]):
     sculpt_status: NotRequired[Annotated[Status | None, OmitFromInput, _newer]]
     sculpt_usage: NotRequired[Annotated[Usage, OmitFromInput, add_usage]]
+    sculpt_estimated_saving: NotRequired[Annotated[Saving, OmitFromInput, add_saving]]
+    sculpt_reviewer_verdicts: NotRequired[Annotated[Verdicts, OmitFromInput]]
     sculpt_messages: NotRequired[Annotated[Messages, PrivateStateAttr]]
     sculpt_ledger: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
     sculpt_turns: NotRequired[Annotated[Turns, PrivateStateAttr]]
@@ -181,6 +183,7 @@ def _catch_up(thread: Thread, transcript: Transcript) -> None:
     if ledger.closed < ledger.turn and (checkpoint := current_checkpoint(thread)):
         before = str(thread.turns[str(ledger.turn)].get("parent", 0))
         thread.turns[before] = {**thread.turns.get(before, {}), "checkpoint": checkpoint}
+        thread.turns[before]["trimmed"] = ledger.trimmed
     transcript.catch_up()
     if notice := thread.state.get("sculpt_notice"):
         thread.messages.append(note("notice", notice, ledger.turn + 1))
