@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from langchain_core.messages import AIMessage
@@ -29,19 +30,19 @@ def long_run(turns: int, runs_dir: Path) -> Path:
     """With the default context management and adaptive review, under a window of 128,000 tokens."""
     pages = itertools.count(1)
 
-    def work(_: object) -> AIMessage:
+    def work() -> AIMessage:
         page = next(pages)
         call = {"name": "read", "args": {"page": page}, "id": f"call_{page}"}
         return AIMessage(f"Reading page {page}.", tool_calls=[call])
 
-    def model(answer: object) -> dict[str, object]:
-        scripted = ScriptedModel(model_name="scripted", answer=answer)
+    def model(answer: Callable[[], AIMessage]) -> dict[str, object]:
+        scripted = ScriptedModel(model_name="scripted", messages=iter(answer, None), disable_streaming=True)
         return {"model": scripted, "price": {"input": 0, "output": 0}, "window": 128_000}
 
     settings = {
         "inner": model(work),
-        "outer": model(lambda _: AIMessage('{"action": "pass_through", "reason": "On track."}')),
-        "context_manager": {"summarizer": model(lambda _: AIMessage("Many pages were read."))},
+        "outer": model(lambda: AIMessage('{"action": "pass_through", "reason": "On track."}')),
+        "context_manager": {"summarizer": model(lambda: AIMessage("Many pages were read."))},
         "tools": [read],
         "max_turns": turns,
     }

@@ -26,13 +26,10 @@ class Past:
 
 
 async def stored_past(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Past:
-    def listed(config: RunnableConfig) -> list[CheckpointTuple]:
-        return list(saver.list(config))
+    async def alist() -> list[CheckpointTuple]:
+        return [saved async for saved in saver.alist(_whole_thread(at))]
 
-    async def alist(config: RunnableConfig) -> list[CheckpointTuple]:
-        return [saved async for saved in saver.alist(config)]
-
-    everything = await either(listed, alist, _whole_thread(at))
+    everything = await either(lambda: list(saver.list(_whole_thread(at))), alist)
     if not (chain := _chain([(_id(s.config), _id(s.parent_config), s) for s in everything], at)):
         return Past()
     latest = not _id(at)

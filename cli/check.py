@@ -2,19 +2,20 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Generator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 from ..core.config.documents import Document
 from ..core.errors import SettingsError
+from ..core.files import load_keys
 from ..core.secrets import storable
 from ..graph.sculptor import build
 from ..graph.settings import AgentSettings, Settings
 from ..models import make_model
 from ..models.providers import PROVIDERS
-from ..runs import Recipe
 from ..runs.experiment import Budget, load_experiment
 from ..runs.probe import probe
 from ..runs.trust import code_in
@@ -37,7 +38,8 @@ def main(args: Namespace, terminal: Terminal) -> int:
         terminal.say(("This file is code: ", "bold yellow"), f"it {what}. Use it only if you trust it.")
     if document.data.keys() & {"tasks", "conditions", "repeats"}:
         return _experiment(args, terminal)
-    settings = Recipe.read(file).settings()
+    load_keys(file.parent)
+    settings = document.validate(Settings)
     _check_lines(document, settings)
     _check(settings, args.live, terminal)
     terminal.say((f"{file} is valid.", "green"))
@@ -101,19 +103,10 @@ def _without_servers(settings: S) -> S:
     return settings.model_copy(update={"tools": tools, "subagents": subagents})
 
 
-@contextmanager
-def _stand_in_keys() -> Generator[None]:
+def _stand_in_keys() -> AbstractContextManager[object]:
     """A client cannot be made without a key. Nothing is sent."""
-    before = {name: os.environ.get(name) for name in (known.key_variables[0] for known in PROVIDERS.values())}
-    os.environ.update({name: "unused" for name, key in before.items() if not (key or "").strip()})
-    try:
-        yield
-    finally:
-        for name, key in before.items():
-            if key is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = key
+    names = (known.key_variables[0] for known in PROVIDERS.values())
+    return patch.dict(os.environ, {name: "unused" for name in names if not os.environ.get(name, "").strip()})
 
 
 def _describe(settings: Settings, terminal: Terminal) -> None:

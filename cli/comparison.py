@@ -33,7 +33,7 @@ def show_comparison(terminal: Terminal, results: Results) -> None:
     row(terminal, "Spent", known, ", and more at an unknown price" * (unpriced and results["spent_usd"] > 0))
 
 
-def _shown(value: float | None, form: str) -> str:
+def _shown(value: object, form: str) -> str:
     return _NONE if value is None else form.format(value)
 
 
@@ -46,10 +46,6 @@ def _counts(counts: Mapping[Any, int]) -> str:
     return "\n".join(f"{count} {name}" for name, count in counts.items() if count) or _NONE
 
 
-def _interval(figures: Figures) -> str:
-    return "{:.0%} to {:.0%}".format(*interval) if (interval := figures["pass_interval"]) else _NONE
-
-
 def _paired(figures: Figures) -> str:
     if not (paired := figures["paired"]):
         return _NONE
@@ -60,7 +56,7 @@ def _paired(figures: Figures) -> str:
 
 _ROWS: list[tuple[str, Callable[[Figures], str]]] = [
     ("Verified passes", lambda f: f"{f['passed']} of {f['finished']}"),
-    ("  95% interval", _interval),
+    ("  95% interval", lambda f: _shown(f["pass_interval"], "{0[0]:.0%} to {0[1]:.0%}")),
     ("  paired, in points", _paired),
     ("Cost of a run", lambda f: _money(f, f["cost_per_run"])),
     ("  over inner_only", lambda f: _shown(f["cost_multiple"], "{:.2f}x")),

@@ -13,14 +13,12 @@ from ..runs.experiment import Budget, Experiment, Results, Trial, cost, load_exp
 from ..runs.report import write_experiment_page
 from .comparison import show_comparison
 from .live import dollars, passed, row
-from .running import with_consent
+from .running import flags, with_consent
 from .terminal import Terminal, one_line
-
-_FLAGS = ("max_cost_usd", "sandbox")
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
-    overrides = {key: value for key in _FLAGS if (value := getattr(args, key)) is not None}
+    overrides = flags(args)
     runs_dir: Path = args.runs_dir.resolve()
     if args.dry_run:
         experiment = load_experiment(args.file, overrides)

@@ -29,7 +29,7 @@ SCRIPTED = "The models are scripted: this shows the machinery at work, and nothi
 
 def flags(args: Namespace) -> dict[str, Any]:
     """The settings that the command line overrides."""
-    return {key: value for key in _FLAGS if (value := getattr(args, key)) is not None}
+    return {key: value for key in _FLAGS if (value := getattr(args, key, None)) is not None}
 
 
 def check_command(args: Namespace) -> str | None:
@@ -58,7 +58,12 @@ def with_consent(terminal: Terminal, go: Callable[[dict[str, Any]], T]) -> T:
 def conclude(terminal: Terminal, summary: Summary) -> int:
     """Shows how the run ended, and returns the exit code."""
     show_ending(terminal, summary)
-    report(terminal, summary)
+    try:
+        from ..runs.report import write_report
+
+        row(terminal, "Report", str(write_report(Path(summary["path"]))))
+    except Exception as error:  # the run is safe, and its summary is still to be printed
+        row(terminal, "Report", f"not written ({error}). Try: sculpt report {shlex.quote(summary['path'])}")
     if summary["files_changed"] and (source := read_log(Path(summary["path"])).start["copied_from"]):
         patch = str(Path(summary["path"], "changes.patch"))
         # In a repository's subfolder, plain `git apply` skips every file in silence.
@@ -68,12 +73,3 @@ def conclude(terminal: Terminal, summary: Summary) -> int:
     if summary["error"]:
         terminal.error(summary["error"])
     return 0 if achieved(summary) else 1
-
-
-def report(terminal: Terminal, summary: Summary) -> None:
-    try:
-        from ..runs.report import write_report
-
-        row(terminal, "Report", str(write_report(Path(summary["path"]))))
-    except Exception as error:  # the run is safe, and its summary is still to be printed
-        row(terminal, "Report", f"not written ({error}). Try: sculpt report {shlex.quote(summary['path'])}")

@@ -4,31 +4,27 @@ import os
 import signal
 import sys
 import threading
-from typing import Any, Self
+from contextlib import ExitStack
+from typing import Self
 
 _GRACE_SECONDS = 10
 _STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-class Signals:
-    def __init__(self) -> None:
-        self.caught = 0
-        self._before: dict[int, Any] = {}
+class Signals(ExitStack):
+    caught = 0
 
     def __enter__(self) -> Self:
         for number in _STOPPING if threading.current_thread() is threading.main_thread() else ():
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup ignores one
-                self._before[number] = signal.signal(number, self._stop)
+                self.callback(signal.signal, number, signal.signal(number, self._stop))
         return self
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in {} if self.caught else self._before.items():
-            signal.signal(number, handler)
 
     def _stop(self, number: int, _: object) -> None:
         if self.caught:
             os._exit(128 + self.caught)
         self.caught = number
+        self.pop_all()  # the handlers stay, for a second signal
         # Python cannot stop a thread that waits for a model or a tool. A run survives a sudden end too.
         last_resort = threading.Timer(_GRACE_SECONDS, os._exit, [128 + number])
         last_resort.daemon = True

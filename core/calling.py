@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any
 
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel
 
 from .io import run_blocking
@@ -36,15 +36,12 @@ def thread_tool(
     def call_blocking(**values: Any) -> Any:
         return run_blocking(call(**values))
 
-    def explain(error: ToolException) -> str:
-        return str(error)
-
     return StructuredTool(
         name=name,
         description=description,
         args_schema=arguments,
         func=call_blocking,
         coroutine=call,
-        handle_tool_error=explain,
+        handle_tool_error=True,
         metadata={"effects": effects},
     )

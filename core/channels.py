@@ -25,15 +25,13 @@ def fold_messages(old: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessage
 
     It reruns over saved writes on every read, so it is pure, indifferent to batching and never raises.
     """
-    kept = {message.id or "": message for message in _as_messages(list(old))}
+    kept = {message.id or "": message for message in as_messages(list(old))}
     for write in writes:
         if isinstance(write, dict) and isinstance(write.get("replace"), list):
             found = (kept.get(item) if isinstance(item, str) else item for item in write["replace"])
-            kept = {
-                message.id or "": message for message in _as_messages([m for m in found if m is not None])
-            }
+            kept = {message.id or "": message for message in as_messages([m for m in found if m is not None])}
             continue
-        for message in _as_messages(write if isinstance(write, list) else [write]):
+        for message in as_messages(write if isinstance(write, list) else [write]):
             if message.id == REMOVE_ALL_MESSAGES:
                 kept.clear()
             elif isinstance(message, RemoveMessage):
@@ -47,7 +45,7 @@ def fold_messages(old: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessage
     return list(kept.values())
 
 
-def _as_messages(items: Sequence[Any]) -> list[BaseMessage]:
+def as_messages(items: Sequence[Any]) -> list[BaseMessage]:
     def convert(item: Any) -> BaseMessage:
         try:
             return convert_to_messages([item])[0]

@@ -12,12 +12,13 @@ from dotenv.parser import parse_stream
 from .errors import SettingsError
 
 MEGABYTE = 1_000_000
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # first, since it begins like UTF-16's
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins it
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
 
 
 def read_text(path: Path | str, limit: int = 100 * MEGABYTE) -> str:
@@ -83,9 +84,9 @@ def load_env(folder: Path) -> None:
 
 
 def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
+    for mark, encoding in BOMS.items():
         if data.startswith(mark):
-            return encoding
+            return encoding.removesuffix("-le").removesuffix("-be")
     # Unmarked UTF-16 shows in its zero bytes, and the right byte order in the ASCII that it yields.
     sample, readings = data[:4096], list[tuple[int, int, str]]()
     for encoding in ("utf-16-le", "utf-16-be") if b"\0" in sample else ():

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage, convert_to_messages
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.pregel.remote import RemoteGraph
 
 from ..checkpoints.writes import Past, served_past, stored_past
 from ..context.groups import paired
+from ..core.channels import as_messages
 from ..core.io import off_loop, run_blocking
 from ..core.messages import tag_of, tagged, turn_of
 from ..core.thread import Thread
@@ -67,13 +68,8 @@ def _first_versions(writes: Sequence[Any]) -> dict[str | None, BaseMessage]:
 def _messages_in(writes: Sequence[Any]) -> Iterator[BaseMessage]:
     for write in writes:
         items = write["replace"] if isinstance(write, Mapping) and "replace" in write else write
-        for item in items if isinstance(items, list) else [items]:
-            # Input with no id is written again once it has one.
-            if isinstance(item, BaseMessage) or (isinstance(item, dict) and item.get("id")):
-                try:
-                    message = convert_to_messages([item])[0]
-                except (ValueError, NotImplementedError, TypeError, KeyError):
-                    continue
-                spoken = not isinstance(message, RemoveMessage) and message.type != "invalid"
-                if message.id and spoken and "note" not in tag_of(message):
-                    yield message
+        items = items if isinstance(items, list) else [items]
+        # Input with no id is written again once it has one.
+        for message in as_messages([item for item in items if isinstance(item, BaseMessage | dict)]):
+            if message.id and message.type not in ("remove", "invalid") and "note" not in tag_of(message):
+                yield message

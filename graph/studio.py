@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import GenericFakeChatModel
 
 from ..core.errors import SettingsError
 from ..core.files import load_env
@@ -12,17 +12,13 @@ from ..core.thread import logger
 from .sculptor import Sculptor, create_sculptor, load_sculptor
 
 
-class _Unusable(BaseChatModel):
-    """Stands in for the models, so that the server starts and each run says what is wrong."""
+def _failing(problem: str) -> Sculptor:
+    """So that the server starts, and each run says what is wrong."""
 
-    problem: str
+    def reply() -> NoReturn:
+        raise SettingsError(problem)
 
-    @property
-    def _llm_type(self) -> str:
-        return "unusable"
-
-    def _generate(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise SettingsError(self.problem)
+    return create_sculptor(GenericFakeChatModel(messages=iter(reply, None)), window="1m")
 
 
 def _load() -> Sculptor:
@@ -35,7 +31,7 @@ def _load() -> Sculptor:
     except SettingsError as error:
         problem = f"{error} Then restart the server."
         logger.error("%s", problem)
-        return create_sculptor(_Unusable(problem=problem), window="1m")
+        return _failing(problem)
 
 
 graph = _load()

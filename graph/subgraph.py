@@ -64,10 +64,8 @@ class Embeddable(Graph):
     def _with_own_limit(self, config: RunnableConfig | None) -> RunnableConfig | None:
         """`batch`, `astream_events` and chains fill in LangChain's 25 steps, which are about eight turns."""
         if config and config.get("recursion_limit") == DEFAULT_RECURSION_LIMIT:
-            return {
-                **config,
-                "recursion_limit": (self.config or {}).get("recursion_limit", DEFAULT_RECURSION_LIMIT),
-            }
+            config = config.copy()
+            config.pop("recursion_limit")
         return config
 
 

@@ -9,7 +9,7 @@ from uuid import UUID
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
-from langgraph.store.base import BaseStore, PutOp
+from langgraph.store.base import PutOp
 
 from ..checkpoints import thread_home
 from ..core.errors import SculptError
@@ -32,8 +32,9 @@ async def adelete_thread(graph: Pregel[Any, Any, Any, Any], config: RunnableConf
     saver, thread_id = saver_of(graph), address(config).get("configurable", {})["thread_id"]
     # The checkpoints go first: should the rest fail, no thread is left with references that lead nowhere.
     await either(saver.delete_thread, saver.adelete_thread, thread_id)
-    if graph.store is not None:
-        await _empty(graph.store, store_namespace(thread_id))
+    store, namespace = graph.store, store_namespace(thread_id)
+    while store and (items := await either(store.search, store.asearch, namespace, limit=_PAGE)):
+        await either(store.batch, store.abatch, [PutOp(item.namespace, item.key, None) for item in items])
     await off_loop(_remove, thread_home(thread_id))
 
 
@@ -54,11 +55,6 @@ def saver_of(graph: object) -> BaseCheckpointSaver[Any]:
             "a subgraph's parent, or a sculptor that is opened on a server's database."
         )
     return saver
-
-
-async def _empty(store: BaseStore, namespace: tuple[str, ...]) -> None:
-    while items := await either(store.search, store.asearch, namespace, limit=_PAGE):
-        await either(store.batch, store.abatch, [PutOp(item.namespace, item.key, None) for item in items])
 
 
 def _remove(home: Path) -> None:

@@ -1,5 +1,6 @@
 """Drives one run's graph. What comes next follows from the checkpoint and the log, after a crash too."""
 
+import json
 import threading
 import traceback
 from collections.abc import Callable
@@ -27,7 +28,7 @@ from ..review.verdict import Unusable
 from ..tools import stop_commands
 from .entries import Entry, Resume, RunStatus, Stop, Verified
 from .files import RunFiles
-from .folder import CHECKPOINTS, SUMMARY, write_summary, write_whole
+from .folder import CHECKPOINTS, SUMMARY, write_whole
 from .log import Log
 from .recorder import LogWriter, Messages
 from .setup import Setup
@@ -84,13 +85,11 @@ class Driver:
     def begin(self) -> Summary:
         if self._hooks.watch:
             self._hooks.watch(self._start, {})
-        self._prepare()
-        return self._to_a_stop(lambda: self._drive(None))
+        return self._go_on(None)
 
     def resume(self, message: str | None, verify: str | None) -> Summary:
         self._take_up(message, verify)
-        self._prepare()
-        return self._to_a_stop(lambda: self._drive(message))
+        return self._go_on(message)
 
     def rewind(self, turn: int, note: str | None, force: bool) -> Summary:
         def go_back() -> RunStatus:
@@ -118,9 +117,10 @@ class Driver:
         self._write(entry)
         (self._log.folder / SUMMARY).unlink(missing_ok=True)  # after a kill, it would be out of date
 
-    def _prepare(self) -> None:
+    def _go_on(self, message: str | None) -> Summary:
         if not any(entry["type"] == "ready" for entry in self._log.entries):
             self._write(self._files.prepare(self._settings.sandbox))
+        return self._to_a_stop(lambda: self._drive(message))
 
     def _drive(self, message: str | None) -> RunStatus:
         state = self._settle() if message else self._state()
@@ -225,7 +225,7 @@ class Driver:
         self._saver.close()
         summary = summarize(self._log)
         try:
-            write_summary(self._log.folder, summary)
+            write_whole(self._log.folder / SUMMARY, json.dumps(summary, indent=2) + "\n")
         except OSError as error:
             summary["error"] = summary["error"] or explain(error)
         return summary

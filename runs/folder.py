@@ -1,11 +1,9 @@
 """A run's folder: where it is, who holds it, and the files that are written when the run stops."""
 
-import json
 import re
 import secrets
 import time
-from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,7 +11,6 @@ from filelock import FileLock, Timeout
 from ..core.config.problems import suggestion
 from ..core.errors import SculptError, SettingsError
 from .log import LOG, is_run
-from .summary import Summary
 
 CHECKPOINTS, SNAPSHOTS, TASK, WORKSPACE = "checkpoints.sqlite", "snapshots", "task", "workspace"
 SUMMARY = "summary.json"
@@ -36,27 +33,20 @@ def find_run(run: str, runs_dir: Path) -> Path:
     raise SettingsError(f"{run!r} is neither a run's folder nor the id of one in {runs_dir}. {hint}")
 
 
-@contextmanager
-def held(folder: Path) -> Generator[None]:
+def locked(path: Path, if_busy: str) -> AbstractContextManager[object]:
     """The system lets go of the lock when the process ends, however it ends."""
-    lock = FileLock(folder / "lock", timeout=0)
     try:
-        lock.acquire()
+        return FileLock(path, timeout=0).acquire()
     except Timeout:
-        raise SculptError(
-            f"Another process is driving the run in {folder}. Stop it, or wait for it."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+        raise SculptError(if_busy) from None
+
+
+def held(folder: Path) -> AbstractContextManager[object]:
+    busy = f"Another process is driving the run in {folder}. Stop it, or wait for it."
+    return locked(folder / "lock", busy)
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
     draft = path.with_name(f".{path.name}")
     draft.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
     draft.replace(path)
-
-
-def write_summary(folder: Path, summary: Summary) -> None:
-    write_whole(folder / SUMMARY, json.dumps(summary, indent=2) + "\n")

@@ -132,7 +132,4 @@ def delta(old: Sequence[str], new: Sequence[str]) -> Delta:
 
 
 def expand(old: Sequence[str], items: Delta) -> list[str]:
-    new: list[str] = []
-    for item in items:
-        new += [item] if isinstance(item, str) else old[item[0] : item[1]]
-    return new
+    return [key for item in items for key in ([item] if isinstance(item, str) else old[slice(*item)])]

@@ -84,8 +84,7 @@ def resume_run(
         log = read_log(folder.resolve())
         if verify and (log.start["task"] or not log.start["workspace"]):
             raise SettingsError("--verify is for a prompt with a workspace. A task has its own verifier.")
-        driver = _driver(log, (recipe or _recorded(log)).with_(overrides or {}), hooks)
-        return driver.resume(message, verify)
+        return _driver(log, hooks, recipe, overrides or {}).resume(message, verify)
 
 
 def rewind_run(
@@ -93,18 +92,14 @@ def rewind_run(
 ) -> Summary:
     """Take context and files to the end of a turn, on any branch."""
     with held(folder):
-        log = read_log(folder.resolve())
-        return _driver(log, _recorded(log), hooks).rewind(turn, note, force)
+        return _driver(read_log(folder.resolve()), hooks, None, {}).rewind(turn, note, force)
 
 
-def _driver(log: Log, recipe: Recipe, hooks: Hooks) -> Driver:
+def _driver(log: Log, hooks: Hooks, recipe: Recipe | None, overrides: Mapping[str, Any]) -> Driver:
+    latest = next(e for e in reversed(log.entries) if e["type"] == "start" or e["type"] == "resume")
+    recipe = (recipe or Recipe.recall(latest["written"])).with_(overrides)
     script = load_task(log.folder / TASK) if log.start["scripted"] else None
     return Driver(log, set_up(recipe, log.folder, log.start["workspace"], script), hooks)
-
-
-def _recorded(log: Log) -> Recipe:
-    latest = next(e for e in reversed(log.entries) if e["type"] == "start" or e["type"] == "resume")
-    return Recipe.recall(latest["written"])
 
 
 def _source(job: Job, runs_dir: Path) -> Path | None:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
 
 from ..core.messages import new_id
 from ..review import Verdict
@@ -19,37 +18,29 @@ from .log import read_log
 _OVER = "The script has no more turns."
 
 
-class ScriptedModel(BaseChatModel):
+class ScriptedModel(GenericFakeChatModel):
     model_name: str
-    answer: Callable[[Sequence[BaseMessage]], AIMessage]
-
-    @property
-    def _llm_type(self) -> str:
-        return "scripted"
-
-    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=self.answer(messages))])
 
 
 def scripted_settings(task: Task, folder: Path) -> dict[str, Any]:
     """The models keep no state. They find their place in the run's log, so that it resumes and rewinds."""
     demo = load_demo(task)
 
-    def work(request: Sequence[BaseMessage]) -> AIMessage:
+    def work() -> AIMessage:
         if (place := len(_played(read_log(folder).entries))) >= len(demo.turns):
             return AIMessage(_OVER)
         turn = demo.turns[place]
         calls = [{"name": c.name, "args": c.args, "id": f"call_{new_id()[:12]}"} for c in turn.calls]
         return AIMessage(turn.say, tool_calls=calls)
 
-    def review(request: Sequence[BaseMessage]) -> AIMessage:
+    def review() -> AIMessage:
         played = _played(read_log(folder).entries)
         verdict = demo.turns[len(played) - 1].verdict if 0 < len(played) <= len(demo.turns) else None
         verdict = verdict or Verdict(action="pass_through", reason="On track.")
         return AIMessage(_renumbered(verdict, [0, *played]).model_dump_json())
 
-    def free(name: str, answer: Callable[[Sequence[BaseMessage]], AIMessage]) -> dict[str, Any]:
-        model = ScriptedModel(model_name=name, answer=answer)
+    def free(name: str, answer: Callable[[], AIMessage]) -> dict[str, Any]:
+        model = ScriptedModel(model_name=name, messages=iter(answer, None), disable_streaming=True)
         return {"model": model, "price": {"input": 0, "output": 0}, "window": 128_000}
 
     return {

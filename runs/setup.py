@@ -30,7 +30,7 @@ class Setup:
     opening: Opening
 
 
-def settings_for(recipe: Recipe, folder: Path, workspace: str | None, script: Task | None) -> Settings:
+def set_up(recipe: Recipe, folder: Path, workspace: str | None, script: Task | None) -> Setup:
     """The run decides where the thread and the files are kept, whatever the recipe says."""
     own: dict[str, Any] = {
         "checkpointer": None,
@@ -39,11 +39,6 @@ def settings_for(recipe: Recipe, folder: Path, workspace: str | None, script: Ta
     settings = recipe.with_(own | (scripted_settings(script, folder) if script else {})).settings()
     if settings.workspace and (problem := sandbox_problem(settings.sandbox, settings.workspace.path)):
         raise NoSandbox(problem)
-    return settings
-
-
-def set_up(recipe: Recipe, folder: Path, workspace: str | None, script: Task | None) -> Setup:
-    settings = settings_for(recipe, folder, workspace, script)
     graph = build(settings)
     opening = Opening(
         written=recipe.written(),

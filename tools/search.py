@@ -86,7 +86,8 @@ def _files(root: Path, path: str, glob: str | None) -> Iterator[str]:
         yield str(start.relative_to(root))
         return
     prefix = "" if start == root else f"{start.relative_to(root)}/"
-    above = [rule for parent in reversed(Path(prefix).parents) for rule in _rules(root, _prefix(parent))]
+    parents = (f"{parent}/" if parent.parts else "" for parent in reversed(Path(prefix).parents))
+    above = [rule for parent in parents for rule in _rules(root, parent)]
     wanted = _globs(glob) if glob else None
     for name in _walk(root, prefix, [] if _ignored(above, prefix) else above):
         if wanted is None or wanted.match_file(name) or wanted.match_file(name.removeprefix(prefix)):
@@ -101,10 +102,6 @@ def _globs(glob: str) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(
         [choice[1] + c + choice[3] for c in choice[2].split(",")] if choice else [glob]
     )
-
-
-def _prefix(folder: Path) -> str:
-    return f"{folder}/" if folder.parts else ""
 
 
 def _rules(root: Path, prefix: str) -> _Rules:

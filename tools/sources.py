@@ -8,12 +8,7 @@ from functools import wraps
 from typing import Annotated, Any, Literal, get_args
 
 from langchain_core.tools import BaseTool, StructuredTool, tool
-from pydantic import (
-    PlainSerializer,
-    PlainValidator,
-    ValidationInfo,
-    WithJsonSchema,
-)
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
 from ..core.calling import usable_name
 from ..core.config.imports import import_path, imported

@@ -1,6 +1,5 @@
 """Text files as people save them: read in any common encoding, and written back in the same."""
 
-import codecs
 import re
 from collections import Counter
 from contextlib import suppress
@@ -9,14 +8,9 @@ from dataclasses import dataclass
 from charset_normalizer import from_bytes
 from langchain_core.tools import ToolException
 
+from ..core.files import BOMS
+
 LINE_END = re.compile(r"\r\n|\r|\n")
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins it
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 _DECLARED = re.compile(rb"""(?:coding[:=]|charset=)\s*["']?([-\w.]+)""")
 _LEGACY = ["cp1252", "cp1251", "gb18030", "big5", "cp932", "euc_jp", "cp949"]
 
@@ -49,7 +43,7 @@ class Text:
 
 def decode(data: bytes) -> Text | None:
     """None if this is not text. What is decoded encodes back to the same bytes."""
-    for bom, encoding in _BOMS.items():
+    for bom, encoding in BOMS.items():
         if data.startswith(bom) and (text := _exactly(data[len(bom) :], encoding, bom)):
             return text
     if b"\0" in data:

@@ -22,7 +22,7 @@ from ..core.calling import calling_thread
 from ..core.config.values import Location, Options
 from ..core.errors import SculptError, SettingsError
 from ..core.home import private_folders
-from ..core.secrets import redact
+from ..core.secrets import storable
 from ..core.thread import Thread, caller_in, fingerprint
 from . import files, search
 from .sandbox import Sandbox, is_sealed, uses_bubblewrap
@@ -93,7 +93,7 @@ class Workspace:
             with snapshots.agent_at_work() if writing else nullcontext():
                 yield snapshots.workspace
         except (SculptError, OSError, ValueError, ToolException) as error:
-            raise ToolException(_printable(str(error))) from error
+            raise ToolException(storable(str(error))) from error
 
     def _bash(self) -> BaseTool:
         def run(command: str, timeout: _Timeout, config: RunnableConfig, stop: threading.Event) -> str:
@@ -132,31 +132,31 @@ class Workspace:
         ) -> str:
             """Read a text file, or a range of its lines (from 1, inclusive)."""
             with self._open(config) as root:
-                return _printable(files.read(root, path, start_line, end_line))
+                return storable(files.read(root, path, start_line, end_line))
 
         def write_file(path: str, content: str, *, config: RunnableConfig) -> str:
             """Create or overwrite a file."""
             with self._open(config, writing=True) as root:
-                return _printable(files.write(root, path, content))
+                return storable(files.write(root, path, content))
 
         def edit_file(
             path: str, old: str, new: str, replace_all: bool | _Null = False, *, config: RunnableConfig
         ) -> str:
             """Replace exact text in a file. old must occur once, unless replace_all."""
             with self._open(config, writing=True) as root:
-                return _printable(files.edit(root, path, old, new, bool(replace_all)))
+                return storable(files.edit(root, path, old, new, bool(replace_all)))
 
         def list_files(path: str | _Null = ".", glob: str | _Null = None, *, config: RunnableConfig) -> str:
             """List files recursively, except ignored ones."""
             with self._open(config) as root:
-                return _printable(search.list_files(root, path or ".", glob))
+                return storable(search.list_files(root, path or ".", glob))
 
         def search_files(
             pattern: str, path: str | _Null = ".", glob: str | _Null = None, *, config: RunnableConfig
         ) -> str:
             """Find lines that match a regex, as path:line:text."""
             with self._open(config) as root:
-                return _printable(search.search_files(root, pattern, path or ".", glob))
+                return storable(search.search_files(root, pattern, path or ".", glob))
 
         return [
             _tool(read_file, effects="none"),
@@ -176,10 +176,6 @@ def _tool(function: Callable[..., str], **metadata: object) -> StructuredTool:
 def _bad_arguments(error: ValidationError) -> str:
     faults = {str(fault["loc"][0]): fault["msg"] for fault in reversed(error.errors()) if fault["loc"]}
     return "Bad arguments. " + "; ".join(f"{name}: {fault}" for name, fault in faults.items())
-
-
-def _printable(text: str) -> str:
-    return redact(text.encode(errors="replace").decode())  # a file's name need not be Unicode
 
 
 def copy_workspace(source: Path, copy: Path) -> None:

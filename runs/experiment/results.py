@@ -15,6 +15,7 @@ from ...core.errors import SettingsError
 from ...core.files import read_text
 from ..entries import FORMAT
 from ..folder import write_whole
+from ..summary import Summary
 from .figures import Figures, cost, figures_of, tokens
 from .trials import Design, Trial, spent
 
@@ -81,11 +82,8 @@ def _condition_row(figures: Figures) -> dict[str, object]:
             row["paired_low"], row["paired_high"] = paired["interval"] if paired else (None, None)
         elif not isinstance(value, dict):
             row[key] = value
-    limits = {
-        f"limit_{name}": figures["limits"].get(name, 0)
-        for name in ("max_turns", "max_cost", "max_seconds", "window")
-    }
-    return {**row, **_verdicts(figures["verdicts"]), **limits, **_costs(figures["cost_by_model"])}
+    limits = dict.fromkeys(("max_turns", "max_cost", "max_seconds", "window"), 0) | figures["limits"]
+    return row | _counted(figures, limits)
 
 
 def _run_row(trial: Trial) -> dict[str, object]:
@@ -99,15 +97,12 @@ def _run_row(trial: Trial) -> dict[str, object]:
         for key in ("status", "verified", "turns", "seconds", "peak_context_tokens", "compactions")
     }
     row |= {"cost_usd": cost(run), "tokens": tokens(run)}
-    return {**row, **_verdicts(run["verdicts"]), **_costs(run["cost_by_model"])}
+    return row | _counted(run, {})
 
 
-def _verdicts(counts: Mapping[Any, int]) -> dict[str, int]:
-    return {f"verdict_{action}": count for action, count in counts.items()}
-
-
-def _costs(by_model: Mapping[str, float | None]) -> dict[str, float | None]:
-    return {f"cost_usd_{model}": amount for model, amount in by_model.items()}
+def _counted(figures: Figures | Summary, limits: Mapping[str, int]) -> dict[str, object]:
+    groups = {"verdict": figures["verdicts"], "limit": limits, "cost_usd": figures["cost_by_model"]}
+    return {f"{prefix}_{key}": value for prefix, group in groups.items() for key, value in group.items()}
 
 
 def _csv(rows: Sequence[Mapping[str, object]]) -> str:

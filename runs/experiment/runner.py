@@ -7,16 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from filelock import FileLock, Timeout
-
 from ...core.errors import SculptError, explain
-from ...graph.sculptor import build
 from ..driver import Hooks
 from ..entries import Entry
+from ..folder import locked
 from ..log import is_run
 from ..recorder import Messages
 from ..run import Job, resume_run, start_run
-from ..setup import settings_for
+from ..setup import set_up
 from .experiment import Experiment
 from .results import Results, results_of, save_results
 from .trials import Trial, read_trial, spent
@@ -61,11 +59,8 @@ def run_experiment(experiment: Experiment, runs_dir: Path, jobs: int, watcher: W
     _check(experiment, Budget(experiment, runs_dir).to_run, runs_dir)
     try:
         runs_dir.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(runs_dir / f".{experiment.name}.lock", timeout=0).acquire()
-    except Timeout:
-        raise SculptError(
-            f"Another process is running {experiment.name} in {runs_dir}. Wait for it."
-        ) from None
+        busy = f"Another process is running {experiment.name} in {runs_dir}. Wait for it."
+        lock = locked(runs_dir / f".{experiment.name}.lock", busy)
     except OSError as error:
         raise SculptError(
             f"{runs_dir} cannot be written: {error.strerror}. Give another --runs-dir."
@@ -83,10 +78,7 @@ def run_experiment(experiment: Experiment, runs_dir: Path, jobs: int, watcher: W
 def _check(experiment: Experiment, to_run: Sequence[Trial], runs_dir: Path) -> None:
     """One condition's missing key should not show only after another has been paid for."""
     for condition in dict.fromkeys(trial["condition"] for trial in to_run):
-        settings = settings_for(
-            experiment.conditions[condition], runs_dir.absolute() / ".check", "workspace", None
-        )
-        build(settings.model_copy(update={"checkpointer": None}))
+        set_up(experiment.conditions[condition], runs_dir.absolute() / ".check", "workspace", None)
 
 
 def _run_all(
