@@ -18,6 +18,24 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SCULPT_HOME", str(tmp_path_factory.mktemp("home")))
 
 
+@pytest.fixture
+def clock(monkeypatch):
+    """A function that moves the harness's clock on, which else stands still."""
+
+    class Clock:
+        now = 0
+
+        def monotonic(self):
+            return self.now
+
+        def __call__(self, seconds, value):
+            self.now += seconds
+            return value
+
+    monkeypatch.setattr("context_sculpting.core.thread.time", clock := Clock())
+    return clock
+
+
 def pytest_sessionfinish(session):
     """CI installs every server and browser, so a skip there means that something went untested."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

@@ -12,24 +12,6 @@ def at_a_dollar_a_call(model):
     return {"model": model, "price": {"input": 1_000, "output": 0}}
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    """A function that moves the harness's clock on, which else stands still."""
-
-    class Clock:
-        now = 0
-
-        def monotonic(self):
-            return self.now
-
-        def __call__(self, seconds, value):
-            self.now += seconds
-            return value
-
-    monkeypatch.setattr("context_sculpting.core.thread.time", clock := Clock())
-    return clock
-
-
 @both_ways
 def test_the_turn_limit_is_for_one_invocation(play):
     inner = Scripted(*fetches(5))

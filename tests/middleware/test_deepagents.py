@@ -1,9 +1,10 @@
 import pytest
-from hosts import BOTH_WAYS, ROLLBACK
+from hosts import ROLLBACK
 from langgraph.checkpoint.memory import InMemorySaver
 from model_calls import WIRES
 from role_server import Roles, fetching
 from scripted import Scripted, call, calls, events, fetch, fetches, filler, reviewer, run, text_in
+from shorthand import both_ways
 
 from context_sculpting.graph import SculptMiddleware
 from context_sculpting.models import make_model
@@ -16,9 +17,9 @@ def deep(model, middleware):
     return deepagents.create_deep_agent(model, [fetch], **options)
 
 
-@pytest.mark.parametrize("go", BOTH_WAYS)
+@both_ways
 @pytest.mark.parametrize("name", ["SculptMiddleware", "SummarizationMiddleware"])
-def test_beside_its_summarizer_or_in_its_place(go, name):
+def test_beside_its_summarizer_or_in_its_place(play, name):
     script, summaries = fetches(24, tokens=1_500), []
 
     def respond(request):
@@ -30,7 +31,7 @@ def test_beside_its_summarizer_or_in_its_place(go, name):
     inner = Scripted(then=respond, window=24_000)
     manager = {"summarizer": Scripted(then="Ours.")}
     outer = reviewer({20: ROLLBACK | {"turn": 18}})
-    out = go(deep(inner, SculptMiddleware(outer, context_manager=manager, name=name)))
+    out = play(deep(inner, SculptMiddleware(outer, context_manager=manager, name=name)))
 
     assert bool(summaries) == (name == "SculptMiddleware")
     assert out["sculpt_status"] == "done" and events(out, "rollback") and not inner.refused

@@ -1,7 +1,7 @@
 """Beside the host's other features and middleware."""
 
 import pytest
-from hosts import BOTH_WAYS, REWRITE, ROLLBACK, host, refund_tool, said
+from hosts import REWRITE, ROLLBACK, host, refund_tool, said
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
@@ -22,11 +22,11 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 from pydantic import BaseModel
 from scripted import Scripted, call, calls, events, fetch, fetches, filler, reviewer, run, text_in
+from shorthand import both_ways
 
 from context_sculpting.graph import SculptMiddleware
 
 EMAIL = "ada@example.com"
-both_ways = pytest.mark.parametrize("go", BOTH_WAYS)
 both_orders = pytest.mark.parametrize("order", [1, -1], ids=["first", "last"])
 
 
@@ -96,11 +96,11 @@ class Verdict(BaseModel):
 
 @both_ways
 @pytest.mark.parametrize("native", [False, True])
-def test_a_structured_answer_is_reviewed_and_can_be_sent_back(go, native):
+def test_a_structured_answer_is_reviewed_and_can_be_sent_back(play, native):
     answers = [{"score": n} if native else call("Verdict", score=n) for n in (1, 2)]
     inner, outer = Scripted(*fetches(1), *answers), reviewer({2: REWRITE})
     form = (ProviderStrategy if native else ToolStrategy)(Verdict)
-    out = go(host(inner, SculptMiddleware(outer), response_format=form))
+    out = play(host(inner, SculptMiddleware(outer), response_format=form))
     assert (out["structured_response"], out["sculpt_status"]) == (Verdict(score=2), "done")
     assert [e["action"] for e in events(out, "verdict")] == ["rewrite_context", "pass_through"]
 
@@ -129,9 +129,9 @@ def test_a_return_direct_result_is_the_answer_even_after_a_restart():
 
 
 @both_ways
-def test_errors_of_the_hosts_model_and_tools_are_the_hosts(go):
+def test_errors_of_the_hosts_model_and_tools_are_the_hosts(play):
     with pytest.raises(ConnectionError):
-        go(host(Scripted(ConnectionError("down")), SculptMiddleware()))
+        play(host(Scripted(ConnectionError("down")), SculptMiddleware()))
 
     attempts = []
 
@@ -142,9 +142,8 @@ def test_errors_of_the_hosts_model_and_tools_are_the_hosts(go):
         return str(1 // (len(attempts) - 1))
 
     retry = ToolRetryMiddleware(initial_delay=0, retry_on=(ZeroDivisionError,))
-    assert (
-        go(host(Scripted(call("flaky")), retry, SculptMiddleware(), tools=[flaky]))["messages"][2].text == "1"
-    )
+    agent = host(Scripted(call("flaky")), retry, SculptMiddleware(), tools=[flaky])
+    assert play(agent)["messages"][2].text == "1"
 
 
 @both_orders

@@ -1,9 +1,6 @@
 """With real clients and databases, and inside another graph."""
 
-import time
-
-import pytest
-from hosts import BOTH_WAYS, REWRITE, ROLLBACK, host
+from hosts import REWRITE, ROLLBACK, host
 from langchain.agents import AgentState
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
@@ -15,6 +12,7 @@ from langgraph.types import Command, interrupt
 from model_calls import every_wire
 from role_server import Roles, fetching
 from scripted import THREAD, Scripted, call, events, fetches, reviewer, run, text_in
+from shorthand import both_ways
 
 from context_sculpting.context import ContextInjector
 from context_sculpting.graph import SculptMiddleware
@@ -63,8 +61,8 @@ class Shipping(AgentState):
     state: str
 
 
-@pytest.mark.parametrize("go", BOTH_WAYS)
-def test_a_tool_may_interrupt_and_update_the_hosts_state(go):
+@both_ways
+def test_a_tool_may_interrupt_and_update_the_hosts_state(play):
     @tool
     def locate(runtime: ToolRuntime) -> Command:
         """Ask where the user lives."""
@@ -75,8 +73,8 @@ def test_a_tool_may_interrupt_and_update_the_hosts_state(go):
     injector = ContextInjector(lambda context: context.state.get("state"), "everyTurn")
     middleware = SculptMiddleware(outer, injectors=[injector])
     agent = host(inner, middleware, tools=[locate], state_schema=Shipping)
-    assert go(agent)["__interrupt__"][0].value == "Where?"
-    go(agent, Command(resume="Ohio"))
+    assert play(agent)["__interrupt__"][0].value == "Where?"
+    play(agent, Command(resume="Ohio"))
     assert [message.text for message in inner.requests[-1][2:]] == ["Noted.", "From the tool.", "Ohio"]
     assert text_in(outer.requests[0]).count("\nuser:") == 1
 
@@ -89,13 +87,12 @@ def test_malformed_calls_and_repeated_ids_are_mended_for_the_host_too():
     assert "not a valid JSON" in refused.text and result.text.startswith("a line 1")
 
 
-def test_the_time_of_tools_counts_toward_max_seconds():
+def test_the_time_of_tools_counts_toward_max_seconds(clock):
     @tool
     def slow() -> str:
         """Take a while."""
-        time.sleep(0.3)
-        return "Slept."
+        return clock(0.3, "Slept.")
 
     inner = Scripted(then=lambda _: call("slow"))
     assert run(host(inner, SculptMiddleware(max_seconds=0.5), tools=[slow]))["sculpt_status"] == "max_seconds"
-    assert len(inner.requests) <= 2
+    assert len(inner.requests) == 2

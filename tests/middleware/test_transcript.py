@@ -1,7 +1,6 @@
 import json
 
-import pytest
-from hosts import BOTH_WAYS, REWRITE, ROLLBACK, host, said
+from hosts import REWRITE, ROLLBACK, host, said
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
@@ -20,6 +19,7 @@ from scripted import (
     sculptor,
     text_in,
 )
+from shorthand import both_ways
 
 from context_sculpting.context import ContextInjector, pin
 from context_sculpting.graph import SculptMiddleware
@@ -29,23 +29,23 @@ def small(outer=None, **options):
     return SculptMiddleware(outer, context_manager={"summarizer": Scripted(then="A summary.")}, **options)
 
 
-@pytest.mark.parametrize("go", BOTH_WAYS)
-def test_adopting_200_messages_and_leaving_again_keeps_the_conversation(go):
+@both_ways
+def test_adopting_200_messages_and_leaving_again_keeps_the_conversation(play):
     saver, old = InMemorySaver(), []
     for n, reply in enumerate(fetches(50)):
         result = ToolMessage(filler(f"old{n}", 300), tool_call_id=reply.tool_calls[0]["id"])
         old += [HumanMessage(f"Question {n}."), reply, result, AIMessage(f"Answer {n}.")]
-    before = go(host(Scripted(), checkpointer=saver), old[:-1])["messages"]
+    before = play(host(Scripted(), checkpointer=saver), old[:-1])["messages"]
     assert len(before) == 200
 
     inner = Scripted(*fetches(8, tokens=900), window=8_000)
     outer = reviewer({103: ROLLBACK | {"turn": 101}, 107: REWRITE | {"context": [{"turns": "107"}]}})
-    out = go(host(inner, small(outer, review="every_turn"), checkpointer=saver), "Go on.")
+    out = play(host(inner, small(outer, review="every_turn"), checkpointer=saver), "Go on.")
     assert {e["type"] for e in out["events"]} >= {"compaction", "rollback", "rewrite"}
     assert not inner.refused
 
     plain = Scripted()
-    go(host(plain, checkpointer=saver), "And now?")
+    play(host(plain, checkpointer=saver), "And now?")
     [request] = plain.requests
     assert request[:200] == before
     assert [m.text for m in request[200:] if m.type == "human"] == ["Go on.", "And now?"]

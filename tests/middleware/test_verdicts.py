@@ -1,5 +1,5 @@
 import pytest
-from hosts import BOTH_WAYS, REWRITE, ROLLBACK, TERMINATE, host, refund_tool, said
+from hosts import REWRITE, ROLLBACK, TERMINATE, host, refund_tool, said
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -17,20 +17,19 @@ from scripted import (
     sculptor,
     text_in,
 )
+from shorthand import both_ways
 
 from context_sculpting.graph import SculptMiddleware, SettingsError
 from context_sculpting.review import Review
-
-both_ways = pytest.mark.parametrize("go", BOTH_WAYS)
 
 
 @both_ways
 @pytest.mark.parametrize("turn", [3, 4], ids=["midway", "at the answer"])
 @pytest.mark.parametrize("verdict", [PASS, REWRITE, ROLLBACK, TERMINATE], ids=lambda v: v["action"])
-def test_each_verdict_does_what_it_does_in_the_graph(go, turn, verdict):
+def test_each_verdict_does_what_it_does_in_the_graph(play, turn, verdict):
     script = fetches(3)
     ours, theirs = Scripted(*script), Scripted(*script)
-    out = go(host(ours, SculptMiddleware(reviewer({turn: verdict}), review="every_turn")))
+    out = play(host(ours, SculptMiddleware(reviewer({turn: verdict}), review="every_turn")))
     graph = run(sculptor(theirs, reviewer({turn: verdict}), review="every_turn"))
 
     assert list(map(said, ours.requests)) == list(map(said, theirs.requests))
@@ -77,15 +76,15 @@ def test_without_a_checkpointer_there_is_no_rollback():
 @both_ways
 @pytest.mark.parametrize("turn", [2, 3], ids=["midway", "at the answer"])
 @pytest.mark.parametrize("answer", ["accept", "refuse"])
-def test_approval_in_another_process_pays_for_no_review_twice(go, turn, answer):
+def test_approval_in_another_process_pays_for_no_review_twice(play, turn, answer):
     inner, outer, saver = Scripted(*fetches(2)), reviewer({turn: ROLLBACK}), InMemorySaver()
 
     def agent():
         review = Review(schedule="every_turn", approve=True)
         return host(inner, SculptMiddleware(outer, review=review), checkpointer=saver)
 
-    assert go(agent())["__interrupt__"][0].value["type"] == "approval"
-    out = go(agent(), Command(resume=answer))
+    assert play(agent())["__interrupt__"][0].value["type"] == "approval"
+    out = play(agent(), Command(resume=answer))
     assert len(outer.requests) == len(inner.requests) == out["sculpt_usage"]["outer"]["calls"]
     assert bool(events(out, "rollback")) == (answer == "accept")
     assert out["sculpt_status"] == "done"
@@ -93,11 +92,11 @@ def test_approval_in_another_process_pays_for_no_review_twice(go, turn, answer):
 
 
 @both_ways
-def test_a_person_gives_each_verdict_once(go):
+def test_a_person_gives_each_verdict_once(play):
     inner, saver = Scripted(*fetches(2)), InMemorySaver()
     asked, given = [], "The task."
     for verdict in (PASS, PASS, ROLLBACK, PASS, None):
-        out = go(host(inner, SculptMiddleware("human", review="every_turn"), checkpointer=saver), given)
+        out = play(host(inner, SculptMiddleware("human", review="every_turn"), checkpointer=saver), given)
         asked += [pause.value["turn"] for pause in out.get("__interrupt__", [])]
         given = Command(resume=verdict)
     assert asked == [1, 2, 3, 4]
@@ -106,10 +105,10 @@ def test_a_person_gives_each_verdict_once(go):
 
 
 @both_ways
-def test_the_advisor_sees_the_hosts_prompt_and_is_paid_for(go):
+def test_the_advisor_sees_the_hosts_prompt_and_is_paid_for(play):
     inner, outer = Scripted(call("ask_advisor", question="Which?")), Scripted("The second.")
     middleware = SculptMiddleware(outer, review=Review(advisor=True, answers=False))
-    out = go(host(inner, middleware, system_prompt="Be a librarian."))
+    out = play(host(inner, middleware, system_prompt="Be a librarian."))
     assert inner.requests[-1][-1].text == "The second."
     assert "Be a librarian." in text_in(outer.requests[0])
     assert out["sculpt_usage"]["advisor"]["calls"] == 1
@@ -128,14 +127,14 @@ def test_an_irreversible_call_is_listed_after_a_rollback_and_its_repeat_held():
 @pytest.mark.parametrize(
     ("limit", "status"), [({"max_turns": 2}, "max_turns"), ({"max_cost_usd": 1e-9}, "max_cost")]
 )
-def test_a_limit_ends_the_run_and_the_thread_goes_on(go, limit, status):
+def test_a_limit_ends_the_run_and_the_thread_goes_on(play, limit, status):
     inner = Scripted(*fetches(2))
     agent = host(inner, SculptMiddleware(**limit))
-    out = go(agent)
+    out = play(agent)
     assert (out["sculpt_status"], len(inner.requests)) == (status, limit.get("max_turns", 1))
     check_valid(out["messages"])
     inner.script.clear()
-    assert go(agent, "Go on.")["sculpt_status"] == "done"
+    assert play(agent, "Go on.")["sculpt_status"] == "done"
 
 
 def test_a_reply_that_was_cut_off_is_asked_for_again():

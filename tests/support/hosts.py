@@ -1,11 +1,9 @@
 """LangChain agents that have the middleware, run either way."""
 
-import asyncio
-
 from langchain.agents import create_agent
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from scripted import THREAD, fetch, run
+from scripted import fetch
 
 ROLLBACK = {"action": "rollback", "reason": "A dead end.", "turn": 1, "note": "doc2 is useless."}
 REWRITE = {
@@ -19,23 +17,6 @@ TERMINATE = {"action": "terminate", "reason": "Hopeless.", "status": "unachievab
 def host(model, *middleware, **options):
     options = {"tools": [fetch], "checkpointer": InMemorySaver(), **options}
     return create_agent(model, middleware=middleware, **options)
-
-
-def arun(agent, given="The task.", config=THREAD):
-    async def main():
-        out, events = {}, []
-        start = {"messages": given} if isinstance(given, str | list) else given
-        async for mode, value in agent.astream(start, config, stream_mode=["values", "custom"]):
-            if mode == "values":
-                out = value
-            else:
-                events.append(value)
-        return {**out, "events": events}
-
-    return asyncio.run(main())
-
-
-BOTH_WAYS = [run, arun]
 
 
 def refund_tool(made):

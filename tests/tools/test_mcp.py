@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from hosts import ROLLBACK, arun
+from hosts import ROLLBACK
 from scripted import Scripted, call, calls, reviewer, run, sculptor, text_in
+from shorthand import arun
 
 from context_sculpting.graph import SettingsError, load_sculptor
 

@@ -2,10 +2,11 @@ import json
 import sys
 
 import pytest
-from hosts import BOTH_WAYS, ROLLBACK
+from hosts import ROLLBACK
 from langgraph.checkpoint.memory import InMemorySaver
 from openai_server import OpenAIServer
 from scripted import Scripted, call, reviewer, run, text_in
+from shorthand import both_ways
 
 from context_sculpting.graph import SettingsError, create_sculptor, load_sculptor
 from context_sculpting.graph.sculptor import load_settings
@@ -46,12 +47,12 @@ def write(tmp_path, monkeypatch):
     sys.modules.pop("shop", None)
 
 
-@pytest.mark.parametrize("go", BOTH_WAYS)
-def test_functions_tools_and_lists_by_import_path(write, go):
+@both_ways
+def test_functions_tools_and_lists_by_import_path(write, play):
     path = write("[{tool: 'shop:BASIC', effects: none}, {tool: 'shop:refund', effects: Irreversible}]")
     inner = Scripted(call("wait"), call("add", a=1, b=2), call("refund", amount=5))
     options = {"outer": reviewer({3: ROLLBACK}), "review": "every_turn", "checkpointer": InMemorySaver()}
-    go(load_sculptor(path, inner=inner, **options))
+    play(load_sculptor(path, inner=inner, **options))
     assert [m.text for m in inner.requests[3] if m.type == "tool"] == ["Waited in 1."]
     assert inner.requests[2][-1].text == "3"
     told = text_in(inner.requests[3])
