@@ -5,7 +5,7 @@ from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from ..context.previews import MARKER
 from ..core.calling import usable_name
 from ..core.messages import call_text, calls_of, new_id, turn_of, with_calls
-from ..core.secrets import storable
+from ..core.secrets import REDACTED, holds_secret, storable
 from ..core.thread import Thread
 from ..models import was_cut_off
 from ..review.advisor import ADVISOR
@@ -39,6 +39,8 @@ def refuse_calls(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMess
             reason = "your reply was cut off at the length limit. Make the call again, in smaller parts."
         elif index >= len(raw.tool_calls):
             reason = "its arguments are not a valid JSON object. Make the call again."
+        elif holds_secret(raw.tool_calls[index]["args"]):  # the reply that is kept no longer has it
+            reason = f"it holds a secret, shown here as {REDACTED}. Make the call without that value."
         elif effects != "none" and MARKER.search(call_text(call)):
             reason = "it holds a marker that stands for text left out of your context. Give the real text."
         elif effects == "irreversible":

@@ -104,13 +104,17 @@ def _tool(found: Any, effects: str | None) -> BaseTool:
         made = made.model_copy(update={"func": _blocking(made.coroutine)})
     if effects:
         made = made.model_copy(update={"metadata": {**(made.metadata or {}), "effects": effects}})
+    check_metadata(made)
+    return made
+
+
+def check_metadata(made: BaseTool) -> None:
     if (stated := (made.metadata or {}).get("effects", "unknown")) not in get_args(Effects):
-        raise ValueError(f"{made.name} has the effects {stated!r}. Use none, workspace or irreversible")
+        raise SettingsError(f"{made.name} has the effects {stated!r}. Use none, workspace or irreversible")
     if not isinstance(timeout := (made.metadata or {}).get("timeout"), int | float | None):
-        raise ValueError(
+        raise SettingsError(
             f"{made.name} has the timeout {timeout!r}. Use a number of seconds, or False for none"
         )
-    return made
 
 
 def _blocking(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -20,8 +20,13 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[-+]?([0-9]{1,100}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
-_LIMITS = ("max_turns", "max_cost_usd")
-"""Null lifts these, which a value that was only forgotten must not do."""
+_NEEDS_A_VALUE = {
+    **dict.fromkeys(("max_turns", "max_cost_usd", "tool_timeout"), "Give a number, or null for no limit."),
+    "context_manager": "Remove the line for the default, or write false to turn it off.",
+    "verdicts": "Remove the line to allow all, or write [] for none.",
+    "only": "List the tools to take, or remove the line to take all.",
+}
+"""Null turns these off, which a value that was only forgotten must not do."""
 _PLAIN, _TEXT = "plain", "tag:yaml.org,2002:str"
 
 # What PyYAML's complaint says, and what to do about it.
@@ -122,8 +127,8 @@ class _Builder:
 
     def _child(self, start: yaml.Node, node: yaml.Node, path: KeyPath) -> Any:
         self.source.lines[path] = _line(start)
-        if path[-1] in _LIMITS and node.tag == _PLAIN and not node.value:
-            raise YamlError(_line(start), f"{path[-1]} has no value. Give a number, or null for no limit.")
+        if node.tag == _PLAIN and not node.value and (advice := _NEEDS_A_VALUE.get(str(path[-1]))):
+            raise YamlError(_line(start), f"{path[-1]} has no value. {advice}")
         return self.build(node, path)
 
     def _entries(self, node: yaml.Node, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:

@@ -24,6 +24,7 @@ from ...models import Model, make_model
 from ...models.errors import diagnose
 from ...nodes.harness import Harness
 from ...nodes.tools import Execute, Result, run_call
+from ...tools.sources import check_metadata
 from ..assembly import Builder
 from ..settings import ContextSettings
 from .transcript import Transcript
@@ -110,6 +111,8 @@ class Parts:
         for own in self.builder.tools:
             if offered.get(own.name, own).args_schema is not own.args_schema:  # the host's hides ours
                 raise SettingsError(f"tools: SculptMiddleware adds one named {own.name!r} too. Rename yours.")
+        for tool in offered.values():
+            check_metadata(tool)
         self._known_tools.update(offered)  # a tool may be withdrawn before its result is taken in
         return ChainMap(dict(offered), self._known_tools)
 
