@@ -4,6 +4,7 @@ import difflib
 import importlib
 import ipaddress
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -77,6 +78,18 @@ def split_name(name: str) -> tuple[str, str]:
         provider = prefix.lower().replace("-", "_")
         return _ALIASES.get(provider, provider), rest
     return next((provider for provider, starts in _IMPLIED.items() if prefix.startswith(starts)), ""), prefix
+
+
+def gpt_version(name: str) -> tuple[int, int]:
+    """(0, 0) for another model. Azure's gpt-35-turbo is one."""
+    found = re.search(r"\bgpt-(\d)(?:\.(\d+))?(?!\d)", name.lower())
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+
+
+def claude_version(name: str) -> tuple[int, int]:
+    """(0, 0) for another model. OpenRouter writes 5.5 where Anthropic and Bedrock write 5-5."""
+    found = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d\d?))?(?!\d)", name.lower())
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
 def dialect_of(chat: BaseChatModel) -> str | None:
