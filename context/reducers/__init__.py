@@ -1,32 +1,65 @@
 """Shortens a text by what it holds: its shape stays, then what bears on the question, then its ends."""
 
 import re
+from collections.abc import Callable
 
 from ...core.tokens import text_tokens
 from .cuts import gap
-from .logs import reduce_log
-from .source import is_numbered, is_source, reduce_source
+from .diffs import is_diff, reduce_diff
+from .excerpt import lines_of
+from .listings import is_listing, is_matches, reduce_listing, reduce_matches
+from .logs import is_log, reduce_log
+from .markup import is_html, text_of_page
+from .nested import reduce_nested
+from .numbered import is_numbered
+from .prose import is_prose, reduce_prose
+from .source import is_source, reduce_source
+from .tables import delimited, indented, reduce_table, tagged
 
 __all__ = ["is_source", "reduce"]
 
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+_JSON_FILE = re.compile(r"(?:\bcat |(?i:read|view|path)\S* ).*\w\.json\b")
+_HTML_NOTE = "[HTML as text]\n"
+_KINDS = [(is_matches, reduce_matches), (is_source, reduce_source), (is_log, reduce_log)]
 
 
 def reduce(text: str, tokens: int, question: str = "") -> str:
     """The text if it fits so many tokens, else a true excerpt that does, with a marker in each gap."""
+    return _fitted(_by_kind, text, max(0, tokens), question)
+
+
+def _by_kind(text: str, tokens: int, question: str) -> str:
+    if not (source := text[0] not in "[{" and is_source(text)):
+        text = _COLOUR.sub("", text) or text
+    # A file that the agent may edit keeps its layout, so that it can be copied.
+    table = indented(text) if _JSON_FILE.search(question[-300:]) else None
+    if not table and not source and (nested := reduce_nested(text, tokens, question, reduce)):
+        return nested
+    if is_diff(text):
+        return reduce_diff(text, tokens, question)
+    if is_html(text) and (page := text_of_page(text)):
+        return _HTML_NOTE + _fitted(reduce_prose, page, tokens - text_tokens(_HTML_NOTE), question)
+    for is_kind, reducer in _KINDS:
+        if not table and is_kind(text):
+            return reducer(text, tokens, question)
+    if table := table or tagged(text) or delimited(text) or indented(text):
+        return reduce_table(text, table, tokens, question)
+    if is_listing(text):
+        return reduce_listing(text, tokens, question)
+    if is_prose(text):
+        return reduce_prose(text, tokens, question)
+    return (reduce_source if is_numbered(lines_of(text[:6_000], 200)) else reduce_log)(text, tokens, question)
+
+
+def _fitted(reducer: Callable[[str, int, str], str], text: str, tokens: int, question: str) -> str:
     if text_tokens(text) <= tokens:
         return text
     budget = tokens
     for _ in range(3):  # a reducer's sums are estimates
-        short = _by_kind(text, budget, question)
+        short = reducer(text, budget, question)
         if (excess := text_tokens(short) - tokens) <= 0:
             return short
         budget -= excess + 2
     marker = gap(len(text), "char", brief=True)
     return marker if text_tokens(marker) <= tokens else ""
-
-
-def _by_kind(text: str, tokens: int, question: str) -> str:
-    if is_numbered(text) or is_source(text):
-        return reduce_source(text, tokens, question)
-    return reduce_log(_COLOUR.sub("", text), tokens, question)

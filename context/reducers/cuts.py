@@ -14,7 +14,7 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 
 _NEAR = 200  # characters; also the longest quoted value that is kept in one piece
 _BLOB = 1_000  # characters with no break; that is encoded data, which has no better place to cut
-_QUOTED = re.compile(rf"""(?<![^\s:=,(\[{{])(["'])(?:\\.|(?!\1).){{0,{_NEAR}}}+\1(?![^\s,:;.)\]}}/>])""")
+_QUOTED = re.compile(rf"""(?<![^\s:=,(\[{{])(["'])(?:\\.|(?!\1)[^\\\n]){{0,{_NEAR}}}\1(?![^\s,:;.)\]}}/>])""")
 _BREAKS = [  # the best first
     r"\n",
     r"[.!?] |[。！？।]|[}\]], ?|>(?=<)",
@@ -47,6 +47,8 @@ def cut_before(text: str, limit: int, start: int = 0) -> int:
     if text[limit] == "\n":
         return limit
     near = max(limit - _NEAR, start + (limit - start) // 3)
+    if line_start := text.rfind("\n", near, limit) + 1:
+        return line_start
     for low, patterns in ((near, _BACKWARD[:-1]), (max(start, limit - _BLOB), _BACKWARD)):
         for pattern in patterns:
             for found in pattern.finditer(text, low, limit + 1):

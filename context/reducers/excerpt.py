@@ -5,6 +5,7 @@ from itertools import groupby
 
 from ...core.tokens import text_tokens
 from .cuts import gap, pieces
+from .relevance import matching
 
 BRIEF_BELOW = 150  # tokens; in a smaller excerpt the markers are shorter
 _LONGEST_LINE = 100  # tokens
@@ -38,14 +39,20 @@ def listed(title: str, names: Sequence[str], tokens: int, noun: str = "name") ->
 
 
 class Excerpt:
-    def __init__(self, parts: Sequence[str], tokens: int, detail_tokens: int = 0) -> None:
-        """The parts add up to the text. `detail_tokens` is set aside in each gap for `render`'s detail."""
-        self.parts = parts
+    def __init__(self, parts: Sequence[str], tokens: int, *, noun: str = "", detail_tokens: int = 0) -> None:
+        """The parts add up to the text.
+
+        A gap counts lines or characters, or else parts by their `noun`. `detail_tokens` is set aside in
+        each gap for the detail that `render` adds.
+        """
+        self.parts = list(parts)
         self.shown = bytearray(len(parts))
         self._notes: list[str] = []
-        self._brief = tokens < BRIEF_BELOW and not detail_tokens
-        largest = gap(sum(map(len, parts)), "char", brief=self._brief)
-        self._gap_tokens = text_tokens(f"{largest} ") + detail_tokens
+        self._noun, self._brief = noun, tokens < BRIEF_BELOW and not detail_tokens
+        largest = len(parts) if noun else sum(map(len, parts))
+        of = (largest + 1) * (noun == "item")
+        self._gap_tokens = text_tokens(gap(largest, noun or "char", of=of, brief=self._brief) + ", ")
+        self._gap_tokens += detail_tokens
         self.room = tokens - self._gap_tokens
 
     def note(self, text: str) -> bool:
@@ -57,6 +64,8 @@ class Excerpt:
 
     def cost(self, start: int, stop: int) -> int:
         shown = self.shown
+        if shown.find(0, start, stop) < 0:
+            return 0
         new = "".join(self.parts[index] for index in range(start, stop) if not shown[index])
         before, after = shown[start - 1 : start] if start else b"\1", shown[stop : stop + 1] or b"\1"
         closed = (before + shown[start:stop] + after).count(b"\1\0") + (before == b"\0")
@@ -65,13 +74,35 @@ class Excerpt:
     def take(self, start: int, stop: int | None = None, keep: float = 0) -> bool:
         """Show one part or a stretch, all or nothing, if `keep` tokens are left after it."""
         start, stop = max(0, start), min(len(self.parts), start + 1 if stop is None else stop)
-        if start >= stop or self.shown.find(0, start, stop) < 0:
+        if self.shown.find(0, start, stop) < 0:
             return True
         if (cost := self.cost(start, stop)) > self.room - keep:
             return False
         self.room -= cost
         self.shown[start:stop] = b"\1" * (stop - start)
         return True
+
+    def take_as(self, index: int, shorter: str) -> None:
+        """Show a shortened form of a part, if it fits."""
+        whole, self.parts[index] = self.parts[index], shorter
+        if not self.take(index):
+            self.parts[index] = whole
+
+    def take_around(self, start: int, stop: int, question: str) -> bool:
+        """Show a stretch, and say so. If it is too large, show what is around its best part."""
+        if self.take(start, stop):
+            return True
+        centre = start + next(iter(matching(self.parts[start:stop], question)), 0)
+        self.take_run(sorted(range(start, stop), key=lambda index: abs(index - centre - 0.3)))
+        return False
+
+    def take_spans(self, spans: Iterable[tuple[int, int]], share: float = 1) -> None:
+        """Show those of the stretches that fit a share of the room, in this order."""
+        keep, misses = self.room * (1 - share), 0
+        for start, stop in spans:
+            misses += not self.take(start, stop, keep)
+            if misses > _MOST_MISSES:
+                return
 
     def take_each(self, indexes: Iterable[int], share: float = 1, before: int = 0, after: int = 0) -> None:
         """Show parts in this order within a share of the room, each with its neighbours if they fit."""
@@ -106,6 +137,9 @@ class Excerpt:
         return "".join(out).removesuffix("\n")
 
     def _marker(self, text: str, start: int, stop: int, detail: str) -> str:
+        if self._noun:
+            of = len(self.parts) * (self._noun == "item")
+            return gap(stop - start, self._noun, of=of, brief=self._brief) + text[len(text.rstrip(", \n")) :]
         ends_line = text.endswith("\n")
         if (not start or self.parts[start - 1].endswith("\n")) and (ends_line or stop == len(self.parts)):
             return gap(text.count("\n") + (not ends_line), "line", brief=self._brief, detail=detail) + "\n"

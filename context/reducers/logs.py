@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ...core.tokens import text_tokens
 from .excerpt import BRIEF_BELOW, Excerpt, lines_of, listed
+from .numbered import bare
 from .relevance import matching
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,16}\b|\b0x0*(?:7f|55|56|c0)[0-9a-f]{8,10}\b")
@@ -38,12 +39,28 @@ _SEVERE = re.compile(
 _FINE = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok\b|^\s*(?:ok |[✓✔√]|=== RUN|File \")")
 _VARIABLE = re.compile(r"\d[\da-f]*")
 _WARNING = re.compile(r"\bwarn", re.IGNORECASE)
+_TEST_RUN = re.compile(
+    r"^(?:=+ (?:test session starts|.{0,80}\d (?:passed|failed))|Ran \d+ tests? in|test result: |Tests: +\d"
+    r"|Traceback \(most recent|--- FAIL: | +\d+ (?:passing|failing)\b|TAP version|\d+ examples?, \d)",
+    re.M,
+)
+_LOGGED = re.compile(
+    r"^(?:[^,\n]{0,30}\d\d:\d\d:\d\d(?:[.,]\d+)?\S{0,7} |\W?(?:INFO|DEBUG|WARN(?:ING)?|ERROR)\b)", re.M
+)
+_SAMPLE = 4_000  # characters
 _LONGEST = 400  # characters of a line that the patterns read
+
+
+def is_log(text: str) -> bool:
+    """Whether it has sure signs of one: a test run, a traceback, or lines with times or levels."""
+    ends = f"{text[:_SAMPLE]}\n{text[_SAMPLE:][-_SAMPLE:]}"
+    return bool(_TEST_RUN.search(ends)) or len(_LOGGED.findall(ends)) > max(2, ends.count("\n") / 3)
 
 
 def reduce_log(text: str, tokens: int, question: str) -> str:
     lines = lines_of(_ADDRESS.sub(lambda found: "" if " " in found[0] else "[address]", text), tokens)
     excerpt, small = Excerpt(lines, tokens), tokens < BRIEF_BELOW
+    lines = bare(lines)
     shapes = [_VARIABLE.sub("0", line[:_LONGEST]) for line in lines]
     totals, failures, errors = _findings(lines)
     severe = [index for index in errors if _SEVERE.search(lines[index][:_LONGEST])]

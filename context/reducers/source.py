@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ...core.tokens import text_tokens
 from .excerpt import BRIEF_BELOW, Excerpt, lines_of
+from .numbered import is_numbered, split_number
 from .relevance import best, scores
 
-_NUMBER = re.compile(r" *(\d{1,7})(?:\t|→|\| ?|[:-](?!\d) ?|\s*$)")
 _MODIFIERS = (
     r"(?:(?:abstract|async|const|data|declare|default|export|final|inline|internal|open|override|private"
     r"|protected|pub(?:\(\w+\))?|public|sealed|static|suspend|typedef|unsafe) +){0,5}"
@@ -30,14 +30,17 @@ _STATEMENT = re.compile(
     r"|^(?:#include|//|/\*|@\w|\"\"\"|>>> )"
     r"|^[\w.\[\], $]{1,80} [-+|:]?= \S|^[\w.]+\(.*\),?$|^(?:assert|def|SELECT|FROM|WHERE) |\{%"
 )
-_OUTPUT = re.compile(r'^(?:Traceback \(|\s*File ".*", line \d|E {3}|FAILED |diff --git |@@ -\d|={5,} )', re.M)
+_OUTPUT = re.compile(
+    r'^(?:Traceback \(|\s*File ".*", line \d|E {3}|FAILED |diff --git |@@ -\d|={5,} |```)', re.M
+)
+_PART_OF_FILE = re.compile(r"start_?line|line_?start|offset|range|\b(?:sed|tail|awk|grep) ", re.IGNORECASE)
 _SAMPLE = 6_000  # characters
 _LONGEST_PASSAGE = 24  # lines
 _OUTLINE_SHARE = 0.3
 
 
 class _Definition(NamedTuple):
-    index_: int
+    at: int
     depth: int
     name: str
     signature: str
@@ -47,7 +50,7 @@ def is_source(text: str) -> bool:
     """Whether it reads as code, which an agent will want to quote, and not as data or a program's output."""
     middle = max(_SAMPLE, len(text) // 2)
     sample = text[:_SAMPLE] + text[middle : middle + _SAMPLE]
-    numbered = [_split(line[:300]) for line in sample.split("\n")]
+    numbered = [split_number(line[:300]) for line in sample.split("\n")]
     lines = [line for _, body in numbered if (line := body.strip())]
     data = sum(line[0] in '"{}[]' and not line.startswith('"""') for line in lines)
     if len(lines) < 3 or data > 0.7 * len(lines) or len(_OUTPUT.findall(sample)) > 1:
@@ -57,47 +60,41 @@ def is_source(text: str) -> bool:
     return statements >= len(lines) * (0.12 if indented > 0.5 * len(lines) else 0.35)
 
 
-def is_numbered(text: str) -> bool:
-    """Whether it is a file shown with line numbers, whatever the file holds."""
-    numbers = [_split(line)[0] for line in text[:_SAMPLE].split("\n")]
-    return sum(0 < first == second - 1 for first, second in pairwise(numbers)) > 0.5 * len(numbers)
-
-
-def without_numbers(text: str) -> str:
-    return "\n".join(_split(line)[1] for line in text.split("\n"))
-
-
 def reduce_source(text: str, tokens: int, question: str) -> str:
     lines = lines_of(text, tokens)
-    numbered = is_numbered(text)
-    split = [_split(line) if numbered else (0, line) for line in lines]
+    numbered = is_numbered(lines)
+    split = [split_number(line) if numbered else (0, line) for line in lines]
     bodies = [body for _, body in split]
     places = list(accumulate((line.endswith("\n") for line in lines), initial=1))
     definitions = _definitions(bodies)
-    # Unnumbered code may come from the middle of a file, so its places must not pass for the file's.
-    placed = not numbered and tokens >= BRIEF_BELOW
+    # The places of lines that come from the middle of a file would pass for the file's own numbers.
+    from_top = not lines[0].startswith((" ", "\t", "<")) and not _PART_OF_FILE.search(question[-1_000:])
+    placed = not numbered and from_top and tokens >= BRIEF_BELOW
     where = f", {places[-1]}-{places[-1]} of this text" if placed else ""
-    excerpt = Excerpt(lines, tokens, text_tokens(where))
+    excerpt = Excerpt(lines, tokens, detail_tokens=text_tokens(where))
 
     def entry(definition: _Definition, full: bool = False) -> str:
-        number = places[definition.index_] if placed else split[definition.index_][0]
+        number = places[definition.at] if placed else split[definition.at][0]
         return f"; {f'{number}: ' if number else ''}{definition.signature if full else definition.name}"
 
     outline_room = min(int(tokens * _OUTLINE_SHARE), sum(text_tokens(entry(d, True)) for d in definitions))
+    outline_room *= tokens >= BRIEF_BELOW or not scores(bodies, question)
     excerpt.room -= outline_room
     _take_passages(excerpt, bodies, definitions, question)
-    excerpt.take_ends(0.7)
+    excerpt.take_ends(0.7, 0.3)
 
-    hidden = [definition for definition in definitions if not excerpt.shown[definition.index_]]
+    hidden = [definition for definition in definitions if not excerpt.shown[definition.at]]
     room, outline = outline_room + excerpt.room, dict[int, str]()
     full = sum(text_tokens(entry(definition, True)) for definition in hidden) <= room
     asked = scores([definition.name for definition in hidden], question)
     for at in sorted(range(len(hidden)), key=lambda at: (-asked.get(at, 0), hidden[at].depth)):
         line = entry(hidden[at], full)
-        if (room := room - text_tokens(line) - 3 * (tokens < BRIEF_BELOW)) < 0:
+        if (size := text_tokens(line) + 3 * (tokens < BRIEF_BELOW)) > room:
             break
-        outline[hidden[at].index_] = line
-    indexes = [definition.index_ for definition in hidden]
+        outline[hidden[at].at] = line
+        room -= size
+    indexes, excerpt.room = [definition.at for definition in hidden], room
+    excerpt.take_ends(0.7)
 
     def detail(start: int, stop: int) -> str:
         inside = indexes[bisect_left(indexes, start) : bisect_left(indexes, stop)]
@@ -111,7 +108,7 @@ def reduce_source(text: str, tokens: int, question: str) -> str:
 def _take_passages(
     excerpt: Excerpt, bodies: Sequence[str], definitions: Sequence[_Definition], question: str
 ) -> None:
-    starts = {definition.index_ for definition in definitions}
+    starts = {definition.at for definition in definitions}
     bounds = [0]
     for index, body in enumerate(bodies):
         size = index - bounds[-1]
@@ -122,15 +119,12 @@ def _take_passages(
     scored = scores(["".join(bodies[start:stop]) for start, stop in spans], question)
     for at, score in scores([bodies[start] * (start in starts) for start, _ in spans], question).items():
         scored[at] = scored.get(at, 0) + score  # a definition of the name outranks a use of it
-    keep = excerpt.room * 0.1 * (excerpt.room > BRIEF_BELOW)
     for rank, at in enumerate(best(scored, 0.2)):
         start, stop = spans[at]
         if not rank:  # the best passage comes with the rest of its function
             end = min((index for index in starts if index >= stop), default=len(bodies))
             excerpt.take(start, end, keep=excerpt.room * 0.4)
-        if not excerpt.take(start, stop, keep):
-            first = start + next(iter(best(scores(bodies[start:stop], question))), 0)
-            excerpt.take_run(sorted(range(start, stop), key=lambda i: abs(i - first - 0.3)))
+        if not excerpt.take_around(start, stop, question):
             return
 
 
@@ -142,9 +136,3 @@ def _definitions(bodies: Sequence[str]) -> list[_Definition]:
             whole = line.count("(") == line.count(")")
             found.append(_Definition(index, len(body) - len(body.lstrip()), name, line if whole else name))
     return found
-
-
-def _split(line: str) -> tuple[int, str]:
-    """The line's own number, or 0, and the rest of it."""
-    match = _NUMBER.match(line)
-    return (int(match[1]), line[match.end() :]) if match else (0, line)
