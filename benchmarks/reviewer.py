@@ -86,7 +86,7 @@ def judge(
         why = ANSWER if thread.ledger.answered else ROUTINE
         try:
             judgement = run_blocking(
-                harness.reviewer.judge(thread, harness.frame, choices_for(thread, review), why)
+                harness.reviewer.judge(thread, harness.evidence(), choices_for(thread, review), why)
             )
         except Unanswered:
             yield view, None

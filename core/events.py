@@ -11,7 +11,9 @@ from .usage import Saving, Spend
 Action = Literal["pass_through", "rewrite_context", "rollback", "terminate"]
 Outcome = Literal["success", "failure", "unachievable"]
 Limit = Literal["max_turns", "max_cost", "max_seconds"]
-Status = Literal["done"] | Outcome | Limit
+Stopped = Literal["blocked", "unreviewed"]
+"""Calls were kept from running: too often in a row, or because the reviewer is down."""
+Status = Literal["done"] | Stopped | Outcome | Limit
 
 
 class _Event(TypedDict):
@@ -39,6 +41,8 @@ class TurnEvent(_Event):
     tools: list[str]
     context_tokens: int
     window: int
+    escalated: NotRequired[bool]
+    """The outer model took this turn."""
     unmanaged_tokens: NotRequired[int]
     """The request's estimated size without context management. Like the next, it is not in older logs."""
     estimated_saving: NotRequired[Saving]
@@ -76,7 +80,9 @@ class VerdictRecord(_Event):
     trigger: str
     """Why there was a review."""
     problem: str | None
-    """Why `action` is not what was proposed."""
+    """Why `action` is not what was proposed, or why its edit was not made."""
+    blocked: NotRequired[list[str]]
+    """In a review before calls: those that did not run. With any, it was no pass, whatever the `action`."""
 
 
 class VerdictEvent(VerdictRecord):

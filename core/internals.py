@@ -29,6 +29,11 @@ def saves_each_step(config: RunnableConfig) -> bool:
     return given.get("__pregel_checkpointer") is not None and given.get("__pregel_durability") != "exit"
 
 
+def write_state(config: RunnableConfig, key: str, value: object) -> None:
+    """Add a write to those of the running step, whatever that step returns."""
+    config.get("configurable", {})["__pregel_send"]([(key, value)])
+
+
 def parent_channels(graph: object, config: RunnableConfig) -> Mapping[str, Any] | None:
     """None unless `graph` is itself the running node. A function or a `Send` may call it on other input."""
     given = config.get("configurable", {})

@@ -8,7 +8,7 @@ import asyncio
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -45,6 +45,11 @@ async def either(
 async def off_loop(function: Callable[..., T], /, *args: Any) -> T:
     """Call a blocking function, in a thread if there is an event loop to keep free."""
     return await either(lambda: function(*args), lambda: asyncio.to_thread(function, *args))
+
+
+async def wait_for(future: Future[T]) -> T:
+    """For the result of another thread or task. To cancel the wait does not cancel that."""
+    return await either(future.result, lambda: asyncio.shield(asyncio.wrap_future(future)))
 
 
 async def sleep(seconds: float) -> None:

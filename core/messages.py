@@ -13,6 +13,8 @@ M = TypeVar("M", bound=BaseMessage)
 NoteKind = Literal["marker", "log", "summary", "effects", "rewrite", "notice", "injected"]
 Form = Literal["preview", "summary", "stub"]
 
+NOT_THE_USER = "[Automatic note, not from the user]"
+
 _KEY = "sculpt"
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _TEXT_BLOCKS = ("text", "output_text")
@@ -41,7 +43,7 @@ class Tag(TypedDict, total=False):
     delegated: list[Any]
     """On a sub-agent's result: the irreversible calls that it made."""
     withdrawn: bool
-    """Only in a history: a rewrite or a rollback took it back."""
+    """In a history, and in a host agent's messages: a rewrite or a rollback took it back."""
 
 
 def tag_of(message: BaseMessage) -> Tag:
@@ -69,6 +71,20 @@ def new_id() -> str:
 def note(kind: NoteKind, text: str, turn: int) -> HumanMessage:
     """The harness's words. They go in the user's role, since a model copies what it said itself."""
     return tagged(HumanMessage(encodable(text)), note=kind, turn=turn)
+
+
+def needs_label(message: BaseMessage) -> bool:
+    return message.type == "human" and tag_of(message).get("note") in ("notice", "rewrite")
+
+
+def labelled(message: BaseMessage) -> BaseMessage:
+    """As the agent is sent it. With no label, a note could pass for a customer's wish or consent."""
+    if not needs_label(message):
+        return message
+    own, label = message.content, {"type": "text", "text": NOT_THE_USER}
+    return message.model_copy(
+        update={"content": f"{NOT_THE_USER}\n{own}" if isinstance(own, str) else [label, *own]}
+    )
 
 
 def encodable(content: Any) -> Any:

@@ -61,6 +61,8 @@ class Allowance(BaseModel):
     seconds: float = 0
     edits: int = 0
     returns: list[int] = []
+    files: str | None = None
+    """The workspace's snapshot at the start."""
 
 
 class Ledger(BaseModel):
@@ -113,16 +115,25 @@ class Ledger(BaseModel):
     verdicts: list[str] = []
     pending: dict[str, Any] | None = None
     """A verdict on its way from the reviewer to the node that carries it out."""
+    reviewed_files: str | None = None
+    """The workspace's snapshot at the last review."""
+    passed: dict[str, str] = {}
+    """The calls of the latest reply that a review let run, each with the hash of what it saw."""
+    blocks: int = 0
+    """Reviews in a row that kept calls from running."""
+    escalated: int = 0
+    """How many more turns the outer model takes."""
 
     def route(self, edge: str) -> None:
         self.next = edge
 
     def begin_invocation(self, answered: bool, new_question: bool) -> None:
-        self.answered, self.nudges = answered, 0
-        self.steered = None if new_question else self.steered  # the cool-down was for another question
+        self.answered, self.nudges, self.blocks = answered, 0, 0
+        if new_question:  # the cool-down and the escalation were for another one
+            self.steered, self.escalated = None, 0
 
     def renew_allowance(self, dollars: float) -> None:
-        self.used = Allowance(first_turn=self.turn, first_dollar=dollars)
+        self.used = Allowance(first_turn=self.turn, first_dollar=dollars, files=self.files)
 
     def use(self, seconds: float = 0, advice: int = 0) -> None:
         self.used.seconds = round(self.used.seconds + seconds, 3)
@@ -131,6 +142,7 @@ class Ledger(BaseModel):
     def begin_turn(self, window: int, reported: tuple[int, int] | None) -> None:
         self.turn = self.head = self.turn + 1
         self.window, self.reported, self.refused = window, reported, {}
+        self.escalated = max(0, self.escalated - 1)
 
     def adopt_turn(self, turn: int) -> None:
         """A reply that was made elsewhere is not reviewed."""
@@ -154,7 +166,7 @@ class Ledger(BaseModel):
         self.acted, self.recent = self.acted or acted, recent
 
     def close_turn(self) -> None:
-        self.closed, self.refused = self.turn, {}
+        self.closed, self.refused, self.passed = self.turn, {}, {}
 
     def record_snapshot(self, files: str | None) -> None:
         self.files = files
@@ -187,9 +199,18 @@ class Ledger(BaseModel):
         return role in self.backoffs and self.turn < self.backoffs[role].retry_at
 
     def record_review(self, routine: bool, false_alarm: bool) -> None:
-        self.reviewed, self.acted = self.turn, False
+        self.reviewed, self.acted, self.reviewed_files = self.turn, False, self.files
         self.false_alarms = self.false_alarms + 1 if false_alarm else 0
         self.recent = self.recent if routine else []  # else a loop that has just begun would be hidden
+
+    def record_pass(self, calls: dict[str, str]) -> None:
+        self.passed, self.blocks = calls, 0
+
+    def record_block(self) -> None:
+        self.passed, self.blocks, self.reviewed = {}, self.blocks + 1, self.turn
+
+    def escalate(self, turns: int) -> None:
+        self.escalated = turns
 
     def set_pending(self, verdict: dict[str, Any] | None) -> None:
         self.pending = verdict
@@ -204,7 +225,7 @@ class Ledger(BaseModel):
     def record_steering(self, by_model: bool) -> None:
         """A rewrite or a rollback has been carried out."""
         self.steered = self.reviewed = self.turn
-        self.answered, self.recent = False, []
+        self.answered, self.recent, self.reviewed_files = False, [], self.files
         self.used.edits += by_model
 
 

@@ -55,6 +55,13 @@ class LimitReached(Exception):
 
 
 @dataclass(frozen=True)
+class Check:
+    passed: bool
+    text: str
+    """What to tell the reviewer if it passed, and else the agent."""
+
+
+@dataclass(frozen=True)
 class Caller:
     """What a run or a parent agent hands down, as `configurable[CALLER]`. JSON input cannot forge one."""
 
@@ -71,6 +78,10 @@ class Caller:
     """The sub-agents from the top down to this one."""
     limits: Limits = NO_LIMITS
     """What a parent has left for this sub-agent."""
+    supervisors: tuple[Any, ...] = ()
+    """Of a sub-agent: the `Supervisor` of each agent above it that reviews calls before they run."""
+    verify: Callable[[], "Check"] | None = None
+    """The user's own check of the work, which runs before an answer is reviewed."""
 
 
 def caller_in(config: RunnableConfig) -> Caller:

@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from .messages import call_text, calls_of, is_media, is_text, text_of
+from .messages import NOT_THE_USER, call_text, calls_of, is_media, is_text, needs_label, text_of
 
 MESSAGE_FRAME = 4
 MEDIA_TOKENS = 1_500  # providers bill a picture by its area, which is about this at most
@@ -34,7 +34,7 @@ def tail(text: str, tokens: int) -> str:
 
 
 def message_tokens(message: BaseMessage) -> int:
-    size = MESSAGE_FRAME + text_tokens(text_of(message))
+    size = MESSAGE_FRAME + text_tokens(text_of(message)) + needs_label(message) * len(NOT_THE_USER) // 4
     size += sum(text_tokens(call_text(call)) for call in calls_of(message))
     if not isinstance(message.content, str):
         size += sum(map(_block_tokens, message.content))

@@ -18,7 +18,7 @@ class Spend(TypedDict):
 
 
 Usage = dict[str, Spend]
-"""By role: `inner`, `outer`, `summarizer`, `advisor`, and `<sub-agent>/<role>`."""
+"""By role: `inner`, `outer`, `summarizer`, `advisor`, `escalation`, and `<sub-agent>/<role>`."""
 
 
 class Saving(TypedDict):

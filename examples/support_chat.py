@@ -1,4 +1,4 @@
-"""A support chat with a cheap summarizer and an action that cannot be undone. It needs OPENAI_API_KEY.
+"""A support chat in which each refund is reviewed before it is paid. It needs OPENAI_API_KEY.
 
 Run it and type as the customer, whose order is A-1001. Ctrl-D ends it.
 """
@@ -10,7 +10,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from context_sculpting.context import ContextManager
 from context_sculpting.graph import create_sculptor
-from context_sculpting.review import Review
 
 ORDERS = {"A-1001": "A kettle, $40, delivered on 3 May."}
 
@@ -31,12 +30,11 @@ def refund(order: str, dollars: float) -> str:
 agent = create_sculptor(
     inner="openai:gpt-5.4-mini",
     outer="openai:gpt-5.4",
+    review="chat",  # a refund waits for the reviewer, and small talk does not
     system_prompt="You are a shop's support agent. Refund an order only if it arrived broken.",
-    # A refund stays listed through every summary and rollback, and a repeat after one is held back.
     tools=[{"tool": find_order, "effects": "none"}, {"tool": refund, "effects": "irreversible"}],
     context_manager=ContextManager(summarizer="openai:gpt-5.4-nano"),
     window=16_000,  # far below the model's own, to keep a long chat cheap
-    review=Review(answers="after_effects"),  # small talk does not wait for a review
     checkpointer=InMemorySaver(),
 )
 

@@ -13,6 +13,7 @@ from ..context.sizes import Frame
 from ..core.errors import SettingsError
 from ..core.thread import GRAPH, Host, Limits
 from ..models import Model, make_model
+from ..nodes.gate import unknown_tool
 from ..nodes.harness import Harness
 from ..review.advisor import advisor_tool
 from ..review.reviewer import Reviewer
@@ -67,6 +68,8 @@ def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Har
     prompt = settings.system_prompt
     system = (SystemMessage(prompt) if prompt.strip() else None) if isinstance(prompt, str) else prompt
     harness = builder.harness(model, system, [*tools, *provider_tools(settings.tools)])
+    if problem := unknown_tool(harness):
+        raise SettingsError(problem)
     return replace(
         harness, workspace=workspace, answer_format=answer_format, tool_timeout=settings.tool_timeout
     )

@@ -1,6 +1,6 @@
 """Makes a sculptor: from keywords, from a file, or as another's tool."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -17,9 +17,8 @@ from ..core.config.documents import Document, validate
 from ..core.config.values import Options
 from ..core.errors import SettingsError
 from ..core.files import load_keys
-from ..core.state import Effects
 from ..review import Review
-from ..tools.subagents import subagent_tool
+from ..tools.subagents import state_effects, subagent_tool
 from ..tools.workspace import WorkspaceSetting
 from .assembly import assemble
 from .persistence import CheckpointerSetting, persistence
@@ -39,7 +38,7 @@ def create_sculptor(
     *,
     tools: Sequence[BaseTool | Callable[..., Any] | str | Mapping[str, Any]] | None = None,
     system_prompt: str | SystemMessage | None = None,
-    review: Literal["adaptive", "every_turn"] | Review | Mapping[str, Any] = "adaptive",
+    review: Literal["adaptive", "every_turn", "chat"] | Review | Mapping[str, Any] = "adaptive",
     context_manager: Literal["auto", "agentic", False] | ContextManager | Mapping[str, Any] = "auto",
     injectors: Sequence[ContextInjector] | None = None,
     subagents: Mapping[str, Mapping[str, Any]] | None = None,
@@ -103,7 +102,9 @@ def as_tool(graph: Sculptor, name: str, description: str, *, max_depth: int = 3)
         raise SettingsError("as_tool takes a graph that create_sculptor or load_sculptor made.")
     # It is saved with its caller, under a name of the call's own, so that no call sees another's context.
     apart = graph.copy({"checkpointer": None, "store": None})
-    return subagent_tool(lambda: apart, name, description, _effects(graph.harness.tools.values()), max_depth)
+    tool = subagent_tool(lambda: apart, name, description, max_depth)
+    state_effects(tool, graph.harness.tools.values())
+    return tool
 
 
 def _subagents(settings: AgentSettings) -> list[BaseTool]:
@@ -114,14 +115,8 @@ def _subagent(name: str, own: Subagent, parent: AgentSettings) -> BaseTool:
     inherited = {"inner": parent.inner, "window": own.window or parent.window} if own.inner is None else {}
     sandbox = own.sandbox if "sandbox" in own.model_fields_set else parent.sandbox
     settings = own.model_copy(update=inherited | {"sandbox": sandbox})
-    tool = subagent_tool(lambda: graph, name, own.description, "none", own.max_depth)
+    tool = subagent_tool(lambda: graph, name, own.description, own.max_depth)
     harness = assemble(settings, _subagents(settings) + [tool] * own.recursive)
-    tool.metadata = {**(tool.metadata or {}), "effects": _effects(harness.tools.values())}
+    state_effects(tool, harness.tools.values())
     graph = wire(harness).compile(name=name).with_config({"recursion_limit": _STEPS})
     return tool
-
-
-def _effects(tools: Iterable[BaseTool]) -> Effects:
-    """The gravest of the tools' effects. A sub-agent's workspace need not be its caller's."""
-    found = {(tool.metadata or {}).get("effects") for tool in tools}
-    return "irreversible" if "irreversible" in found else "none" if found <= {"none"} else "unknown"

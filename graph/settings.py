@@ -26,6 +26,16 @@ def _outer(value: Any) -> Any:
     return {"human": "human", "none": None}.get(word(value), value) if isinstance(value, str) else value
 
 
+def _for_a_person(review: Review, info: Any) -> Review:
+    """A person is interrupted before calls only on request."""
+    asked = "before" in review.model_fields_set or review.schedule == "chat"
+    return (
+        review.model_copy(update={"before": False})
+        if info.data.get("outer") == "human" and not asked
+        else review
+    )
+
+
 def _python(value: Any, info: Any) -> Any:
     return imported(value, info) if isinstance(value, str) else value
 
@@ -47,7 +57,7 @@ class ContextSettings(Options):
 
     outer: Annotated[Literal["human"] | ModelSetting | None, BeforeValidator(_outer)] = None
     """The model that reviews, or `human`. Default: nobody does."""
-    review: ReviewSetting = Review()
+    review: Annotated[ReviewSetting, AfterValidator(_for_a_person)] = Field(Review(), validate_default=True)
     """When `outer` reviews, and what it may do."""
     context_manager: ManagerSetting = ContextManager()
     """How the context is kept small: auto, agentic, false, or strategies of your own."""

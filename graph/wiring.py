@@ -36,10 +36,12 @@ def wire(
         step = _inner if name == "inner" else step
         graph.add_node(name, _tool_node(harness) if name == "tools" else _Node(name, step, harness))
         edges: dict[Hashable, str] = {edge: constants.END if edge == END else target(edge) for edge in onward}
+        if {"tools", "terminate"} <= edges.keys():  # a mere label, as `_calls` sends the calls itself
+            edges["pass_through"] = edges.pop("tools")
         if len(edges) == 1:
             graph.add_edge(name, *edges.values())
         else:
-            graph.add_conditional_edges(name, _calls if "tools" in edges else _chosen, edges)
+            graph.add_conditional_edges(name, _calls if "tools" in onward else _chosen, edges)
     return graph.add_edge(constants.START, "begin")
 
 

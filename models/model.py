@@ -250,7 +250,7 @@ def _retries(spec: ModelSpec) -> int:
 
 def _sender(runnable: Runnable[Any, Any], thread: Account, role: str) -> Send:
     # Only the top agent's own words belong in the user's stream of messages.
-    hidden = [TAG_NOSTREAM] if role != "inner" or caller_in(thread.config).agent else []
+    hidden = [TAG_NOSTREAM] if role not in ("inner", "escalation") or caller_in(thread.config).agent else []
     config: RunnableConfig = {
         **thread.config,
         "run_name": role,

@@ -4,9 +4,12 @@ from langgraph.types import Overwrite
 
 from ..core.errors import SculptError
 from ..core.state import Allowance
-from ..core.thread import Thread
+from ..core.thread import GRAPH, Thread
 from ..review.choices import awaits_reply
+from ..review.schedule import BEFORE
 from ..review.view import follow_input
+from .call_review import block
+from .gate import waiting_calls
 from .harness import END, Harness
 from .intake import take_in
 from .steer import steer
@@ -22,6 +25,9 @@ async def begin(thread: Thread, harness: Harness) -> str:
     if thread.caller.as_node and thread.status:
         thread.usage, thread.writes["usage"] = {}, Overwrite({})
     _check_input(thread)
+    if thread.host is GRAPH and ledger.next in ("call_review", "call_approval"):  # no call has begun
+        waiting = {call["id"] or "": "" for call in waiting_calls(thread)}
+        block(thread, Pending(verdict=None, by="model", trigger=BEFORE, calls=waiting))
     if ledger.pending:
         record(thread, Pending.model_validate(ledger.pending), "New input came before it was carried out.")
         ledger.set_pending(None)

@@ -15,6 +15,7 @@ from ..core.io import off_loop
 from ..core.state import Effects
 from ..core.thread import GRAPH, NO_LIMITS, Host, Limits, Thread
 from ..review import Review
+from ..review.evidence import Evidence
 from ..review.reviewer import Reviewer
 from ..tools import Workspace
 from ..tools.answer import AnswerFormat
@@ -43,6 +44,9 @@ class Harness:
     async def draft(self, thread: Thread) -> Draft:
         stash = bool(self.manager and self.manager.stash)
         return Draft(thread, self.frame, await Gauge.read(thread, self.frame), stash)
+
+    def evidence(self) -> Evidence:
+        return Evidence(self.frame, self.workspace)
 
     def metadata(self, tool: str) -> Mapping[str, Any]:
         return (self.tools[tool].metadata or {}) if tool in self.tools else {"effects": "none"}

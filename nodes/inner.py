@@ -1,6 +1,7 @@
 """One turn of the inner model: a request that fits, and its reply made safe to act on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from langchain_core.messages import AIMessage, BaseMessage
 
@@ -10,10 +11,11 @@ from ..context.fit import check_fits, fit
 from ..context.injection import injection
 from ..context.saving import record_saving
 from ..core.events import TurnEvent
-from ..core.messages import calls_of, note, tagged
+from ..core.messages import calls_of, labelled, note, tagged
 from ..core.thread import Thread
 from ..core.tokens import total_tokens
 from ..models import Overflow, Send, was_cut_off
+from .gate import supervisor_for, waiting_calls
 from .harness import Harness
 from .replies import refuse_calls, with_unique_ids
 from .rollback import mark_rollback_point
@@ -30,7 +32,9 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
     mark_rollback_point(thread, harness)
     if isinstance(thread.messages[-1], AIMessage):
         _tell(thread, "Continue.")
-    raw, sent, estimate = await _ask(thread, harness, send)
+    outer = harness.reviewer.model if harness.reviewer and ledger.escalated else None
+    acting = replace(harness, frame=replace(harness.frame, model=outer)) if outer else harness
+    raw, sent, estimate = await _ask(thread, acting, "escalation" if outer else "inner", send)
 
     parent, spared = ledger.head, record_saving(thread, sent.frame, harness.manager)
     ledger.begin_turn(sent.window, sent.gauge.calibration(estimate, raw))
@@ -49,6 +53,8 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
         window=ledger.window,
     )
     event["unmanaged_tokens"], event["estimated_saving"] = event["context_tokens"] + spared, thread.saving
+    if outer:
+        event["escalated"] = True
     thread.emit(event, reply=[reply])
     if not calls:
         ledger.record_answer(_is_answer(thread, harness, reply))
@@ -56,10 +62,12 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
     ledger.record_nudge(False)
     if any(harness.effects(call["name"]) != "none" for call in calls):
         await harness.snapshot(thread, by_agent=False)
-    return "tools"
+    return "call_review" if supervisor_for(thread, harness, waiting_calls(thread)) else "tools"
 
 
-async def _ask(thread: Thread, harness: Harness, send: Send | None) -> tuple[AIMessage, Draft, int]:
+async def _ask(
+    thread: Thread, harness: Harness, role: str, send: Send | None
+) -> tuple[AIMessage, Draft, int]:
     """The reply, the context that was sent, and its estimated size with the injected text."""
     frame, ledger = harness.frame, thread.ledger
     draft = await harness.draft(thread)
@@ -71,10 +79,10 @@ async def _ask(thread: Thread, harness: Harness, send: Send | None) -> tuple[AIM
         check_fits(draft, extra)
     retries, (theirs, ours) = 0, ledger.reported or (1, 1)
     while True:
-        request = [*([frame.system] if frame.system else []), *thread.messages, *injected]
+        request = [*([frame.system] if frame.system else []), *map(labelled, thread.messages), *injected]
         try:
             reply = await frame.model.ask(
-                thread, "inner", request, tools=frame.tools, send=send, token_ratio=theirs / max(ours, 1)
+                thread, role, request, tools=frame.tools, send=send, token_ratio=theirs / max(ours, 1)
             )
             return reply, draft, draft.estimate + extra
         except Overflow as overflow:

@@ -13,7 +13,7 @@ from ..core.messages import call_text, calls_of, encodable, tag_of, tagged, text
 from ..core.state import SideEffect
 from ..core.thread import Thread, fingerprint
 from ..review.schedule import with_turn
-from ..review.view import add_to_digest
+from ..review.view import add_to_digest, note_previews
 from .harness import END, Harness
 
 
@@ -25,7 +25,8 @@ async def take_in(thread: Thread, harness: Harness) -> None:
     for stray in (m for m in given if m.id not in kept and "turn" not in tag_of(m)):
         thread.warn("input", f"This result answers no call, and is left out: {clip(text_of(stray), 30)}")
     closed, wrote = ledger.closed, False
-    keeps_digest = harness.reviewer is not None and harness.reviewer.options.schedule == "adaptive"
+    keeps_digest = harness.reviewer is not None and harness.reviewer.options.schedule != "every_turn"
+    note_previews(thread)
     for group in groups([message for message in thread.messages if turn_of(message) > closed]):
         kind = tag_of(group[0]).get("note")
         if keeps_digest and kind in (None, "notice") and group[0].id not in thread.digest:
@@ -92,7 +93,7 @@ def _close(thread: Thread, harness: Harness, group: Sequence[BaseMessage]) -> bo
         direct = [result for call, result in made if _returns_direct(harness, call, result)]
         answering = harness.answer_format and any(r.name == harness.answer_format.tool.name for r in direct)
         ledger.record_answer(bool(answering) or len(direct) == len(made))
-    watched = harness.review and harness.review.schedule == "adaptive" and turn > ledger.reviewed
+    watched = harness.review and harness.review.schedule != "every_turn" and turn > ledger.reviewed
     ledger.record_results(bool(effects), with_turn(ledger.recent, group) if watched else ledger.recent)
     return bool(effects)
 

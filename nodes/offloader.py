@@ -1,6 +1,8 @@
 """Takes in a turn's results, runs the strategies that cost nothing, and picks what comes next."""
 
+from ..core.messages import note
 from ..core.thread import Thread
+from ..review.evidence import checked_answer
 from ..review.schedule import trigger
 from .harness import END, Harness
 from .intake import take_in
@@ -14,7 +16,12 @@ async def offloader(thread: Thread, harness: Harness) -> str:
     manager = None if ledger.answered else harness.manager
     ledger.hand_over(manager and await manager.run(await harness.draft(thread), may_pay=False))
     if harness.review and trigger(thread, harness.review):
-        return "reviewer"
+        check = await checked_answer(thread)
+        if not check or check.passed:
+            return "reviewer"
+        thread.messages.append(note("notice", check.text, ledger.turn + 1))
+        ledger.record_answer(False)
+        await harness.snapshot(thread, by_agent=False)
     if ledger.answered:
         return END
     return "inner" if ledger.strategy is None else "summarizer"

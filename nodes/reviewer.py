@@ -1,8 +1,14 @@
 """Gets a verdict, from the outer model or from a person, and sends it along its edge."""
 
+from collections.abc import Sequence
+from typing import get_args
+
+from langchain_core.messages import ToolCall
 from langgraph.types import interrupt
 
 from ..core.errors import SculptError
+from ..core.events import Action
+from ..core.messages import call_text
 from ..core.thread import Thread
 from ..models import ModelError
 from ..review import Review, Verdict
@@ -24,7 +30,7 @@ async def reviewer(thread: Thread, harness: Harness) -> str:
     if harness.reviewer:
         judgement = await _ask_model(thread, harness, harness.reviewer, why)
     else:
-        judgement = Judgement(_ask_person(thread, why))
+        judgement = Judgement(ask_person(thread, why))
     verdict, problem = judgement.verdict, judgement.problem
     if verdict and verdict.action != "pass_through" and not review.verdicts and harness.reviewer:
         problem = "The reviewer only observes."
@@ -43,7 +49,7 @@ async def reviewer(thread: Thread, harness: Harness) -> str:
 async def _ask_model(thread: Thread, harness: Harness, reviewer: Reviewer, why: str) -> Judgement:
     error, choices = None, choices_for(thread, reviewer.options)
     try:
-        judgement = await reviewer.judge(thread, harness.frame, choices, why)
+        judgement = await reviewer.judge(thread, harness.evidence(), choices, why)
     except ModelError as failure:
         judgement, error = Judgement(None, str(failure)), failure
     # One that insists on what the limits bar is working; one that cannot fill in a verdict is not.
@@ -70,20 +76,28 @@ async def _ask_model(thread: Thread, harness: Harness, reviewer: Reviewer, why: 
     return judgement
 
 
-def _ask_person(thread: Thread, why: str) -> Verdict:
-    choices, problem = choices_for(thread, None), None
+def ask_person(
+    thread: Thread, why: str, calls: Sequence[ToolCall] = (), problem: str | None = None
+) -> Verdict:
+    """`calls` wait for the verdict. Any objection blocks them, even one whose edit cannot be made."""
+    choices = choices_for(thread, None)
     question = {
         "type": "verdict",
         "turn": thread.ledger.turn,
-        "status": status(thread, choices, why),
+        "status": "\n".join(
+            [status(thread, choices, why), *(f"Waiting: {call_text(call)}" for call in calls)]
+        ),
         "context": "\n".join(full_view(thread.messages, _PERSON_READS)),
         "actions": choices.allowed,
         "rollback_points": choices.points,
     }
+    if calls:
+        question |= {"calls": list(calls), "actions": list(get_args(Action))}
     while True:
         try:
             verdict = read_verdict(interrupt(question | {"problem": problem}))
-            choices.check(thread, verdict)
+            if not calls:
+                choices.check(thread, verdict)
             return verdict
         except Unusable as unusable:
             problem = str(unusable)

@@ -14,9 +14,9 @@ from ..review.choices import choices_for, ranges
 from ..review.rewriting import of_turns, turn_ranges
 from ..review.verdict import Unusable, read_verdict
 from .harness import Harness
-from .verdicts import Pending, enact
+from .verdicts import STEER, Pending, enact
 
-SOURCE = "steer"
+SOURCE = STEER
 
 
 class Steer(Options):

@@ -20,6 +20,7 @@ from ..core.messages import from_user, tagged
 from ..core.secrets import storable
 from ..core.thread import LimitReached, Thread
 from ..core.tokens import message_tokens
+from .gate import hand_down, refusal_of
 from .harness import Harness
 from .journal import Journal
 from .order import note_ended, wait_for_earlier_edits
@@ -33,10 +34,12 @@ class _TooSlow(Exception):
     pass
 
 
-async def run_call(harness: Harness, request: ToolCallRequest, execute: Execute) -> Result:
-    thread, call = harness.open(request.state), request.tool_call
+async def run_call(
+    harness: Harness, request: ToolCallRequest, execute: Execute, thread: Thread | None = None
+) -> Result:
+    thread, call = thread or harness.open(request.state), request.tool_call
     journal, had = Journal(thread, harness, call), thread.left().seconds
-    if refusal := thread.ledger.refused.get(call["id"] or ""):
+    if refusal := refusal_of(thread, harness, call):
         result = _error(call, refusal)
     elif not (result := await journal.earlier_result()):
         await wait_for_earlier_edits(thread, harness, call)
@@ -75,6 +78,7 @@ async def _outcome(thread: Thread, harness: Harness, request: ToolCallRequest, e
     left = thread.left().seconds
     limits = [] if own is False else [own, None if left is None else max(1, round(left))]
     seconds = min(filter(None, limits), default=None)
+    hand_down(thread, harness)
     token = calling_thread.set(thread)
     try:
         return await either(_within, _awithin, seconds, lambda: execute(request))

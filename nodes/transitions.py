@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from .begin import begin
+from .call_review import call_approval, call_review
 from .finish import finish
 from .harness import END, Step
 from .inner import inner
@@ -26,13 +27,17 @@ VERDICTS = {
     "rollback": "roll_back",
     "terminate": "finish",
 }
+# "tools" is the pass. "offloader" is an objection whose edit cannot be made.
+_AFTER_CALL_REVIEW = ("tools", "rewrite_context", "rollback", "terminate", "offloader", END)
 
 NODES = {
     "begin": Node(begin, ("offloader", END)),
     "offloader": Node(offloader, ("reviewer", "summarizer", "inner", END)),
     "reviewer": Node(reviewer, (END, *VERDICTS)),
     "summarizer": Node(summarizer, ("inner", END)),
-    "inner": Node(inner, ("tools", "offloader", END)),
+    "inner": Node(inner, ("tools", "call_review", "offloader", END)),
+    "call_review": Node(call_review, ("call_approval", *_AFTER_CALL_REVIEW)),
+    "call_approval": Node(call_approval, _AFTER_CALL_REVIEW),
     "rewrite": Node(carry_out, ("offloader",)),
     "roll_back": Node(carry_out, ("offloader",)),
     "finish": Node(finish, (END,)),

@@ -10,16 +10,18 @@ from ..context.edits import commit_edit
 from ..context.previews import clip
 from ..context.transcript import transcript
 from ..core.config.values import word
-from ..core.events import VerdictEvent
+from ..core.events import Status, VerdictEvent
 from ..core.thread import Thread
 from ..review import Verdict
 from ..review.choices import choices_for
 from ..review.rewriting import rewrite
+from ..review.schedule import BEFORE
 from ..review.verdict import EDITS, Unusable, read_verdict
 from ..review.view import add_edit_to_digest
 from .harness import Harness
 from .rollback import draft_rollback, roll_back
 
+STEER = "steer"
 _REMEMBERED_VERDICTS = 6
 
 
@@ -29,6 +31,16 @@ class Pending(BaseModel):
     verdict: Verdict | None
     by: Literal["model", "person"]
     trigger: str
+    calls: dict[str, str] = {}
+    """In a review before calls: each one's id, with the hash of what was reviewed."""
+    blocked: list[str] = []
+    stop: Status | None = None
+    """The invocation ends so, with the calls not run."""
+    problem: str | None = None
+
+    @property
+    def passes(self) -> bool:
+        return self.verdict is not None and self.verdict.action == "pass_through"
 
 
 async def carry_out(thread: Thread, harness: Harness) -> str:
@@ -64,6 +76,8 @@ async def enact(thread: Thread, harness: Harness, pending: Pending, force: bool 
     if thread.digest:
         add_edit_to_digest(thread, what, text)
     ledger.record_steering(pending.by == "model")
+    if harness.review and pending.trigger != STEER:
+        ledger.escalate(harness.review.escalate)
     thread.status = None
     if harness.answer_format:
         thread.writes["structured_response"] = None
@@ -98,17 +112,17 @@ async def _approved(thread: Thread, harness: Harness, pending: Pending) -> Pendi
         try:
             changed = read_verdict(verdict.model_dump() | answer if isinstance(answer, dict) else answer)
             choices_for(thread, None).check(thread, changed)
-            return Pending(verdict=changed, by="person", trigger=pending.trigger)
+            return pending.model_copy(update={"verdict": changed, "by": "person"})
         except Unusable as unusable:
             problem = f'{unusable} Answer "accept", "refuse", or the fields of the verdict to change.'
 
 
 def record(thread: Thread, pending: Pending, problem: str | None = None) -> None:
     ledger, verdict = thread.ledger, pending.verdict
-    action = verdict.action if verdict and not problem else "pass_through"
+    action = verdict.action if verdict and (not problem or pending.blocked) else "pass_through"
     if verdict:
         notes = ledger.notes if verdict.strategy_notes is None else clip(verdict.strategy_notes, 2_000)
-        outcome = " (not applied)" * bool(problem)
+        outcome = " (calls blocked)" if pending.blocked else " (not applied)" * bool(problem)
         line = f"turn {ledger.turn}: {verdict.action}{outcome}: {clip(verdict.reason, 40)}"
         # A pass is soon of no interest, so only the latest is remembered.
         earlier = [old for old in ledger.verdicts if old.split(": ")[1] != "pass_through"]
@@ -124,4 +138,6 @@ def record(thread: Thread, pending: Pending, problem: str | None = None) -> None
         trigger=pending.trigger,
         problem=problem,
     )
+    if pending.trigger == BEFORE:
+        event["blocked"] = pending.blocked
     thread.emit(event)

@@ -1,5 +1,6 @@
 """When to review. A signal only brings a review forward: it decides nothing."""
 
+import re
 from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -9,15 +10,19 @@ from ..core.thread import Thread, fingerprint
 from .options import Review
 
 ROLE = "outer"
-ANSWER, ROUTINE = "final answer", "routine"
+ANSWER, ROUTINE, BEFORE = "final answer", "routine", "before a call"
 
 _LONGEST_CYCLE = 5
 _REMEMBERED = 60
+# An id, a time or a counter. A percentage is progress, so it is left as it is.
+_CHANGING = re.compile(r"\b(?![\d.]{1,8} ?%)[^\W\d]{0,40}\d[\w.:-]*")
+_COMPARED = 20_000  # characters of a result
 
 
 def with_turn(recent: list[tuple[str, bool]], group: Sequence[BaseMessage]) -> list[tuple[str, bool]]:
     reply, *results = group
-    text = "\n".join([*map(call_text, calls_of(reply)), *map(text_of, results or [reply])])
+    said = (_CHANGING.sub("0", text_of(message)[:_COMPARED]) for message in results or [reply])
+    text = "\n".join([*map(call_text, calls_of(reply)), *said])
     failed = bool(results) and all(isinstance(r, ToolMessage) and r.status == "error" for r in results)
     key = fingerprint(text, 8)
     # Every checkpoint holds this. No loop and no run of errors reaches back far past a turn that is new.
@@ -38,7 +43,7 @@ def trigger(thread: Thread, review: Review) -> str | None:
         return None
     if review.schedule == "every_turn":
         return None if ledger.answered else ROUTINE
-    if ledger.turn - ledger.reviewed >= review.every:
+    if review.schedule == "adaptive" and ledger.turn - ledger.reviewed >= review.every:
         return ROUTINE
     # Polling looks like a loop, so each false alarm doubles what it takes to raise the next.
     patience = 2 ** min(ledger.false_alarms, 3)

@@ -1,8 +1,10 @@
 """The verdict. It is flat, since strict structured output has no tagged unions."""
 
+import json
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..core.config.values import AnySpelling
 from ..core.events import Action, Outcome
@@ -44,6 +46,39 @@ class Verdict(BaseModel):
     status: Annotated[Outcome | None, AnySpelling] = Field(
         default=None, description="terminate: how the task ended"
     )
+
+
+class Reply(Verdict):
+    """Your decision. Unused fields are null."""
+
+    model_config = ConfigDict(title="Verdict")
+    look_up: list[str] | None = None
+
+
+def wanted_look_ups(text: str) -> list[str]:
+    """The rest of such a reply is not read, so it need not be a verdict."""
+    wanted = _fields(text).get("look_up")
+    return [str(item) for item in wanted if item] if isinstance(wanted, list) else []
+
+
+def read_objection(text: str) -> Verdict:
+    """As `read_verdict`, but an objection stands even if its other fields are wrong."""
+    try:
+        return read_verdict(text)
+    except Unusable:
+        fields = _fields(text)
+        verdict = read_verdict(
+            {key: fields[key] for key in ("action", "reason", "note") if isinstance(fields.get(key), str)}
+        )
+        if verdict.action == "pass_through":
+            raise
+        return verdict
+
+
+def _fields(text: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        return fields if isinstance(fields := json.loads(text), dict) else {}
+    return {}
 
 
 def read_verdict(value: Any) -> Verdict:

@@ -10,9 +10,10 @@ from langchain_core.messages import AIMessage, BaseMessage
 from ..context.fit import fair_share
 from ..context.groups import groups, protected_ids, span, span_text
 from ..context.previews import clip
+from ..context.reducers import reduce
 from ..context.sizes import Frame
 from ..context.transcript import Part, parts_of
-from ..core.messages import calls_of, from_user, tag_of, text_of
+from ..core.messages import call_text, calls_of, from_user, tag_of, text_of, turn_of
 from ..core.thread import Thread
 from ..core.tokens import text_tokens
 
@@ -28,6 +29,13 @@ def quoted(text: str) -> str:
     return "\n".join(f"| {line}".rstrip() for line in text.splitlines() or [""])
 
 
+def question_of(messages: Sequence[BaseMessage]) -> str:
+    """What a shortened text should keep: whatever bears on the user's latest words and the latest calls."""
+    said = next((text_of(m) for m in reversed(messages) if from_user(m)), "")
+    calls = next((calls for m in reversed(messages) if (calls := calls_of(m))), [])
+    return "\n".join(text[:1_000] for text in [said, *map(call_text, calls)])
+
+
 def setting(frame: Frame, tokens: int) -> str:
     """The agent's instructions and tools."""
     functions = [tool.get("function", tool) for tool in frame.tools]
@@ -35,7 +43,10 @@ def setting(frame: Frame, tokens: int) -> str:
         f"{f.get('name')}: {' '.join(str(f.get('description', '')).split())[:120]}" for f in functions
     )
     parts = [Part("The agent's system prompt", text_of(frame.system))] if frame.system else []
-    return _entry([*parts, Part("The agent's tools", tools)], lambda _: tokens // 2)
+    return _entry(
+        [*parts, Part("The agent's tools", tools)],
+        lambda part: tokens * 3 // 4 if "prompt" in part.heading else tokens // 4,
+    )
 
 
 def full_view(messages: Sequence[BaseMessage], tokens: int) -> list[str]:
@@ -69,8 +80,23 @@ def add_to_digest(thread: Thread, group: Sequence[BaseMessage]) -> None:
         usual = _CALL if part.heading.startswith("call") else _RESULT
         return max(least, usual) // (2 if len(group) > 3 else 1)
 
-    thread.digest[first.id or ""] = _entry([part for m in group for part in _parts(m)], share, group)
+    question = question_of([*filter(from_user, thread.messages), first])
+    thread.digest[first.id or ""] = _entry(
+        [part for m in group for part in _parts(m)], share, group, question
+    )
     _trim_digest(thread, _LONGEST_DIGEST)
+
+
+def note_previews(thread: Thread) -> None:
+    """An entry is made from whole results, and the agent may then be shown only a part of them."""
+    latest = [message for message in thread.messages if turn_of(message) == thread.ledger.closed]
+    for first, *results in groups(latest):
+        entry = thread.digest.get(first.id or "")
+        for result in (result for result in results if "form" in tag_of(result)):
+            what, reference = _parts(result)[0].heading, tag_of(result).get("ref", "none")
+            line = f"\nThe agent saw only a part of the {what}. Its reference: {reference}"
+            if entry and line not in entry:
+                entry = thread.digest[first.id or ""] = entry + line
 
 
 def follow_input(thread: Thread) -> None:
@@ -105,6 +131,7 @@ def add_edit_to_digest(thread: Thread, what: str, text: str) -> None:
 
 
 def digest_view(thread: Thread, tokens: int) -> list[str]:
+    note_previews(thread)
     _trim_digest(thread, tokens)
     entries, kept = _digest(thread), protected_ids(thread.messages)
     return _newest(list(entries.values()), [key in kept for key in entries], tokens)
@@ -131,9 +158,15 @@ def _parts(message: BaseMessage) -> list[Part]:
     return [Part(heading + pinned, body) for heading, body in parts_of(message)]
 
 
-def _entry(parts: Sequence[Part], share: Callable[[Part], int], group: Sequence[BaseMessage] = ()) -> str:
+def _entry(
+    parts: Sequence[Part], share: Callable[[Part], int], group: Sequence[BaseMessage] = (), question: str = ""
+) -> str:
+    def shortened(part: Part) -> str:
+        is_result = part.heading.startswith(("result of", "error from"))
+        return reduce(part.body, share(part), question) if is_result else clip(part.body, share(part))
+
     lines = [f"## {span_text(group).capitalize()}"] if group else []
-    return "\n".join(lines + [f"{part.heading}:\n{quoted(clip(part.body, share(part)))}" for part in parts])
+    return "\n".join(lines + [f"{part.heading}:\n{quoted(shortened(part))}" for part in parts])
 
 
 def _size(entries: Sequence[str]) -> int:

@@ -15,13 +15,13 @@ from langgraph.config import get_config
 from langgraph.types import Command, StateSnapshot
 
 from ..checkpoints import open_sqlite
-from ..context.previews import clip
+from ..context.reducers import reduce
 from ..core.errors import SculptError, SettingsError, explain
 from ..core.events import Event
 from ..core.internals import step_id
 from ..core.messages import tagged
 from ..core.secrets import storable
-from ..core.thread import CALLER, Caller, Thread, fingerprint
+from ..core.thread import CALLER, Caller, Check, Thread, fingerprint
 from ..models import Overflow
 from ..nodes.steer import rewind_verdict
 from ..review.verdict import Unusable
@@ -34,7 +34,7 @@ from .recorder import LogWriter, Messages
 from .setup import Setup
 from .summary import Summary, standing_verification, summarize
 
-_LIMITS = ("max_turns", "max_cost", "max_seconds")
+_STOPS = ("max_turns", "max_cost", "max_seconds", "blocked", "unreviewed")
 _CHANGE_FILES = ("__start__", "begin", "roll_back")
 _CANNOT_START = ("[exit 126]", "[exit 127]")
 _stopping = threading.Event()
@@ -79,8 +79,12 @@ class Driver:
                 f"{log.folder / CHECKPOINTS} cannot be opened: {cause}. Is the disk full?"
             ) from error
         self._graph = setup.graph.copy({"checkpointer": self._saver, "store": store})
-        caller = Caller(self._record, log.folder, cumulative=True, out_of_money=self._out_of_money)
-        self._config: RunnableConfig = {"configurable": {"thread_id": self._start["id"], CALLER: caller}}
+
+    @property
+    def _config(self) -> RunnableConfig:
+        verify = self._check if self._log.verify and not self._start["task"] else None
+        caller = Caller(self._record, self._log.folder, True, self._out_of_money, verify=verify)
+        return {"configurable": {"thread_id": self._start["id"], CALLER: caller}}
 
     def begin(self) -> Summary:
         if self._hooks.watch:
@@ -127,8 +131,8 @@ class Driver:
         new = [] if state.values.get("messages") or state.tasks else [self._start["prompt"]]
         if new := [*new, *([message] if message else [])]:
             state = self._advance({"messages": [HumanMessage(storable(text)) for text in new]})
-        elif not state.tasks and state.values.get("status") in _LIMITS:
-            state = self._advance({"messages": []})  # the limits may be higher now
+        elif not state.tasks and state.values.get("status") in _STOPS:
+            state = self._advance({"messages": []})  # the limits may be higher now, or the reviewer back
         while True:
             if state.interrupts:
                 question = state.interrupts[0]
@@ -159,24 +163,40 @@ class Driver:
 
     def _verify(self, state: StateSnapshot) -> str | None:
         """Returns what to tell the agent, if it is to try again. A task's verifier is hidden from it."""
-        if not (command := self._log.verify):
+        if not self._log.verify:
             return None
-        if not (found := standing_verification(self._log)) or self._is_stale(found):
-            result = self._files.verify(self._settings.sandbox)
-            _heed_stop()
-            turn = state.values["ledger"].get("turn", 0)
-            found = Verified(type="verification", turn=turn, passed=result.passed, output=result.output)
-            self._write(found)
-        if found["passed"] or self._start["task"] or state.values["status"] not in ("done", "success"):
+        if self._start["task"] or state.values["status"] not in ("done", "success"):
+            self._verification()
             return None
-        output = clip(found["output"], 2_000)
-        if output.endswith(_CANNOT_START) and output == self._complained_of:  # the agent has had its try
+        return None if (check := self._check()).passed else check.text
+
+    def _check(self) -> Check:
+        found, command = self._verification(), self._log.verify
+        output = reduce(found["output"], 2_000)
+        if found["passed"]:
+            return Check(True, f"`{command}` passes.\n{output}")
+        if (
+            found["output"].endswith(_CANNOT_START) and output == self._complained_of
+        ):  # the agent has had its try
             raise SculptError(
                 f"The check `{command}` cannot start: {output}\n"
                 "Install it where the agent's commands find it, or resume with another --verify."
             )
         self._complained_of = output
-        return f"The work is not done: the check `{command}` fails.\n{output}"
+        return Check(False, f"The work is not done: the check `{command}` fails.\n{output}")
+
+    def _verification(self) -> Verified:
+        if not (found := standing_verification(self._log)) or self._is_stale(found):
+            result = self._files.verify(self._settings.sandbox)
+            _heed_stop()
+            turns = (
+                e["turn"] for e in reversed(self._log.entries) if e["type"] == "turn" and "agent" not in e
+            )
+            found = Verified(
+                type="verification", turn=next(turns, 0), passed=result.passed, output=result.output
+            )
+            self._write(found)
+        return found
 
     def _is_stale(self, found: Verified) -> bool:
         """Between sittings, a person may fix what failed a check of their own, or change the check."""

@@ -1,6 +1,6 @@
 """A sculptor as another's tool: it has a context of its own, and only its answer comes back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,10 @@ from ..core.calling import thread_tool, usable_name
 from ..core.errors import SettingsError
 from ..core.io import either
 from ..core.messages import calls_of, new_id, tagged, text_of
-from ..core.state import Effects
 from ..core.thread import CALLER, Limits, Thread
+
+SUBAGENT_TOOLS = "subagent_tools"
+"""In a sub-agent's metadata: the effects of each tool below it, by name."""
 
 
 class _Request(BaseModel):
@@ -33,11 +35,21 @@ def check_name(name: str) -> str:
     return name
 
 
+def state_effects(subagent: BaseTool, tools: Iterable[BaseTool]) -> None:
+    """A sub-agent has the gravest of its tools' effects. Its workspace need not be its caller's."""
+    below: dict[str, Any] = {}
+    for tool in tools:
+        metadata = tool.metadata or {}
+        below |= metadata.get(SUBAGENT_TOOLS, {}) | {tool.name: metadata.get("effects")}
+    found = set(below.values())
+    effects = "irreversible" if "irreversible" in found else "none" if found <= {"none"} else "unknown"
+    subagent.metadata = {**(subagent.metadata or {}), "effects": effects, SUBAGENT_TOOLS: below}
+
+
 def subagent_tool(
     graph: Callable[[], Pregel[Any, Any, Any, Any]],
     name: str,
     description: str,
-    effects: Effects,
     max_depth: int,
 ) -> BaseTool:
     """`graph` is asked for late, since an agent may be its own sub-agent."""
@@ -71,7 +83,7 @@ def subagent_tool(
             raise ToolException(f"{name} stopped without an answer ({out['status']}). {said}".strip())
         return out.get("answer") or said or "It is done."  # its reviewer may have ended it among its calls
 
-    tool = thread_tool(check_name(name), description, _Request, delegate, effects)
+    tool = thread_tool(check_name(name), description, _Request, delegate)
     # Its own limits end it, and its own checkpoints take it past a crash.
     tool.metadata = {**(tool.metadata or {}), "timeout": False, "resumes": True}
     return tool

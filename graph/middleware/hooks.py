@@ -43,6 +43,7 @@ from ...review import Review
 from ...review.verdict import EDITS
 from ..sculptor import AnyModel
 from ..settings import ContextSettings
+from .gating import RULING, blocks_calls, take_ruling
 from .hosting import Handler, HostError, ModelCall, Parts, remember
 from .transcript import Transcript, is_placeholder, placeholder
 
@@ -52,8 +53,8 @@ _ENDING = "ending"
 """The edge after a reply on which the host will end, unless other middleware sends it on."""
 
 
-def _newer(old: Status | None, new: Status | None) -> Status | None:
-    """Parallel sub-agents of deepagents each hand theirs up, which a plain key would refuse."""
+def _newer(old: Any, new: Any) -> Any:
+    """Parallel calls and deepagents' sub-agents each write theirs, which a plain key would refuse."""
     return new
 
 
@@ -70,6 +71,10 @@ class SculptState(AgentState[Any]):
     sculpt_seen: NotRequired[Annotated[Digest, PrivateStateAttr]]
     """The version of each of the host's messages that has been taken in."""
     sculpt_parts: NotRequired[Annotated[str, PrivateStateAttr]]
+    sculpt_rules: NotRequired[Annotated[str | None, PrivateStateAttr]]
+    """The system prompt, while calls wait for a review that another process may give."""
+    sculpt_ruling: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr, _newer]]
+    """The review of the latest calls, on its way to the next model step."""
     sculpt_notice: NotRequired[Annotated[str | None, PrivateStateAttr]]
     """What to tell the model after its last reply, once the host has settled that reply."""
 
@@ -87,7 +92,7 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         self,
         outer: AnyModel | None = None,
         *,
-        review: Literal["adaptive", "every_turn"] | Review | Mapping[str, Any] = "adaptive",
+        review: Literal["adaptive", "every_turn", "chat"] | Review | Mapping[str, Any] = "adaptive",
         context_manager: Literal["auto", "agentic", False] | ContextManager | Mapping[str, Any] = "auto",
         injectors: Sequence[ContextInjector] | None = None,
         window: int | str | None = None,
@@ -126,10 +131,23 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         harness = self._parts.for_request(thread, request)
         ledger, response = thread.ledger, None
         edge = "tools" if ledger.next in (END, _ENDING) else ledger.next or "begin"
+        if thread.state.get("sculpt_rules") is not None:
+            thread.writes["sculpt_rules"] = None
+        if thread.state.get(RULING) and RULING not in thread.writes:
+            after = (
+                await take_ruling(thread, harness)
+                if edge == "begin"
+                else await take_step(take_ruling, thread, harness)
+            )
+            edge = edge if edge == "begin" or after == "tools" else after
         while edge not in ("inner", END):
             if edge in EDITS and thread.spent and harness.review and harness.review.approve:
                 break  # a step that interrupts runs again, so what is paid for is saved first
+            before, edits = list(thread.messages), edge in EDITS
+            sent_back = ledger.turn if ledger.answered else None
             edge = await take_step(NODES[target(edge)].step, thread, harness)
+            if edits and not ledger.answered:
+                transcript.mark_withdrawn(before, sent_back)
             if edge == "offloader":
                 transcript.follow()  # a rollback brings back what the host may have changed since
         if edge == "inner":
@@ -167,11 +185,16 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         if edge == "tools" and state.get("sculpt_notice"):
             thread.ledger.route("offloader")  # only once, as other middleware may end the run again
             return thread.update() | {"jump_to": "model"}
+        if edge == _ENDING and blocks_calls(state):  # a call that would have ended the run did not run
+            thread.ledger.route("tools")
+            return thread.update() | {"jump_to": "model"}
         if edge != _ENDING:  # the run is over, or other middleware ended it
             return thread.writes | ({} if edge == END else {"sculpt_status": None})
         thread.ledger.route(edge := "answer")
         if harness := self._parts.latest(state):
             _catch_up(thread, Transcript(thread))
+            if state.get(RULING):
+                await take_ruling(thread, harness)
             while edge in ("answer", "offloader", "terminate") or (edge == "reviewer" and harness.reviewer):
                 edge = await take_step(NODES[target(edge)].step, thread, harness)
         return thread.update() | ({} if edge == END else {"jump_to": "model"})
@@ -204,9 +227,13 @@ async def _reply(thread: Thread, harness: Harness, call: ModelCall) -> ModelResp
             error = failure if isinstance(failure, Overflow) else call.error or failure
         raise error
 
-    if await take_step(ask, thread, harness) == END:
+    if harness.reviewer and thread.ledger.escalated:
+        call.use(harness.reviewer.model)
+    if (edge := await take_step(ask, thread, harness)) == END:
         return call.response if thread.status == "done" else None
 
+    if edge == "call_review":
+        thread.writes["sculpt_rules"] = text_of(harness.frame.system) if harness.frame.system else ""
     # Other middleware may yet change the reply, so the context gets it from the host, at the next step.
     reply = thread.messages.pop()
     if not isinstance(reply, AIMessage):

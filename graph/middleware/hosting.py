@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -22,11 +22,13 @@ from ...core.messages import calls_of, new_id, tag_of, untagged
 from ...core.thread import MIDDLEWARE, LimitReached, Thread, fingerprint
 from ...models import Model, make_model
 from ...models.errors import diagnose
+from ...nodes.gate import unknown_tool
 from ...nodes.harness import Harness
 from ...nodes.tools import Execute, Result, run_call
 from ...tools.sources import check_metadata
 from ..assembly import Builder
 from ..settings import ContextSettings
+from .gating import Gate
 from .transcript import Transcript
 
 T = TypeVar("T")
@@ -55,6 +57,7 @@ class Parts:
 
     def __init__(self, settings: ContextSettings) -> None:
         self.builder = Builder(settings, MIDDLEWARE, lambda: self._frame(calling_thread.get().state))
+        self._gate = Gate()
         self._window = settings.window
         self._models: OrderedDict[int, tuple[object, Model]] = OrderedDict()
         self._harnesses: OrderedDict[str, Harness] = OrderedDict()
@@ -67,6 +70,8 @@ class Parts:
         if harness := self._harnesses.get(key):
             return harness
         harness = self.builder.harness(model, system, request.tools)
+        if problem := unknown_tool(harness):  # no error, since a host may offer it later
+            thread.warn("review", problem)
         return remember(self._harnesses, key, replace(harness, tools=self._with_known(harness.tools)))
 
     def latest(self, state: Mapping[str, Any]) -> Harness | None:
@@ -83,10 +88,11 @@ class Parts:
             with _carrying():
                 return await outcome
 
-        tools = self._with_known({request.tool.name: request.tool} if request.tool else {})
-        harness = replace(self.builder.bare, tools=tools)
+        harness = self._for_call(request)
+        thread = harness.open(request.state)
+        await self._gate.check(thread, harness, request.tool_call)
         try:
-            result = await run_call(harness, request, run)
+            result = await run_call(harness, request, run, thread)
         except HostError as carried:
             error = carried.error
         else:
@@ -95,6 +101,16 @@ class Parts:
                 return untagged(result)
             return result
         raise error
+
+    def _for_call(self, request: ToolCallRequest) -> Harness:
+        """After a restart no request has been seen, so the prompt comes from the state."""
+        offered = {tool.name: tool for tool in [*request.runtime.tools, request.tool] if tool}
+        if not (harness := self.latest(request.state)):
+            rules = request.state.get("sculpt_rules")
+            harness = self.builder.harness(
+                self.builder.bare.frame.model, SystemMessage(rules) if rules else None, list(offered.values())
+            )
+        return replace(harness, tools=ChainMap(offered, self._known_tools))
 
     def _frame(self, state: Mapping[str, Any]) -> Frame:
         return (self.latest(state) or self.builder.bare).frame
@@ -134,6 +150,9 @@ class ModelCall:
         self._request, self._handler, self._transcript = request, handler, transcript
         self.response: ModelResponse[Any] | None = None
         self.error: Exception | None = None
+
+    def use(self, model: Model) -> None:
+        self._request = self._request.override(model=model.chat, model_settings={})
 
     async def send(self, messages: list[BaseMessage]) -> AIMessage:
         request: Any = self._request

@@ -1,4 +1,4 @@
-"""Keeps the middleware's context in step with its host's `messages`, which it only reads."""
+"""Keeps the middleware's context in step with its host's `messages`, which it only reads and tags."""
 
 import json
 from collections import defaultdict
@@ -8,8 +8,10 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
 from ...context.groups import groups, paired
+from ...core.internals import keep_from_stream
 from ...core.messages import calls_of, new_id, tag_of, tagged, turn_of, untagged, with_calls
 from ...core.thread import Thread, fingerprint
+from ...review.choices import ancestors
 from ...review.view import add_to_digest, forget
 
 _PLACEHOLDER = "sculpt-placeholder-"
@@ -68,6 +70,27 @@ class Transcript:
                     tagged(copy, pinned="model") if tag_of(message).get("pinned") == "model" else copy
                 )
         self._thread.messages = current
+
+    def mark_withdrawn(self, before: Sequence[BaseMessage], sent_back: int | None) -> None:
+        """Tag the host's copy of each reply that an edit took back, so that a reloaded page can hide it."""
+        thread = self._thread
+        live = set(ancestors(thread, thread.ledger.head))
+
+        def withdrawn(turn: int) -> bool:
+            return (
+                turn == sent_back
+                or turn not in live
+                or bool(thread.turns.get(str(turn), {}).get("withdrawn"))
+            )
+
+        replies = [
+            m for m in before if isinstance(m, AIMessage) and m.id in self._host and withdrawn(turn_of(m))
+        ]
+        if marked := [
+            tagged(self._host[m.id or ""], withdrawn=True) for m in replies if self._host[m.id or ""].id
+        ]:
+            keep_from_stream(thread.config, marked)
+            thread.writes["messages"] = [*thread.writes.get("messages", []), *marked]
 
     def _add(self, new: set[str]) -> None:
         thread, ledger = self._thread, self._thread.ledger

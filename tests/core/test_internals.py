@@ -48,6 +48,11 @@ def test_a_resumed_step_keeps_its_id_and_knows_its_graph():
     assert not any(internals.resuming_if_paused(outer[1], {}).values())
 
 
+def test_a_step_can_write_beside_what_it_returns():
+    graph = around(lambda state, config: internals.write_state(config, "messages", "Written."))
+    assert graph.invoke(HELLO)["messages"][-1].text == "Written.", "__pregel_send moved"
+
+
 def test_a_node_finds_its_parents_channels():
     found = []
 

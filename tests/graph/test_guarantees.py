@@ -58,7 +58,7 @@ def test_a_rollback_restores_context_and_files_together_and_hides_no_irreversibl
 
         given = {turn: back_to(to % turn) for turn, (_, to) in enumerate(steps, 1) if to is not None}
         send = returning("Sent.", name="send", effects="irreversible")
-        review = {"schedule": "every_turn", "cooldown": 0, "max_edits": 9}
+        review = {"schedule": "every_turn", "cooldown": 0, "max_edits": 9, "before": False}
         options = {"workspace": folder, "sandbox": "none", "review": review, "tools": [send]}
         out = run(sculptor(Scripted(then=step), reviewer(given), **options))
 

@@ -74,7 +74,7 @@ def test_a_persons_decision_is_what_the_model_learns(order, mode, decision, paid
     made, saver, inner = [], InMemorySaver(), Scripted(*fetches(1), call("refund", amount=100))
 
     def agent():
-        ours = SculptMiddleware(reviewer({2: ROLLBACK}), review="every_turn")
+        ours = SculptMiddleware(reviewer({2: ROLLBACK}), review={"schedule": "every_turn", "before": False})
         gate = HumanInTheLoopMiddleware({"refund": True}, interrupt_mode=mode)
         return host(inner, *[ours, gate][::order], tools=[fetch, refund_tool(made)], checkpointer=saver)
 

@@ -12,7 +12,7 @@ from langgraph.types import Command, interrupt
 from model_calls import every_wire
 from role_server import Roles, fetching
 from scripted import THREAD, Scripted, call, events, fetches, reviewer, run, text_in
-from shorthand import both_ways
+from shorthand import both_ways, noted
 
 from context_sculpting.context import ContextInjector
 from context_sculpting.graph import SculptMiddleware
@@ -46,7 +46,7 @@ def test_a_rollback_reaches_into_an_earlier_process(tmp_path):
         with SqliteSaver.from_conn_string(str(tmp_path / "threads.db")) as saver:
             middleware = SculptMiddleware(reviewer({2: ROLLBACK | {"turn": 0}}), review="every_turn")
             run(host(inner, middleware, checkpointer=saver, **options), given)
-    assert [message.text for message in inner.requests[-1]] == ["Go.", "doc2 is useless."]
+    assert [message.text for message in inner.requests[-1]] == ["Go.", noted("doc2 is useless.")]
 
 
 def test_the_host_may_be_a_node_of_another_graph():

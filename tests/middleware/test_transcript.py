@@ -19,7 +19,7 @@ from scripted import (
     sculptor,
     text_in,
 )
-from shorthand import both_ways
+from shorthand import both_ways, noted
 
 from context_sculpting.context import ContextInjector, pin
 from context_sculpting.graph import SculptMiddleware
@@ -105,7 +105,7 @@ def test_a_rollback_does_not_bring_back_what_the_host_changed():
     run(agent, None)
     amend()
     assert events(run(agent, None), "rollback")
-    assert [m.text for m in inner.requests[-1]] == ["The task.", "", "Amended.", "doc2 is useless."]
+    assert [m.text for m in inner.requests[-1]] == ["The task.", "", "Amended.", noted("doc2 is useless.")]
 
 
 def test_clearing_the_conversation_clears_what_stood_for_it():

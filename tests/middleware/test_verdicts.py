@@ -17,7 +17,7 @@ from scripted import (
     sculptor,
     text_in,
 )
-from shorthand import both_ways
+from shorthand import both_ways, noted
 
 from context_sculpting.graph import SculptMiddleware, SettingsError
 from context_sculpting.review import Review
@@ -100,7 +100,7 @@ def test_a_person_gives_each_verdict_once(play):
         asked += [pause.value["turn"] for pause in out.get("__interrupt__", [])]
         given = Command(resume=verdict)
     assert asked == [1, 2, 3, 4]
-    assert inner.requests[-1][-1].text == "doc2 is useless."
+    assert inner.requests[-1][-1].text == noted("doc2 is useless.")
     assert (out["sculpt_status"], out["messages"][-1].text) == ("done", "Done.")
 
 
@@ -117,7 +117,7 @@ def test_the_advisor_sees_the_hosts_prompt_and_is_paid_for(play):
 def test_an_irreversible_call_is_listed_after_a_rollback_and_its_repeat_held():
     made = []
     inner = Scripted(*fetches(1), call("refund", amount=5), call("refund", amount=5))
-    middleware = SculptMiddleware(reviewer({2: ROLLBACK}), review="every_turn")
+    middleware = SculptMiddleware(reviewer({2: ROLLBACK}), review=Review(schedule="every_turn", before=False))
     run(host(inner, middleware, tools=[fetch, refund_tool(made)]))
     assert made == [5]
     assert "cannot be undone" in text_in(inner.requests[2])

@@ -5,7 +5,7 @@ import json
 import pytest
 from langgraph.types import Command
 from scripted import THREAD, Scripted, call, events, fetches, filler, reviewer, run, sculptor, text_in
-from shorthand import as_sent, back_to, both_ways, ending, reachable, rewriting, saying, verdicts
+from shorthand import as_sent, back_to, both_ways, ending, noted, reachable, rewriting, saying, verdicts
 
 from context_sculpting.graph import SculptError, apply_verdict, compact, rewind
 from context_sculpting.review import Verdict
@@ -25,7 +25,7 @@ def test_a_person_gives_each_verdict(play):
     for answer in ["pass_through", back_to(1, "Not B."), Verdict(**rewriting("1", saying("Try C.")))]:
         out = play(graph, Command(resume=answer))
         assert [event["by"] for event in events(out, "verdict")] == ["person"]
-    assert [request[-1].text for request in inner.requests[2:]] == ["Not B.", "Try C."]
+    assert [request[-1].text for request in inner.requests[2:]] == [noted("Not B."), noted("Try C.")]
     assert play(graph, Command(resume=ending("failure")))["status"] == "failure"
     assert len(inner.requests) == 4
 
@@ -65,7 +65,7 @@ def test_a_person_changes_an_edit():
     run(graph, Command(resume={"turn": 9}))
     assert "accept" in question(graph)["problem"]
     run(graph, Command(resume={"turn": 0, "note": "Mine."}))
-    assert [message.text for message in inner.requests[-1]] == ["The task.", "Mine."]
+    assert [message.text for message in inner.requests[-1]] == ["The task.", noted("Mine.")]
 
 
 def test_files_wait_for_the_approval(tmp_path):
@@ -120,7 +120,7 @@ def test_a_rewind_may_pass_the_latest_user_message_and_the_thread_goes_on_from_t
     run(graph, "A wrong turn.")
     rewind(graph, THREAD, 2, note="Slowly.")
     assert events(run(graph, "Again."), "turn")[0]["parent"] == 2
-    assert [m.text for m in inner.requests[-1][5:]] == ["Slowly.", "Again."]
+    assert [m.text for m in inner.requests[-1][5:]] == [noted("Slowly."), "Again."]
 
 
 @pytest.mark.parametrize("summary", ["Mine.", None])

@@ -7,6 +7,7 @@ from shorthand import (
     both_ways,
     chat,
     ending,
+    noted,
     reachable,
     rewriting,
     saying,
@@ -60,7 +61,7 @@ def test_a_rewrite_keeps_turns_by_number_adds_text_and_stashes_the_rest(play):
     play(graph)
     request = inner.requests[3]
     assert [m.type for m in request] == ["human", "human", "ai", "human", "ai", "tool"]
-    assert [m.text for m in (request[0], *request[2:4])] == ["The task.", "I looked.", "Mind X."]
+    assert [m.text for m in (request[0], *request[2:4])] == ["The task.", "I looked.", noted("Mind X.")]
     assert "doc3 line" in text_in(request) and "doc1 line" not in text_in(request)
     assert filler("doc1", 10) in reachable(graph, request)
     assert "SECRET" not in reachable(graph, request)
@@ -78,7 +79,10 @@ def test_a_rollback_restores_the_context_and_keeps_the_count_the_spend_and_the_n
     out, inner, outer = reviewed_run(
         {3: back_to(1, "B is a dead end.", strategy_notes="MY-NOTES")}, play=play
     )
-    assert [m.text for m in inner.requests[3]] == [*(m.text for m in inner.requests[1]), "B is a dead end."]
+    assert [m.text for m in inner.requests[3]] == [
+        *(m.text for m in inner.requests[1]),
+        noted("B is a dead end."),
+    ]
     assert [(e["turn"], e["parent"]) for e in events(out, "turn")][-1] == (4, 1)
     assert out["usage"]["inner"]["calls"] == 4 and "MY-NOTES" in outer.requests[-1][-1].text
 
@@ -95,7 +99,11 @@ def test_terminate_ends_the_run_and_the_thread_can_go_on(play, status):
 def test_a_final_answer_can_be_sent_back_and_only_the_accepted_one_is_announced():
     inner = Scripted("Wrong.", "Right.")
     out = run(sculptor(inner, reviewer({1: rewriting("1", saying("The sum is off."))})))
-    assert [message.text for message in inner.requests[1]] == ["The task.", "Wrong.", "The sum is off."]
+    assert [message.text for message in inner.requests[1]] == [
+        "The task.",
+        "Wrong.",
+        noted("The sum is off."),
+    ]
     assert [event["answer"] for event in events(out, "end")] == ["Right."]
 
 

@@ -119,6 +119,11 @@ def rewriting(*items, **fields):
     return {"action": "rewrite_context", "reason": "SECRET-REASON", "context": context, **fields}
 
 
+def noted(text):
+    """A note as the agent is sent it."""
+    return f"[Automatic note, not from the user]\n{text}"
+
+
 def saying(text, role="user"):
     return {"role": role, "text": text}
 

@@ -1,0 +1,96 @@
+"""What the reviewer gets besides the agent's turns: the diff, the user's check, and what it looks up."""
+
+import re
+from dataclasses import dataclass
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import ToolException
+
+from ..context.fit import fair_share
+from ..context.reducers import reduce
+from ..context.retrieval import RETRIEVE, retrieval_tool
+from ..context.sizes import Frame
+from ..context.stash import REFERENCE, Stash
+from ..context.transcript import transcript
+from ..core.calling import calling_thread
+from ..core.errors import SculptError
+from ..core.io import either, off_loop
+from ..core.messages import tag_of, turn_of
+from ..core.secrets import redact
+from ..core.thread import Check, Thread
+from ..core.tokens import text_tokens
+from ..tools import Workspace, files
+from .view import question_of, quoted
+
+# Tokens
+_DIFF, _WHOLE_DIFF, _SMALLEST_DIFF = 2_000, 12_000, 60
+_LOOK_UP = 3_000
+
+
+async def checked_answer(thread: Thread) -> Check | None:
+    verify = thread.caller.verify
+    return await off_loop(verify) if verify and thread.ledger.answered and not thread.caller.agent else None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    frame: Frame
+    workspace: Workspace | None = None
+
+    async def changes(self, thread: Thread, room: int, whole_run: bool) -> str:
+        """The net diff since the last review, or since the start, and the result of the user's check."""
+        ledger, sections = thread.ledger, list[str]()
+        since = (None if whole_run else ledger.reviewed_files) or ledger.used.files
+        if (workspace := self.workspace) and since and (now := ledger.files):
+            title = f"## Net change to the files {'in this run' if whole_run else 'since your last review'}"
+            try:
+                diffs = await off_loop(lambda: workspace.snapshots(thread).diff(since, now))
+                sections += [title, _by_file(diffs, min(room, _WHOLE_DIFF if whole_run else _DIFF))]
+            except SculptError as error:
+                thread.warn("snapshots", f"The reviewer gets no diff. {error}")
+        if check := await checked_answer(thread):
+            sections += ["## The user's own check", quoted(reduce(check.text, min(room, 500)))]
+        return "\n".join(sections)
+
+    async def look_up(self, thread: Thread, wanted: str, room: int) -> str:
+        try:
+            found = await self._find(thread, wanted.strip())
+        except (ToolException, SculptError, OSError, ValueError) as error:
+            found = str(error)
+        shown = reduce(redact(found), min(room, _LOOK_UP), f"{wanted} {question_of(thread.messages)}")
+        return f"## You looked up {wanted[:80]!r}\n{quoted(shown)}"
+
+    async def _find(self, thread: Thread, wanted: str) -> str:
+        if reference := REFERENCE.search(wanted):
+            item = await Stash(thread).get(reference[0])
+            return item["text"] if item else "There is no such reference."
+        if turn := re.fullmatch(r"(?:turn )?(\d{1,9})", wanted, re.IGNORECASE):
+            return await _whole_turn(thread, int(turn[1]))
+        if (workspace := self.workspace) and (
+            file := re.fullmatch(r"file:\s*(.+?)(?::(\d+)-(\d+))?", wanted)
+        ):
+            first, last = (int(number) if number else None for number in file.groups()[1:])
+            return await off_loop(lambda: files.read(workspace.folder(thread), file[1], first, last))
+        token, search = calling_thread.set(thread), retrieval_tool()
+        try:
+            stashed = await either(search.invoke, search.ainvoke, {"query": wanted}, {"callbacks": []})
+        finally:
+            calling_thread.reset(token)
+        results = [m for m in thread.messages if isinstance(m, ToolMessage) and m.name != RETRIEVE]
+        return f"{stashed}\n{reduce(transcript(results), _LOOK_UP // 2, wanted)}"
+
+
+async def _whole_turn(thread: Thread, turn: int) -> str:
+    shown = [m for m in thread.messages if turn_of(m) == turn and not tag_of(m).keys() & {"note", "ref"}]
+    stashed = [item["text"] async for ref, item in Stash(thread).items() if ref.startswith(f"t{turn}-")]
+    return "\n".join([transcript(shown), *stashed]).strip() or "Nothing is left of that turn."
+
+
+def _by_file(diffs: dict[str, str], tokens: int) -> str:
+    """Small diffs stay whole, and the large ones share what is left."""
+    paths = sorted(diffs, key=lambda path: len(diffs[path]))[: max(1, tokens // _SMALLEST_DIFF)]
+    share = fair_share([text_tokens(diffs[path]) for path in paths], tokens)
+    parts = [f"{path}\n{reduce(redact(diffs[path]), max(share, _SMALLEST_DIFF))}" for path in sorted(paths)]
+    if rest := sorted(diffs.keys() - paths):
+        parts.append(f"{len(rest)} more files changed:\n{reduce(chr(10).join(rest), 200)}")
+    return quoted("\n".join(parts)) if parts else "None."
