@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 
 from ..core.errors import SculptError
-from ..core.messages import calls_of, from_user, media_of, tag_of, text_of
+from ..core.messages import call_text, calls_of, from_user, media_of, tag_of, text_of
 from ..core.tokens import message_tokens, text_tokens, total_tokens
 from .draft import MARKER_TOKENS, Draft
 from .groups import groups
 from .previews import ends
+from .reducers import reduce
 
 _FILL = 0.6  # of the free room, so that the next few turns need no cut and stay cached
 _ROOM_TO_WORK = 500
@@ -96,11 +97,21 @@ def _content_tokens(message: BaseMessage) -> int:
 def _cap(draft: Draft, message: BaseMessage, tokens: int) -> None:
     if _content_tokens(message) > tokens + MARKER_TOKENS:
         text = text_of(message)
-        whole = media_of(message) and text_tokens(text) <= tokens
-        draft.cut(message, *((text, "") if whole else ends(text, tokens)))
+        if media_of(message) and text_tokens(text) <= tokens:
+            draft.cut(message, text)
+        elif isinstance(message, ToolMessage) and "form" not in tag_of(message):
+            draft.cut(message, reduce(text, tokens, _question(draft.messages, message)))
+        else:
+            draft.cut(message, *ends(text, tokens))
     current = next((m for m in draft.messages if m.id == message.id), None)
     if isinstance(current, AIMessage):
         draft.cut_arguments(current, tokens)
+
+
+def _question(messages: Sequence[BaseMessage], result: ToolMessage) -> str:
+    asked = [text_of(message) for message in messages if from_user(message)][-1:]
+    calls = [call_text(call) for m in messages for call in calls_of(m) if call["id"] == result.tool_call_id]
+    return "\n".join(asked + calls)
 
 
 def _remove_oldest(draft: Draft, target: int) -> None:

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ..core.tokens import head, tail, text_tokens
-from .reducers.cuts import GAP
+from ..core.tokens import text_tokens
+from .reducers.cuts import GAP, end_of, start_of
 
 Ends = Literal["head_tail", "head", "tail"]
 
@@ -17,10 +17,10 @@ def marker(tokens: int, reference: str | None, detail: str = "") -> str:
 
 
 def ends(text: str, tokens: int, which: Ends = "head_tail") -> tuple[str, str]:
-    """A start and an end of the text that together take about so many tokens."""
+    """A start and an end of the text that together take about so many tokens, in whole words."""
     first = {"head_tail": tokens * 3 // 5, "head": tokens, "tail": 0}[which]
-    start = head(text, first)
-    return start, tail(text[len(start) :], tokens - first)
+    start = start_of(text, first)
+    return start, end_of(text[len(start) :], tokens - first)
 
 
 def whole_lines(start: str, end: str) -> tuple[str, str]:

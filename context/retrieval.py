@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import regex
@@ -15,6 +15,8 @@ from ..core.patterns import compile_pattern
 from ..core.state import StashItem
 from ..core.thread import Thread
 from ..core.tokens import head, text_tokens
+from .reducers.cuts import cut_after, cut_before, start_of
+from .search import Ranking
 from .stash import REFERENCE, Stash
 
 RETRIEVE = "retrieve_context"
@@ -25,6 +27,7 @@ _SEARCH_SECONDS = 2.0
 _LONGEST_PATTERN = 200
 _LINE_CHARS = 400
 _MOST_HITS = 5_000
+_MOST_PASSAGES = 30
 
 
 def read_range(value: Any) -> tuple[int, int] | None:
@@ -49,6 +52,7 @@ _Number = Annotated[int | None, WithJsonSchema({"type": "integer"})]
 
 class _Arguments(BaseModel):
     reference: _Text = None
+    query: _Text = None
     pattern: _Text = None
     line_range: LineRange = None
     context_lines: _Number = None
@@ -57,8 +61,8 @@ class _Arguments(BaseModel):
 
 def retrieval_tool() -> BaseTool:
     description = (
-        'Read text that was left out of the context: by reference, with line_range ("10-50") or a regex '
-        "pattern. A pattern alone searches all of it; no arguments lists it."
+        'Read text that was left out of the context: by reference, with line_range ("10-50"), a query in '
+        "plain words or a regex pattern. With no reference, search or list all of it."
     )
     return thread_tool(RETRIEVE, description, _Arguments, _retrieve)
 
@@ -68,7 +72,7 @@ async def find(thread: Thread, reference: str) -> StashItem:
     item = await Stash(thread).get(written[0]) if written else None
     if item is None:
         raise ToolException(
-            f"There is no reference {reference[:80]!r}. Call {RETRIEVE} with a pattern alone to search "
+            f"There is no reference {reference[:80]!r}. Call {RETRIEVE} with a query alone to search "
             "everything, or with no arguments for a list."
         )
     return item
@@ -89,6 +93,8 @@ async def _retrieve(thread: Thread, asked: _Arguments) -> str | list[dict[str, A
     budget = min(_MOST_TOKENS, (thread.ledger.window or 10**9) // 3)
     offset = max(0, asked.offset or 0)
     search = _Search(asked.pattern, asked.context_lines) if asked.pattern else None
+    if asked.query and not search:
+        return _page(await _ranked(thread, asked, min(budget, _SEARCH_TOKENS)), offset, budget)
     if not asked.reference:
         return _page(await _survey(thread, search), offset, min(budget, _SEARCH_TOKENS))
 
@@ -107,29 +113,72 @@ async def _retrieve(thread: Thread, asked: _Arguments) -> str | list[dict[str, A
 def _page(text: str, offset: int, tokens: int) -> str:
     if offset and offset >= len(text):
         raise ToolException(f"The offset {offset:,} is past the end: there are {len(text):,} characters.")
-    part = head(text[offset : offset + tokens * 4], tokens)
+    rest = text[offset : offset + tokens * 4 + 2_000]  # with enough after it to tell where a value ends
+    part = start_of(rest, tokens) or head(rest, tokens)  # a word that is larger than a page must be readable
     if (end := offset + len(part)) >= len(text):
         return part or "[no text]"
     return f"{part}\n[{len(text) - end:,} more characters: repeat the call with offset={end}]"
 
 
+async def _ranked(thread: Thread, asked: _Arguments, tokens: int) -> str:
+    """The passages that best match the query, in one item or in all."""
+    stash, ranking = Stash(thread), Ranking(asked.query or "")
+    items: dict[str, StashItem | None] = {}
+    if asked.reference:
+        item = await find(thread, asked.reference)
+        items[asked.reference] = item
+        await off_loop(ranking.add, [(asked.reference, item["text"])])
+    else:
+        async for page in stash.pages():
+            await off_loop(ranking.add, [(reference, item["text"]) for reference, item in page])
+    # Of equal passages the newest comes first, as it may supersede the others.
+    ranked = sorted(
+        await off_loop(ranking.best), key=lambda hit: (-round(hit[0], 1), -_turn(hit[1].reference))
+    )
+    shown: dict[str, str] = {}
+    for _, passage in ranked[:_MOST_PASSAGES]:
+        if passage.reference not in items:
+            items[passage.reference] = await stash.get(passage.reference)
+        if item := items[passage.reference]:
+            where, words = passage.quote(item["text"])
+            entry = f"{passage.reference} ({item['label']}), {where}:\n{words}"
+            if words not in shown:
+                if (tokens := tokens - text_tokens(entry)) < 0 and shown:
+                    return _admitting(stash, [*shown.values(), "[More passages match: narrow the query.]"])
+                shown[words] = entry
+    return _admitting(stash, list(shown.values()) or ["Nothing matches. Try other words, or a pattern."])
+
+
 async def _survey(thread: Thread, search: "_Search | None") -> str:
     """Every item, or every item's hits, the newest first."""
+
+    def describe(page: Sequence[tuple[str, StashItem]]) -> None:
+        for reference, item in page:
+            text, title, turn = item["text"], f"{reference} ({item['label']}", _turn(reference)
+            if search is None:
+                lines, start = text.count("\n") + 1, start_of(text, 15)
+                size = f"{text_tokens(text):,} tokens, {lines:,} lines"
+                entries.append((turn, f"{title}, {size}) {start!r}{'...' * (start != text)}"))
+            elif hits := search.within(text, None, 0):
+                shown = start_of(hits, _SEARCH_TOKENS // 4)
+                more = "" if shown == hits else "\n[more: give this reference with the pattern]"
+                entries.append((turn, f"{title})\n{shown.rstrip()}{more}"))
+
     entries: list[tuple[int, str]] = []
     stash = Stash(thread)
-    async for reference, item in stash.items():
-        text, title = item["text"], f"{reference} ({item['label']}"
-        turn = int(reference[1:].partition("-")[0])
-        if search is None:
-            lines = text.count("\n") + 1
-            entries.append((turn, f"{title}, {text_tokens(text):,} tokens, {lines:,} lines) {text[:60]!r}"))
-        elif hits := await off_loop(search.within, text, None, 0):
-            shown = head(hits, _SEARCH_TOKENS // 4)
-            more = "" if shown == hits else "\n[more: give this reference with the pattern]"
-            entries.append((turn, f"{title})\n{shown}{more}"))
+    async for page in stash.pages():
+        await off_loop(describe, page)
     nothing = "Nothing that left the context matches." if search else "Nothing has left the context."
-    found = "\n".join(entry for _, entry in sorted(entries, reverse=True)) or nothing
-    return f"[Some may be missing, as the store failed: {stash.failure}]\n{found}" if stash.failure else found
+    return _admitting(stash, [entry for _, entry in sorted(entries, reverse=True)] or [nothing])
+
+
+def _admitting(stash: Stash, entries: Sequence[str]) -> str:
+    failure = [f"[Some may be missing, as the store failed: {stash.failure}]"] * bool(stash.failure)
+    return "\n".join([*failure, *entries])
+
+
+def _turn(reference: str) -> int:
+    return int(written[1]) if (written := REFERENCE.search(reference)) else 0
 
 
 class _Search:
@@ -151,7 +200,7 @@ class _Search:
         out: list[str] = []
         for previous, number in zip([0, *shown], shown, strict=False):
             out += ["--"] * bool(around and previous and number > previous + 1)
-            out += hits.get(number) or [f"  {number}: {lines[number][:_LINE_CHARS]}"]
+            out += hits.get(number) or [f"  {number}: {_part(lines[number], 0)[0]}"]
         return "\n".join(out)
 
     def _hits(self, text: str, lines: dict[int, str]) -> Iterator[tuple[int, list[str]]]:
@@ -165,10 +214,10 @@ class _Search:
                 scanned, line = at, lines.get(number)
                 if line is None or (number in found and at < covered):
                     continue
-                start = 0 if len(line) <= _LINE_CHARS else max(0, at - line_start - _LINE_CHARS // 2)
+                part, start, end = _part(line, at - line_start)
                 where = f" (at offset {line_start + start})" if len(line) > _LINE_CHARS else ""
-                found.setdefault(number, []).append(f"> {number}{where}: {line[start : start + _LINE_CHARS]}")
-                covered = line_start + start + _LINE_CHARS
+                found.setdefault(number, []).append(f"> {number}{where}: {part}")
+                covered = line_start + max(end, at - line_start + 1)
                 if len(found) >= _MOST_HITS or len(found[number]) >= _MOST_HITS:
                     found[number].append("[too many matches: narrow the pattern]")
                     break
@@ -178,3 +227,12 @@ class _Search:
             ) from None
         self._seconds -= time.monotonic() - started
         yield from found.items()
+
+
+def _part(line: str, at: int) -> tuple[str, int, int]:
+    """The line, or what is around that place in a long one, with where it starts and ends."""
+    if len(line) <= _LINE_CHARS:
+        return line, 0, len(line)
+    start = cut_before(line, max(0, at - _LINE_CHARS // 4))
+    end = cut_after(line, min(len(line), max(start + _LINE_CHARS * 3 // 4, at + _LINE_CHARS // 4)))
+    return "... " * (start > 0) + line[start:end] + " ..." * (end < len(line)), start, end

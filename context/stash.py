@@ -15,7 +15,8 @@ from ..core.thread import Thread, fingerprint, store_namespace
 from ..core.tokens import message_tokens
 
 REFERENCE = re.compile(r"t(\d+)-[0-9a-f]{8}")
-_PAGE = 100
+_FIRST_PAGE = 100  # items
+_PAGE_CHARS = 32_000_000
 
 
 def reference_for(item: StashItem, turn: int) -> str:
@@ -31,7 +32,7 @@ class Stash:
         self._store: BaseStore | None = thread.runtime.store if shared else None
         self._namespace = store_namespace(thread.id or "", "stash")
         self.failure: Exception | None = None
-        """Why `items` gave only a part."""
+        """Why `pages` gave only a part."""
 
     async def put(self, items: Mapping[str, StashItem], context: Sequence[BaseMessage] = ()) -> None:
         """`context` holds what stands in their place."""
@@ -66,24 +67,26 @@ class Stash:
         found = await either(self._store.get, self._store.aget, self._namespace, reference)
         return json.loads(found.value["json"]) if found else None
 
-    async def items(self) -> AsyncIterator[tuple[str, StashItem]]:
-        """In no order, and a page at a time, as the whole may be far larger than memory should be."""
-        for pair in self._thread.stash.items():
-            yield pair
-        offset, size, seen = 0, _PAGE, set[str]()
+    async def pages(self) -> AsyncIterator[list[tuple[str, StashItem]]]:
+        """Every item, in no order. The whole may be far larger than memory should be."""
+        yield list(self._thread.stash.items())
+        offset, size, least, seen = 0, _FIRST_PAGE, _FIRST_PAGE, set[str]()
         while store := self._store:
             try:
                 page = await either(store.search, store.asearch, self._namespace, limit=size, offset=offset)
             except Exception as error:
                 self.failure = error
                 return
-            for found in page:
-                if found.key not in seen and found.key not in self._thread.stash:
-                    yield found.key, json.loads(found.value["json"])
-                seen.add(found.key)
+            new = {found.key: found.value["json"] for found in page if found.key not in seen}
+            seen.update(new)
+            yield [(key, json.loads(item)) for key, item in new.items() if key not in self._thread.stash]
             offset += len(page)
-            if len(page) < size:
-                if len(seen) >= offset:
-                    return
+            if len(page) == size:
+                # A store goes through all of its items for each page, so pages grow as far as is safe.
+                chars = sum(len(found.value["json"]) for found in page)
+                size = max(least, min(size * 8, size * _PAGE_CHARS // chars))
+            elif len(seen) >= offset:
+                return
+            else:
                 # PostgreSQL orders items of one moment anew for each page, so some came twice and some never.
-                offset, size = 0, size * 4
+                offset, size, least = 0, least * 4, least * 4

@@ -19,7 +19,7 @@ from .tables import delimited, indented, reduce_table, tagged
 __all__ = ["is_source", "reduce"]
 
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
-_JSON_FILE = re.compile(r"(?:\bcat |(?i:read|view|path)\S* ).*\w\.json\b")
+_JSON_FILE = re.compile(r"\w\.json\W*$")
 _HTML_NOTE = "[HTML as text]\n"
 _KINDS = [(is_matches, reduce_matches), (is_source, reduce_source), (is_log, reduce_log)]
 
@@ -32,18 +32,20 @@ def reduce(text: str, tokens: int, question: str = "") -> str:
 def _by_kind(text: str, tokens: int, question: str) -> str:
     if not (source := text[0] not in "[{" and is_source(text)):
         text = _COLOUR.sub("", text) or text
-    # A file that the agent may edit keeps its layout, so that it can be copied.
-    table = indented(text) if _JSON_FILE.search(question[-300:]) else None
-    if not table and not source and (nested := reduce_nested(text, tokens, question, reduce)):
+    if _JSON_FILE.search(question[-50:]) and text.count("\n ") > len(text) / 100:
+        # The agent may edit this file, so its layout stays and can be copied.
+        table = indented(text)
+        return reduce_table(text, table, tokens, question) if table else reduce_source(text, tokens, question)
+    if not source and (nested := reduce_nested(text, tokens, question, reduce)):
         return nested
     if is_diff(text):
         return reduce_diff(text, tokens, question)
     if is_html(text) and (page := text_of_page(text)):
         return _HTML_NOTE + _fitted(reduce_prose, page, tokens - text_tokens(_HTML_NOTE), question)
     for is_kind, reducer in _KINDS:
-        if not table and is_kind(text):
+        if is_kind(text):
             return reducer(text, tokens, question)
-    if table := table or tagged(text) or delimited(text) or indented(text):
+    if table := tagged(text) or delimited(text) or indented(text):
         return reduce_table(text, table, tokens, question)
     if is_listing(text):
         return reduce_listing(text, tokens, question)

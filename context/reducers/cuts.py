@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import regex
 
-from ...core.tokens import head, tail, text_tokens
+from ...core.tokens import head, tail
 
 GAP = re.compile(
     r"\[\.\.\. [\d,]+(?: of [\d,]+)? (?:token|line|char|item|field|name|file|folder)s?(?:\]| left out\b)"
@@ -44,7 +44,7 @@ def cut_before(text: str, limit: int, start: int = 0) -> int:
     """A place to cut from `start` up to `limit`, which is `start` itself if there is no other."""
     if limit >= len(text):
         return len(text)
-    if text[limit] == "\n":
+    if limit <= start or text[limit] == "\n":
         return limit
     near = max(limit - _NEAR, start + (limit - start) // 3)
     if line_start := text.rfind("\n", near, limit) + 1:
@@ -59,8 +59,8 @@ def cut_before(text: str, limit: int, start: int = 0) -> int:
 
 def cut_after(text: str, limit: int) -> int:
     """A place to cut from `limit` on, which is the end if there is no other."""
-    if limit <= 0:
-        return 0
+    if not 0 < limit < len(text):
+        return max(0, min(limit, len(text)))
     near = min(limit + _NEAR, len(text) - (len(text) - limit) // 3)
     for high, patterns in ((near, _FORWARD[:-1]), (limit + _BLOB, _FORWARD)):
         for pattern in patterns:
@@ -70,13 +70,13 @@ def cut_after(text: str, limit: int) -> int:
     return limit if _in_blob(text, limit) else len(text)
 
 
-def pieces(line: str, tokens: int) -> Iterator[str]:
-    """The line in parts of about that size. A word that is larger stays whole."""
-    size, start = max(1, len(line) * tokens // max(1, text_tokens(line))), 0
-    while start < len(line):
-        end = cut_before(line, start + size, start)
-        end = end if end > start else cut_after(line, start + size)
-        yield line[start:end]
+def spans(text: str, size: int) -> Iterator[tuple[int, int]]:
+    """Where the text divides into parts of at most so many characters. A longer word stays whole."""
+    start = 0
+    while start < len(text):
+        end = cut_before(text, start + size, start)
+        end = end if end > start else cut_after(text, start + size)
+        yield start, end
         start = end
 
 

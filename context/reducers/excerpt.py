@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from ...core.tokens import text_tokens
-from .cuts import gap, pieces
+from .cuts import gap, spans
 from .relevance import matching
 
 BRIEF_BELOW = 150  # tokens; in a smaller excerpt the markers are shorter
@@ -21,7 +21,7 @@ def lines_of(text: str, tokens: int) -> list[str]:
         if len(line) <= longest or text_tokens(line) <= longest:
             found.append(line)
         else:
-            found += pieces(line, longest)
+            found += (line[start:end] for start, end in spans(line, len(line) * longest // text_tokens(line)))
     return found
 
 
@@ -96,10 +96,10 @@ class Excerpt:
         self.take_run(sorted(range(start, stop), key=lambda index: abs(index - centre - 0.3)))
         return False
 
-    def take_spans(self, spans: Iterable[tuple[int, int]], share: float = 1) -> None:
+    def take_spans(self, stretches: Iterable[tuple[int, int]], share: float = 1) -> None:
         """Show those of the stretches that fit a share of the room, in this order."""
         keep, misses = self.room * (1 - share), 0
-        for start, stop in spans:
+        for start, stop in stretches:
             misses += not self.take(start, stop, keep)
             if misses > _MOST_MISSES:
                 return

@@ -71,7 +71,9 @@ def reduce_log(text: str, tokens: int, question: str) -> str:
     excerpt.take_each(reversed(bad or totals[-1:]), 0.6 if small else 0.15)
     _take_failures(excerpt, failures)
     excerpt.take_each(severe[:1])
-    asked = matching(lines, question)
+    quiet = set[int]() if _WARNING.search(question) else _warnings(lines)
+    asked = [index for index in matching(lines, question) if index not in quiet]
+    errors = [index for index in errors if index not in quiet]
     excerpt.take_each(asked[:3], 0.5)
     if not small:
         excerpt.take_each(reversed(totals), 0.1)
@@ -84,7 +86,11 @@ def reduce_log(text: str, tokens: int, question: str) -> str:
     counts = Counter(shapes)
     if len(counts) < len(lines) / 3:
         rare = [index for index, shape in enumerate(shapes) if counts[shape] <= 2 and shape.strip()]
-        excerpt.take_each(sorted(rare, key=lambda index: not _WARNING.search(lines[index])), 0.6)
+        excerpt.take_each(sorted(rare, key=quiet.__contains__), 0.6)
+    if quiet:
+        printed = [index for index in range(len(lines)) if index not in quiet]
+        excerpt.take_run(reversed(printed), 0.65)
+        excerpt.take_run(printed)
     excerpt.take_ends(0.35)
     return excerpt.render()
 
@@ -103,6 +109,12 @@ def _findings(lines: Sequence[str]) -> tuple[list[int], dict[str, int], list[int
         elif _ERROR.search(line.lower()) and not _FINE.search(line):
             errors.append(index)
     return totals, failures or headings, errors
+
+
+def _warnings(lines: Sequence[str]) -> set[int]:
+    """Python's warnings, each with the line of code under it. They would crowd out what was printed."""
+    found = {index for index, line in enumerate(lines) if "Warning: " in line}
+    return found | {index for index, line in enumerate(lines) if index - 1 in found and line.startswith(" ")}
 
 
 def _take_failures(excerpt: Excerpt, failures: dict[str, int]) -> None:

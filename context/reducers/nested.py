@@ -68,16 +68,20 @@ def reduce_nested(text: str, tokens: int, question: str, reduce: Reduce) -> str 
     return None
 
 
-def _compact(value: str) -> str:
-    """On one line, and with letters in place of their escapes, which no question would match."""
+def with_letters(text: str) -> str:
+    """With letters in place of JSON's escapes for them, which no question would match."""
 
     def letters(found: re.Match[str]) -> str:
         decoded: str = json.loads(f'"{found[0]}"')
         return decoded if decoded != "\\" and decoded.isprintable() else found[0]
 
+    return _ESCAPES.sub(letters, text) if "\\u" in text else text
+
+
+def _compact(value: str) -> str:
     if "\n" in value:
         value = _INSIDE_BRACKETS.sub("", "\n".join(map(str.strip, value.split("\n")))).replace("\n", " ")
-    return _ESCAPES.sub(letters, value) if "\\u" in value else value
+    return with_letters(value)
 
 
 class _Shrinker:

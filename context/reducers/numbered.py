@@ -1,4 +1,4 @@
-"""Files as `cat -n` and the file tools of agents show them, with a number before each line."""
+"""Files as `cat -n`, `grep -n` and the file tools of agents show them, with a number before each line."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def split_number(line: str) -> tuple[int, str]:
 def is_numbered(lines: Sequence[str]) -> bool:
     whole = [line for before, line in pairwise(["\n", *lines[:200]]) if before.endswith("\n")]
     numbers = [split_number(line)[0] for line in whole]
-    return sum(0 < first == second - 1 for first, second in pairwise(numbers)) > 0.5 * len(numbers)
+    return sum(0 < first < second for first, second in pairwise(numbers)) > 0.5 * len(numbers)
 
 
 def bare(lines: Sequence[str]) -> Sequence[str]:

@@ -77,9 +77,8 @@ def hits(passages: Sequence[str], question: str) -> dict[Term, list[int]]:
         word, at = term.text, text.find(term.text)
         while at >= 0:
             after = at + len(word)
-            if not (term.starts_word and _joined(text[at - 1], word[0])) and not (
-                term.ends_word and _joined(text[after], word[-1])
-            ):
+            starts = not (term.starts_word and _joined(text[at - 1], word[0])) or text[at - 2] == "\\"
+            if starts and not (term.ends_word and _joined(text[after], word[-1])):
                 index = bisect_right(ends, at)
                 found.setdefault(term, []).append(index)
                 after = ends[index]

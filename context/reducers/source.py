@@ -33,10 +33,12 @@ _STATEMENT = re.compile(
 _OUTPUT = re.compile(
     r'^(?:Traceback \(|\s*File ".*", line \d|E {3}|FAILED |diff --git |@@ -\d|={5,} |```)', re.M
 )
-_PART_OF_FILE = re.compile(r"start_?line|line_?start|offset|range|\b(?:sed|tail|awk|grep) ", re.IGNORECASE)
+_RANGE = re.compile(r"\[lines (\d{1,9})-\d+(?: of \d+)?\]\n")
+_PART_OF_FILE = re.compile(r"start_?line|line_?start|offset|_range|\b(?:sed|tail|awk|grep) ", re.IGNORECASE)
 _SAMPLE = 6_000  # characters
 _LONGEST_PASSAGE = 24  # lines
 _OUTLINE_SHARE = 0.3
+_LARGE = 800  # tokens; a smaller excerpt has no room for imports
 
 
 class _Definition(NamedTuple):
@@ -65,13 +67,14 @@ def reduce_source(text: str, tokens: int, question: str) -> str:
     numbered = is_numbered(lines)
     split = [split_number(line) if numbered else (0, line) for line in lines]
     bodies = [body for _, body in split]
-    places = list(accumulate((line.endswith("\n") for line in lines), initial=1))
     definitions = _definitions(bodies)
-    # The places of lines that come from the middle of a file would pass for the file's own numbers.
-    from_top = not lines[0].startswith((" ", "\t", "<")) and not _PART_OF_FILE.search(question[-1_000:])
-    placed = not numbered and from_top and tokens >= BRIEF_BELOW
-    where = f", {places[-1]}-{places[-1]} of this text" if placed else ""
+    first, whose = _first_number(lines, question)
+    places = list(accumulate((line.endswith("\n") for line in lines), initial=first or 0))
+    placed = first is not None and not numbered and tokens >= BRIEF_BELOW
+    where = f", {places[-1]}-{places[-1]}{whose}" if placed else ""
     excerpt = Excerpt(lines, tokens, detail_tokens=text_tokens(where))
+    if _RANGE.match(text):
+        excerpt.take(0, keep=tokens * 0.7)
 
     def entry(definition: _Definition, full: bool = False) -> str:
         number = places[definition.at] if placed else split[definition.at][0]
@@ -81,7 +84,7 @@ def reduce_source(text: str, tokens: int, question: str) -> str:
     outline_room *= tokens >= BRIEF_BELOW or not scores(bodies, question)
     excerpt.room -= outline_room
     _take_passages(excerpt, bodies, definitions, question)
-    excerpt.take_ends(0.7, 0.3)
+    excerpt.take_ends(0.7, 0.15 * (tokens >= _LARGE))
 
     hidden = [definition for definition in definitions if not excerpt.shown[definition.at]]
     room, outline = outline_room + excerpt.room, dict[int, str]()
@@ -94,15 +97,25 @@ def reduce_source(text: str, tokens: int, question: str) -> str:
         outline[hidden[at].at] = line
         room -= size
     indexes, excerpt.room = [definition.at for definition in hidden], room
+    if definitions and tokens < _LARGE:
+        excerpt.take_run(range(definitions[0].at, len(lines)))
     excerpt.take_ends(0.7)
 
     def detail(start: int, stop: int) -> str:
         inside = indexes[bisect_left(indexes, start) : bisect_left(indexes, stop)]
         named = [outline[index] for index in inside if index in outline]
-        span = f", {places[start]}-{places[stop - 1]} of this text" if placed else ""
+        span = f", {places[start]}-{places[stop - 1]}{whose}" if placed and places[start] > 0 else ""
         return span + "".join(named) + "; ..." * (0 < len(named) < len(inside))
 
     return excerpt.render(detail)
+
+
+def _first_number(lines: Sequence[str], question: str) -> tuple[int | None, str]:
+    """What to count unnumbered lines from, if anything, and a warning if it may not be the file's."""
+    if ranged := _RANGE.match(lines[0]):
+        return int(ranged[1]) - 1, ""
+    from_top = not lines[0].startswith((" ", "\t", "<")) and not _PART_OF_FILE.search(question[-500:])
+    return 1 if from_top else None, " of this text"
 
 
 def _take_passages(
@@ -121,9 +134,10 @@ def _take_passages(
         scored[at] = scored.get(at, 0) + score  # a definition of the name outranks a use of it
     for rank, at in enumerate(best(scored, 0.2)):
         start, stop = spans[at]
-        if not rank:  # the best passage comes with the rest of its function
+        if rank < 3:  # the best passages come with the rest of their functions
+            begin = max((index for index in starts if index <= start), default=start)
             end = min((index for index in starts if index >= stop), default=len(bodies))
-            excerpt.take(start, end, keep=excerpt.room * 0.4)
+            excerpt.take(begin, end, keep=excerpt.room * 0.3)
         if not excerpt.take_around(start, stop, question):
             return
 
