@@ -18,6 +18,7 @@ from langchain_core.runnables import Runnable
 
 from context_sculpting.core.messages import call_text, calls_of, text_of
 from context_sculpting.graph import SculptError
+from context_sculpting.runs.experiment.intervals import wilson
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _ANY_REPLY = """Answer with the assistant's next message, as one JSON object:
@@ -74,3 +75,16 @@ def _rendered(message: BaseMessage) -> str:
     return "\n".join(
         filter(None, [f"<<<{_ROLES.get(message.type, message.type)}>>>", text_of(message), *calls])
     )
+
+
+def reviewer_in(folder: Path) -> dict[str, Any]:
+    return {"model": Exchange(folder=folder), "window": 128_000, "price": {"input": 0, "output": 0}}
+
+
+def share(outcomes: Sequence[bool]) -> str:
+    """Such as `3 of 4, 75% (30-95%)`, with Wilson's 95% interval."""
+    if not outcomes:
+        return ""
+    count, total = sum(outcomes), len(outcomes)
+    low, high = wilson(count, total)
+    return f"{count} of {total}, {count / total:.0%} ({low * 100:.0f}-{high:.0%})"
