@@ -84,7 +84,8 @@ async def _stashed(thread: Thread, calls: Sequence[ToolCall], tokens: int) -> st
             int(ref[1:].partition("-")[0]),
             ref,
         )
-        async for ref, item in Stash(thread).items()
+        async for page in Stash(thread).pages()
+        for ref, item in page
         if not item["label"].endswith("abandoned")
     ]
     question, sections = " ".join([*values, question_of(thread.messages)]), list[str]()

@@ -82,7 +82,12 @@ class Evidence:
 
 async def _whole_turn(thread: Thread, turn: int) -> str:
     shown = [m for m in thread.messages if turn_of(m) == turn and not tag_of(m).keys() & {"note", "ref"}]
-    stashed = [item["text"] async for ref, item in Stash(thread).items() if ref.startswith(f"t{turn}-")]
+    stashed = [
+        item["text"]
+        async for page in Stash(thread).pages()
+        for ref, item in page
+        if ref.startswith(f"t{turn}-")
+    ]
     return "\n".join([transcript(shown), *stashed]).strip() or "Nothing is left of that turn."
 
 
