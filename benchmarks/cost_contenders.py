@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from cost_server import INNER, OUTER, Server
+from cost_server import Server
+from cost_sets import Set
 from langchain.agents import create_agent
-from langchain.agents.middleware import ClearToolUsesEdit, ContextEditingMiddleware, SummarizationMiddleware
+from langchain.agents.middleware import ClearToolUsesEdit, ContextEditingMiddleware
 from langchain_core.messages import BaseMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
 from context_sculpting.graph import SculptMiddleware, create_sculptor
-from context_sculpting.review import Review
 from context_sculpting.runs.replay.meter import Meter
 from context_sculpting.runs.replay.recorded import recorded_tools
 from context_sculpting.runs.replay.recording import Recording
@@ -29,22 +29,30 @@ Say = Callable[[list[BaseMessage]], object]
 """Gives an agent the user's next messages, and lets it work until it answers."""
 
 
+Start = Callable[[Recording, str, Set], Say]
+
+
 @dataclass(frozen=True)
 class Contender:
     label: str
     package: str
-    start: Callable[[Recording, str, int], Say]
+    start: Start
 
 
-def chat(url: str, window: int, name: str = INNER) -> ChatOpenAI:
+def chat(name: str, url: str, window: int) -> ChatOpenAI:
     profile: Any = {"max_input_tokens": window}
     return ChatOpenAI(model=name, base_url=url, api_key="unused", use_responses_api=False, profile=profile)
 
 
-def langgraph_agent(make: Callable[..., Any], model: ChatOpenAI, recording: Recording, **options: Any) -> Say:
+def langgraph_agent(
+    make: Callable[..., Any], recording: Recording, url: str, setup: Set, **options: Any
+) -> Say:
+    tools = recorded_tools(recording)
+    for tool in tools if setup.writes else ():
+        tool.metadata = {"effects": "irreversible" if tool.name.startswith(setup.writes) else "none"}
     agent = make(
-        model,
-        tools=recorded_tools(recording),
+        chat(setup.inner, url, setup.window),
+        tools=tools,
         system_prompt=recording.system or None,
         checkpointer=InMemorySaver(),
         **options,
@@ -53,34 +61,35 @@ def langgraph_agent(make: Callable[..., Any], model: ChatOpenAI, recording: Reco
     return lambda messages: agent.invoke({"messages": [m.model_copy() for m in messages]}, config)
 
 
-def sculptor(recording: Recording, url: str, window: int, review: Review | None = None) -> Say:
-    options = {"outer": chat(url, 1_000_000, OUTER), "review": review} if review else {}
-    make = partial(create_sculptor, max_turns=10_000, max_cost_usd=1_000)
-    return langgraph_agent(make, chat(url, window), recording, **options)
+def sculptor(recording: Recording, url: str, setup: Set, review: str | None = None) -> Say:
+    options = {"outer": chat(setup.outer, url, 1_000_000), "review": review} if review else {}
+    return langgraph_agent(
+        create_sculptor, recording, url, setup, max_turns=None, max_cost_usd=None, **options
+    )
 
 
-def with_middleware(make: Callable[[ChatOpenAI, int], Sequence[Any]]) -> Callable[[Recording, str, int], Say]:
-    def start(recording: Recording, url: str, window: int) -> Say:
-        model = chat(url, window)
-        return langgraph_agent(create_agent, model, recording, middleware=make(model, window))
+def with_middleware(make: Callable[[int], Sequence[Any]]) -> Start:
+    def start(recording: Recording, url: str, setup: Set) -> Say:
+        return langgraph_agent(create_agent, recording, url, setup, middleware=make(setup.window))
 
     return start
 
 
-def clearing(**options: Any) -> list[ContextEditingMiddleware]:
-    return [ContextEditingMiddleware(edits=[ClearToolUsesEdit(**options)])]
+def editing(window: int) -> list[ContextEditingMiddleware]:
+    """Its default trigger is 100,000 tokens: half of the window that it was made for."""
+    return [ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=window // 2)])]
 
 
-def deep_agent(recording: Recording, url: str, window: int) -> Say:
+def deep_agent(recording: Recording, url: str, setup: Set) -> Say:
     from deepagents import create_deep_agent
 
-    own = create_deep_agent(chat(url, window)).nodes["tools"].bound.tools_by_name
+    own = create_deep_agent(chat(setup.inner, url, setup.window)).nodes["tools"].bound.tools_by_name
     if taken := [tool.name for tool in recorded_tools(recording) if tool.name in own]:
         raise ValueError(f"Rename the recorded tool {taken[0]!r}: deepagents would run its own.")
-    return langgraph_agent(create_deep_agent, chat(url, window), recording)
+    return langgraph_agent(create_deep_agent, recording, url, setup)
 
 
-def strands_agent(recording: Recording, url: str, window: int) -> Say:
+def strands_agent(recording: Recording, url: str, setup: Set) -> Say:
     from strands import Agent
     from strands.models.openai import OpenAIModel
     from strands.tools.tools import PythonAgentTool
@@ -95,7 +104,7 @@ def strands_agent(recording: Recording, url: str, window: int) -> Say:
 
     client = {"base_url": url, "api_key": "unused"}
     agent = Agent(
-        model=OpenAIModel(client_args=client, model_id=INNER, context_window_limit=window),
+        model=OpenAIModel(client_args=client, model_id=setup.inner, context_window_limit=setup.window),
         tools=[tool(**schema["function"]) for schema in recording.tools],
         system_prompt=recording.system or None,
         context_manager="auto",
@@ -104,32 +113,18 @@ def strands_agent(recording: Recording, url: str, window: int) -> Say:
     return lambda messages: agent("\n".join(message.text for message in messages))
 
 
-def ours(label: str, review: Review | None = None) -> Contender:
+def ours(label: str, review: str | None = None) -> Contender:
     return Contender(label, OURS, partial(sculptor, review=review))
 
 
 CONTENDERS = {
     "sculptor": ours("Sculptor"),
-    "middleware": Contender("`SculptMiddleware`", OURS, with_middleware(lambda *_: [SculptMiddleware()])),
-    "adaptive": ours("Sculptor, adaptive review", Review()),
-    "after-effects": ours('Sculptor, review with `answers="after_effects"`', Review(answers="after_effects")),
-    "no-answers": ours("Sculptor, review with `answers=False`", Review(answers=False)),
-    "every-turn": ours("Sculptor, every-turn review", Review(schedule="every_turn")),
-    "none": Contender("No management", "langchain", with_middleware(lambda *_: [])),
-    "summarization": Contender(
-        "LangChain summarization",
-        "langchain",
-        with_middleware(lambda model, _: [SummarizationMiddleware(model, trigger=("fraction", 0.85))]),
-    ),
-    # Its default trigger is 100,000 tokens: half of the window that it was made for.
-    "editing": Contender(
-        "LangChain context editing",
-        "langchain",
-        with_middleware(lambda _, window: clearing(trigger=window // 2)),
-    ),
-    "masking": Contender(
-        "Mask all but 10 results", "langchain", with_middleware(lambda *_: clearing(trigger=0, keep=10))
-    ),
+    "middleware": Contender("`SculptMiddleware`", OURS, with_middleware(lambda _: [SculptMiddleware()])),
+    "chat": ours('Sculptor, `review="chat"`', "chat"),
+    "adaptive": ours('Sculptor, `review="adaptive"`', "adaptive"),
+    "every-turn": ours('Sculptor, `review="every_turn"`', "every_turn"),
+    "none": Contender("No management", "langchain", with_middleware(lambda _: [])),
+    "editing": Contender("LangChain context editing", "langchain", with_middleware(editing)),
     "deepagents": Contender("deepagents", "deepagents", deep_agent),
     "strands": Contender('Strands `"auto"`', "strands-agents", strands_agent),
 }
@@ -143,11 +138,11 @@ class Played:
     error: str | None
 
 
-def play(contender: str, recording: Recording, window: int) -> Played:
+def play(contender: str, recording: Recording, setup: Set) -> Played:
     error = None
-    with Server(recording, window) as server:
+    with Server(recording, setup.window) as server:
         started = time.process_time()
-        say = CONTENDERS[contender].start(recording, server.url, window)
+        say = CONTENDERS[contender].start(recording, server.url, setup)
         try:
             for turn in recording.turns:
                 if turn.before:

@@ -7,18 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from cost_contenders import CONTENDERS, OURS
+from cost_sets import SETS
 
 RESULTS = Path(__file__).parent / "results" / "cost.json"
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
-SETS = {
-    "steady-128k": "Steady, window 128,000",
-    "steady-32k": "Steady, window 32,000",
-    "spiky-32k": "Spiky, window 32,000",
-    "chat-128k": "Chat, window 128,000",
-}
 Results = dict[str, Any]
 
-_LEFT, _UNIT, _LONGEST, _ROW = 300, 170, 2.0, 20  # pixels, but for the longest ratio that is drawn
+_LEFT, _UNIT, _ROW = 220, 100, 20  # pixels
+_LONGEST = 4  # the cost at which a bar is cut off
+_BLUE, _GREY, _PALE = "#0969da", "#6e7781", "#d0d7de"
 
 
 def publish(results: Path = RESULTS, page: Path = PAGE) -> None:
@@ -40,7 +37,11 @@ def publish(results: Path = RESULTS, page: Path = PAGE) -> None:
 
 
 def rows_of(results: Results, name: str) -> list[tuple[str, Results]]:
-    return [(key, row) for key in CONTENDERS if (row := results.get(name, {}).get(key))]
+    return [(key, row) for key in SETS[name].contenders.split() if (row := results.get(name, {}).get(key))]
+
+
+def title_of(name: str) -> str:
+    return f"{SETS[name].title}, window of {SETS[name].window:,} tokens"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -50,17 +51,17 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def cost_tables(results: Results) -> str:
     def cells(key: str, row: Results) -> list[object]:
-        shares = [f"{row[share]:g}" for share in ("task", "terms", "quotes")]
-        figures = [f"{row['ratio']:.3f}", *shares, f"{row['peak_tokens']:,}"] if row["finished"] else [""] * 5
-        reviews = f"{row['reviews']} / {row['unreviewed']}" if row["reviews"] else ""
-        return [CONTENDERS[key].label, f"{row['finished']} of {row['runs']}", *figures, reviews]
+        shares = ["n/a" if row[share] is None else f"{row[share]:g}" for share in ("short", "edits", "task")]
+        figures = [f"{row['charged']:.2f}", *shares] if row["finished"] else [""] * 4
+        reviews = [row["reviews"], f"{row['outer_alone']:.2f}"] if row["reviews"] else ["", ""]
+        return [CONTENDERS[key].label, f"{row['finished']} of {row['runs']}", *figures, *reviews]
 
-    columns = ["Finished", "Ratio", "Task", "Terms", "Quotes", "Peak", "Reviews / gap"]
-    tables = [
-        table([title, *columns], [cells(*pair) for pair in rows])
-        for name, title in SETS.items()
-        if (rows := rows_of(results, name))
-    ]
+    def of_set(name: str, rows: list[tuple[str, Results]]) -> str:
+        columns = [title_of(name), "Runs finished", "Charged cost", "Short, %", "Edits, %", "Task, %"]
+        columns += ["Reviews", "Large model alone"] * any(row["reviews"] for _, row in rows)
+        return table(columns, [cells(*pair)[: len(columns)] for pair in rows])
+
+    tables = [of_set(name, rows) for name in SETS if (rows := rows_of(results, name))]
     used = {
         f"{CONTENDERS[key].package} {row['version']}" for name in SETS for key, row in rows_of(results, name)
     }
@@ -81,33 +82,47 @@ def growth_table(results: Results) -> str:
     return table(["200 → 2,000 turns", "CPU a turn, ms", "SQLite a turn, kB", "Peak memory, MB"], rows)
 
 
+def bar(key: str, row: Results) -> tuple[str, float, str, str]:
+    """Its label, cost, colour and remark."""
+    label, cost = CONTENDERS[key].label, row["charged"] if row["finished"] else 0
+    if row["finished"] < row["runs"]:
+        return label, cost, _PALE, f"{row['finished']} of {row['runs']} runs finish"
+    colour = _BLUE if CONTENDERS[key].package == OURS else _GREY
+    return label, cost, colour, f"{row['short']:g}% of turns short"
+
+
 def chart(results: Results) -> str:
     def text(x: float, y: int, words: str, style: str = "") -> str:
         return f'<text x="{x:.0f}" y="{y}" {style}>{escape(words.replace("`", ""))}</text>'
 
-    parts, y = [text(12, 22, "Cost of replayed runs, against no management (the dashed line).")], 30
-    for name, title in SETS.items():
+    parts, y = (
+        [
+            text(
+                12,
+                22,
+                "Charged cost of replayed runs. The dashed line is 1: the small model with no management.",
+            )
+        ],
+        30,
+    )
+    for name in SETS:
         if not (rows := rows_of(results, name)):
             continue
         y += 28
-        parts.append(text(12, y, title, 'font-weight="bold"'))
-        line = f"M{_LEFT + _UNIT} {y + 4}v{len(rows) * _ROW + 2}"
+        parts.append(text(12, y, title_of(name), 'font-weight="bold"'))
+        bars = [bar(*pair) for pair in rows]
+        if alone := next((row["outer_alone"] for _, row in rows if row["reviews"]), None):
+            bars.append(("The large model alone", alone, _GREY, ""))
+        line = f"M{_LEFT + _UNIT} {y + 4}v{len(bars) * _ROW + 2}"
         parts.append(f'<path d="{line}" stroke="#8c959f" stroke-dasharray="3"/>')
-        for key, row in rows:
+        for label, cost, colour, remark in bars:
             y += _ROW
-            width = min(row["ratio"], _LONGEST) * _UNIT if row["finished"] else 0
-            whole = row["finished"] == row["runs"]
-            colour = "#0969da" if CONTENDERS[key].package == OURS else "#6e7781" if whole else "#d0d7de"
-            remark = (
-                f"{row['quotes']:g}% of quotes"
-                if whole
-                else f"{row['finished']} of {row['runs']} runs finish"
-            )
-            figure = f"{row['ratio']:.2f}{' (cut off)' * (row['ratio'] > _LONGEST)}, " if width else ""
+            width = min(cost, _LONGEST) * _UNIT
+            figure = f"{cost:.2f}{' (cut off)' * (cost > _LONGEST)}" if cost else ""
             parts += [
-                text(_LEFT - 8, y, CONTENDERS[key].label, 'text-anchor="end"'),
+                text(_LEFT - 8, y, label, 'text-anchor="end"'),
                 f'<rect x="{_LEFT}" y="{y - 11}" width="{width:.0f}" height="14" fill="{colour}"/>',
-                text(_LEFT + max(width, _UNIT) + 8, y, figure + remark),
+                text(_LEFT + max(width, _UNIT) + 8, y, ", ".join(filter(None, [figure, remark]))),
             ]
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 {y + 16}" font-family="sans-serif" '

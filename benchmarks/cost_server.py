@@ -18,10 +18,13 @@ from context_sculpting.runs.replay.recorded import RecordedModel
 from context_sculpting.runs.replay.recording import Recording
 
 INNER, OUTER = "gpt-5.4-mini", "gpt-5.4"
+NEWER_INNER, NEWER_OUTER = "gpt-6.1-terra", "gpt-6.2-sol"  # they cache only at breakpoints
 # Fixed here, so that rows that were measured at different times can be compared.
 PRICES = {
     INNER: Price(input=0.75, cached_input=0.075, output=4.5),
     OUTER: Price(input=2.5, cached_input=0.25, output=15),
+    NEWER_INNER: Price(input=1, cached_input=0.05, cache_write=1.25, output=5),
+    NEWER_OUTER: Price(input=2, cached_input=0.1, cache_write=2.5, output=10),
 }
 # Strands asks for a summary with the agent's own model and tools, to share its cache.
 STRANDS_SUMMARY = "Your only task now is to summarize"
@@ -66,13 +69,21 @@ class Server(HTTPServer):
             )
         if form := request.get("response_format"):
             tools = form["json_schema"]["schema"]
-        return self.meter.answer(
-            role, request["model"], messages, tools, None if role == "outer" else self.window
-        )
+        marks = [index for index, message in enumerate(request["messages"]) if is_marked(message)]
+        window = None if role == "outer" else self.window
+        return self.meter.answer(role, request["model"], messages, tools, window, marks)
+
+
+def is_marked(message: dict[str, Any]) -> bool:
+    match message:
+        case {"content": [*_, {"prompt_cache_breakpoint": _}]}:
+            return True
+        case _:
+            return False
 
 
 def role_of(request: dict[str, Any], messages: list[BaseMessage]) -> Role:
-    if request["model"] == OUTER:
+    if request["model"] in (OUTER, NEWER_OUTER):
         return "outer"
     asks = messages[-1].type == "human" and STRANDS_SUMMARY in messages[-1].text
     return (
@@ -123,7 +134,10 @@ def encode(request: dict[str, Any], reply: AIMessage) -> str:
         "prompt_tokens": counts["input_tokens"],
         "completion_tokens": counts["output_tokens"],
         "total_tokens": counts["total_tokens"],
-        "prompt_tokens_details": {"cached_tokens": counts["input_token_details"]["cache_read"]},
+        "prompt_tokens_details": {
+            "cached_tokens": counts["input_token_details"]["cache_read"],
+            "cache_write_tokens": counts["input_token_details"]["cache_creation"],
+        },
     }
     message: dict[str, Any] = {"role": "assistant", "content": reply.text}
     for index, call in enumerate(reply.tool_calls):

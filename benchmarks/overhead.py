@@ -24,10 +24,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-from cost import pick
 from cost_contenders import play
 from cost_page import RESULTS, publish
 from cost_server import INNER, OUTER
+from cost_sets import Set, pick
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -89,7 +89,7 @@ def cpu_in_process(turns: int, saved: bool) -> tuple[float, float]:
 
 def cpu_with_client(recordings: Sequence[Any]) -> tuple[float, float]:
     pairs = [
-        [play(name, run, 128_000) for name in ("none", "sculptor")] for run in recordings[-1:] + recordings
+        [play(name, run, Set()) for name in ("none", "sculptor")] for run in recordings[-1:] + recordings
     ]
     bare, ours = (
         sum(one.cpu_seconds for one in side) * 1000 / sum(one.meter.turn for one in side)

@@ -10,11 +10,12 @@ from ..runs import is_run
 from ..runs.replay import Comparison, Row, replay
 from .terminal import Terminal, one_line, printable
 
-_HEADINGS = ("Cost", "Ratio", "Cached", "Peak", "Fit", "Task", "Terms", "Lines")
+_HEADINGS = ("Cost", "Charged", "Short", "Edits", "Terms", "Task", "Peak", "Fit")
 _LEGEND = (
-    "Cost is with caching, for every model. Peak is the largest request, in tokens. Fit counts the runs that "
-    "stayed within the window. Task is how often the task was in view. Terms (paths, names, numbers) and "
-    "lines are the shares that were still in view when a later call reused them."
+    "Cost is with caching, for every model. Short is the share of turns that reused something that was out "
+    "of view. Charged adds a look-up for each of them, and divides by the unmanaged cost. Edits (the text to "
+    "replace), terms (paths, names, numbers) and task are the shares in view when needed; a dash means that "
+    "there were none. Peak is the largest request, in tokens. Fit counts the runs within the window."
 )
 
 
@@ -43,6 +44,8 @@ def _show(found: Comparison, terminal: Terminal) -> None:
         terminal.say(f"\nWith {model} and a window of {window:,} tokens:")
         terminal.console.print(table)
     for row in found.rows:
+        if row.outer_alone is not None:
+            terminal.say(f"\nThe reviewer's model of {row.settings}, working alone: {row.outer_alone:.2f}.")
         if row.examples:
             terminal.say((f"\nOut of view and used later, under {row.settings}. For example:", "bold"))
         for example in row.examples:
@@ -58,11 +61,10 @@ def _show(found: Comparison, terminal: Terminal) -> None:
 def _cells(row: Row) -> list[str]:
     return [
         "unknown" if row.cost_usd is None else f"${row.cost_usd:,.{2 if row.cost_usd >= 1 else 4}f}",
-        "-" if row.ratio is None else f"{row.ratio:.2f}",
-        f"{row.cached_tokens / max(1, row.input_tokens):.0%}",
+        "-" if row.charged is None else f"{row.charged:.2f}",
+        *("-" if share is None else f"{share:g}%" for share in (row.short, row.edits, row.terms, row.task)),
         f"{row.peak_tokens:,}",
         f"{row.runs - row.over_window}/{row.runs}",
-        *(f"{share:g}%" for share in (row.task, row.terms, row.quotes)),
     ]
 
 

@@ -1,8 +1,7 @@
-"""A request as a provider bills it: one text, of which a prefix may be cached."""
+"""A request as a provider bills it: one text, with the places where a cache entry may end."""
 
-import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -12,7 +11,6 @@ from ...core.thread import fingerprint
 from ...core.tokens import MEDIA_TOKENS
 
 _ROLES = {"human": "user", "ai": "assistant"}
-_BLOCK = 128 * 4  # OpenAI caches in steps of 128 tokens
 
 
 def as_json(value: object) -> str:
@@ -21,31 +19,43 @@ def as_json(value: object) -> str:
 
 
 def rendered(message: BaseMessage) -> str:
-    calls = "".join(f"<|call|>{call['name']}{as_json(call['args'])}" for call in calls_of(message))
-    media = "".join(fingerprint(str(block)).ljust(MEDIA_TOKENS * 4) for block in media_of(message))
-    return f"<|{_ROLES.get(message.type, message.type)}|>{text_of(message)}{calls}{media}\n"
+    return "".join(_blocks(message))
 
 
-def prompt_of(tools: Sequence[dict[str, Any]], messages: Sequence[BaseMessage]) -> str:
-    return as_json(tools) + "".join(map(rendered, messages))
+class Prompt:
+    """Every place is an offset in `text`. `marks` are the indexes of the messages that have a cache mark."""
+
+    def __init__(
+        self, tools: Sequence[dict[str, Any]], messages: Iterable[BaseMessage], marks: Iterable[int] = ()
+    ) -> None:
+        self.text = as_json(tools)
+        self.block_ends: list[int] = []
+        self.message_ends: list[int] = []
+        self.input_ends: list[int] = []
+        """Of each user message, and of each batch of results."""
+        self._last_type = ""
+        self.extend(messages)
+        self.marks = [self.message_ends[index] for index in marks]
+
+    def extend(self, messages: Iterable[BaseMessage]) -> None:
+        parts, size = [self.text], len(self.text)
+        for message in messages:
+            for block in _blocks(message):
+                parts.append(block)
+                self.block_ends.append(size := size + len(block))
+            self.message_ends.append(size)
+            if message.type == self._last_type == "tool":
+                self.input_ends.pop()
+            if message.type in ("human", "tool"):
+                self.input_ends.append(size)
+            self._last_type = message.type
+        self.text = "".join(parts)
 
 
-class PrefixCache:
-    """An ideal cache: it holds every prefix that it has seen, for ever."""
-
-    def __init__(self) -> None:
-        self._seen: set[bytes] = set()
-        self._latest, self._hash = "", hashlib.sha256()
-
-    def use(self, prompt: str) -> str:
-        """Remember the prompt, and return the start of it that was there already."""
-        if not prompt.startswith(self._latest):  # else only what is new needs hashing
-            self._latest, self._hash = "", hashlib.sha256()
-        cached = len(self._latest)
-        for end in range(cached + _BLOCK, len(prompt) + 1, _BLOCK):
-            self._hash.update(prompt[end - _BLOCK : end].encode(errors="replace"))
-            if (key := self._hash.digest()) in self._seen:
-                cached = end
-            self._seen.add(key)
-        self._latest = prompt[: len(prompt) - len(prompt) % _BLOCK]
-        return prompt[:cached]
+def _blocks(message: BaseMessage) -> list[str]:
+    """The text, each call and each picture."""
+    blocks = [f"<|{_ROLES.get(message.type, message.type)}|>{text_of(message)}"]
+    blocks += [f"<|call|>{call['name']}{as_json(call['args'])}" for call in calls_of(message)]
+    pictures = (str(block.get("file_id") or block) for block in media_of(message))
+    blocks += [fingerprint(picture).ljust(MEDIA_TOKENS * 4) for picture in pictures]
+    return [*blocks[:-1], blocks[-1] + "\n"]

@@ -27,13 +27,18 @@ CAVEAT = (
     "Replay cannot show task success: the recorded model does not react to what it is sent, and a retrieval "
     "that a real one would make is not billed. Tokens are estimated, and the cache never expires."
 )
+_CHARGED_CAVEAT = (
+    "Replay cannot show task success: the recorded model does not react to what it is sent. The charged "
+    "cost is a floor, since it sees what the model copied and not what it read in order to decide. Tokens "
+    "are estimated, and the cache never expires."
+)
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 200
 
 
 @dataclass(frozen=True)
 class Example:
-    """Something that a call reused from earlier, and that was out of view by then."""
+    """Something that a reply reused from earlier, and that was out of view by then."""
 
     run: str
     turn: int
@@ -87,7 +92,7 @@ def replay(
         notes += map(
             _unpriced, (s["model"] for m in meters for s in m.usage.values() if s["cost_usd"] is None)
         )
-    return Comparison(rows, storable(list(dict.fromkeys(notes))))
+    return Comparison(rows, storable(list(dict.fromkeys(notes))), _CHARGED_CAVEAT)
 
 
 def _read(path: Path) -> list[Recording]:
@@ -126,7 +131,7 @@ def _row(settings: str, model: str, window: int, meters: Sequence[Meter]) -> Row
         model=model,
         window=window,
         over_window=sum(meter.peak > window or not meter.finished for meter in meters),
-        examples=[example for kind in ("term", "quote") for example in _examples(meters, kind)],
+        examples=[*_examples(meters, "term"), *(_examples(meters, "quote") or _examples(meters, "edit"))],
     )
 
 

@@ -4,7 +4,8 @@ Nothing is deserialized: a class that a dump names only tells the role.
 """
 
 import json
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
 
@@ -14,6 +15,7 @@ from ...core.thread import fingerprint
 Json = dict[str, Any]
 
 DEEPEST = 100
+TOO_DEEP = f"it nests deeper than the limit of {DEEPEST} levels."
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -21,6 +23,18 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai"), "assistant"),
     **dict.fromkeys(("tool", "function"), "tool"),
 }
+
+
+class Compaction(BaseMessage):
+    """Where the harness that wrote a log replaced its context."""
+
+    kept: list[BaseMessage]
+    """What the context then held. No reply among these is a new turn."""
+
+    @classmethod
+    def to(cls, kept: Sequence[BaseMessage]) -> Self:
+        flat = [m for one in kept for m in (one.kept if isinstance(one, Compaction) else [one])]
+        return cls(content="", type="compaction", kept=flat)
 
 
 def fields_of(record: Any) -> Json | None:
@@ -48,7 +62,9 @@ def read_message(fields: Json) -> list[BaseMessage]:
             return [SystemMessage(_content(blocks))]
         case "assistant":
             text = _content(blocks) or str(fields.get("refusal") or "")
-            return [AIMessage(text, tool_calls=_calls(fields, blocks), id=_id(fields.get("id")) or None)]
+            reply = AIMessage(text, tool_calls=_calls(fields, blocks), id=_id(fields.get("id")) or None)
+            summaries = [str(block.get("content")) for block in blocks if block["type"] == "compaction"]
+            return [*(Compaction.to([HumanMessage(summary)]) for summary in summaries), reply]
         case "tool":
             return [_result(blocks, fields.get("tool_call_id"), fields.get("status") == "error")]
         case "user":
@@ -115,15 +131,20 @@ def _is_block(item: Json) -> bool:
         "tool_call",
         "function_call",
         "tool_result",
+        "compaction",
     )
-    return isinstance(kind, str) and (kind.endswith(known) or is_media(item) or kind == "input_image")
+    return isinstance(kind, str) and (kind.endswith(known) or _is_picture(item))
+
+
+def _is_picture(block: Json) -> bool:
+    return is_media(block) or block["type"] in ("input_image", "input_file", "computer_screenshot")
 
 
 def _content(blocks: list[Json]) -> Any:
     """The text, and a stand-in for each picture. Reasoning is left out."""
     texts = (b for b in blocks if is_text(b) or b["type"] in ("input_text", "refusal"))
     text = "\n".join(str(block.get("text") or block.get("refusal") or "") for block in texts)
-    pictures = [b for b in blocks if is_media(b) or b["type"] == "input_image"]
+    pictures = [b for b in blocks if _is_picture(b)]
     media = [{"type": "image", "file_id": fingerprint(str(picture))} for picture in pictures]
     return [{"type": "text", "text": text}, *media] if media else text
 

@@ -18,6 +18,7 @@ from ...graph.assembly import assemble
 from ...graph.settings import Settings
 from ...graph.wiring import wire
 from ...models import ModelSpec
+from ...models.caching import cache_rules, mark_positions
 from ...models.model import DEFAULT_WINDOW
 from ...models.prices import Tariff
 from ...models.providers import split_name
@@ -26,7 +27,6 @@ from .policy import spec_of
 from .recorded import RecordedModel, known_window, recorded_tools
 from .recording import Recording
 
-_CONFIG: RunnableConfig = {"recursion_limit": 10**9, "configurable": {"thread_id": "replay"}}
 _NO_LIMITS = dict.fromkeys(("max_turns", "max_cost_usd", "max_seconds", "tool_timeout"))
 
 
@@ -56,12 +56,18 @@ class Player:
         # A recorded call gets its recorded result, also where the harness has a tool of that name.
         harness = replace(harness, tools={**harness.tools, **{tool.name: tool for tool in recorded}})
         graph = wire(harness).compile(InMemorySaver())
+        thread = 0
         with tracing_context(enabled=False):  # or the transcript might be uploaded
             while not meter.finished and self._heard < meter.turn:
-                self._heard = meter.turn
-                said = [message.model_copy() for message in meter.recording.turns[meter.turn].before]
+                self._heard, turn = meter.turn, meter.recording.turns[meter.turn]
+                thread += turn.compacted
+                config: RunnableConfig = {
+                    "recursion_limit": 10**9,
+                    "configurable": {"thread_id": str(thread)},
+                }
+                said = [message.model_copy() for message in turn.before]
                 try:
-                    events = list(graph.stream({"messages": said}, _CONFIG, stream_mode="custom"))
+                    events = list(graph.stream({"messages": said}, config, stream_mode="custom"))
                 except SculptError as error:
                     self.notes.append(f"{meter.recording.name} stopped after turn {meter.turn}: {error}")
                     return
@@ -78,7 +84,8 @@ class Player:
         meter = self.meter
         if role == "inner" and self._heard < meter.turn and meter.recording.turns[meter.turn].before:
             raise LimitReached("max_turns")  # the user spoke before the agent had answered: stop, and listen
-        return meter.answer(role, model, messages, tools, window)
+        marks = [] if role == "summarizer" else mark_positions(messages, cache_rules(model))
+        return meter.answer(role, model, messages, tools, window, marks)
 
     def _stand_in(self, setting: Any, window: int | None = None) -> ModelSpec:
         spec = spec_of(setting)

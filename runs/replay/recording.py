@@ -8,17 +8,25 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from ...core.messages import text_of
-from .formats import tool_schema
+from ...context.groups import paired
+from ...core.messages import text_of, untagged
+from .formats import Compaction, tool_schema
 
 
 @dataclass
 class Turn:
     before: list[BaseMessage]
-    """What the user said since the last turn."""
+    """What the user said since the last turn. After a compaction, the whole context."""
     reply: AIMessage
     results: dict[int, ToolMessage] = field(default_factory=dict[int, ToolMessage])
     """By the call's place in the reply."""
+    compacted: bool = False
+    """The log's own harness replaced the context before this turn."""
+
+    @property
+    def opening(self) -> str:
+        """The user's first message. In the first turn, or after a compaction, it is the task."""
+        return next((text_of(m).strip() for m in self.before if isinstance(m, HumanMessage)), "")
 
     @property
     def messages(self) -> list[BaseMessage]:
@@ -41,29 +49,55 @@ class Recording:
         self._gather(messages[len(opening) :])
         self._pair()
         self.results = {r.tool_call_id: r for turn in self.turns for r in turn.results.values()}
-        self.task = text_of(self.turns[0].before[0]).strip() if self.turns else ""
         self.tools = list((self._tools_called() | {t["function"]["name"]: t for t in tools}).values())
+
+    @property
+    def task(self) -> str:
+        return self.turns[0].opening if self.turns else ""
 
     def _gather(self, messages: Sequence[BaseMessage]) -> None:
         said: list[BaseMessage] = []
+        compacted = False
         for message in messages:
-            if isinstance(message, ToolMessage):
+            if isinstance(message, Compaction):
+                said, compacted = self._kept(message), bool(self.turns)
+            elif isinstance(message, SystemMessage) and compacted and text_of(message) in self.system:
+                continue
+            elif isinstance(message, ToolMessage):
                 self._add_result(message)
             elif not isinstance(message, AIMessage):
                 said.append(message)
             elif not message.tool_calls and not text_of(message).strip():
                 self.repaired["empty replies left out"] += 1
-            elif not said and self.turns and _continues(self.turns[-1].reply, message):
-                self.turns[-1].reply = _joined(self.turns[-1].reply, message)
+            elif not (said or compacted) and self.turns and _continues(self.turns[-1].reply, message):
+                self.turns[-1].reply = joined(self.turns[-1].reply, message)
             else:
-                self.turns.append(Turn(said, message))
-                said = []
-        if not self.turns:
-            return
-        if not self.turns[0].before:
-            self.turns[0].before = [HumanMessage("Begin.")]
-        if said or self.turns[-1].reply.tool_calls:  # the last results are paid for in one more request
-            self.turns.append(Turn(said, AIMessage("Done.")))
+                self._add_turn(Turn(said, message, compacted=compacted))
+                said, compacted = [], False
+        # The last results are paid for in one more request.
+        if self.turns and ((said and not compacted) or self.turns[-1].reply.tool_calls):
+            self._add_turn(Turn(said, AIMessage("Done."), compacted=compacted))
+
+    def _add_turn(self, turn: Turn) -> None:
+        if not turn.before and (turn.compacted or not self.turns):
+            turn.before = [HumanMessage("Begin.")]
+        elif turn.before and isinstance(turn.before[-1], AIMessage):
+            turn.before.append(HumanMessage("Continue."))
+        self.repaired["compactions by their own harness, at which every row starts afresh"] += turn.compacted
+        self.turns.append(turn)
+
+    def _kept(self, compaction: Compaction) -> list[BaseMessage]:
+        """As a request can hold them, with no call id that a later turn has."""
+        kept: list[BaseMessage] = []
+        for message in compaction.kept:
+            if isinstance(message, AIMessage):
+                calls = [{**call, "id": f"kept_{call['id']}"} for call in message.tool_calls]
+                kept += [AIMessage(message.content, tool_calls=calls)] * bool(calls or message.content)
+            elif isinstance(message, ToolMessage):
+                kept.append(message.model_copy(update={"tool_call_id": f"kept_{message.tool_call_id}"}))
+            elif not isinstance(message, SystemMessage) or text_of(message) not in self.system:
+                kept.append(message)
+        return list(map(untagged, paired(kept)))
 
     def _add_result(self, result: ToolMessage) -> None:
         """To the latest call that has its id and no result yet, since ids may repeat or be missing."""
@@ -106,6 +140,6 @@ def _continues(reply: AIMessage, following: AIMessage) -> bool:
     return not reply.tool_calls or (reply.id is not None and reply.id == following.id)
 
 
-def _joined(first: AIMessage, second: AIMessage) -> AIMessage:
+def joined(first: AIMessage, second: AIMessage) -> AIMessage:
     text = "\n".join(filter(None, [text_of(first), text_of(second)]))
     return AIMessage(text, tool_calls=[*first.tool_calls, *second.tool_calls], id=second.id)

@@ -1,7 +1,7 @@
 """The figures for one way of playing some recordings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from typing import Self
 
@@ -11,6 +11,8 @@ from .meter import Meter
 
 @dataclass(frozen=True)
 class Score:
+    """A share is in per cent, and None where there was nothing to score."""
+
     runs: int
     finished: int
     turns: int
@@ -23,33 +25,49 @@ class Score:
     input_tokens: int
     cached_tokens: int
     peak_tokens: int
-    task: float
-    """Per cent of requests that held the task word for word."""
-    terms: float
-    """Of the paths, identifiers and numbers that a call reused, the per cent that were in view."""
-    quotes: float
+    task: float | None
+    """Requests that held the task word for word."""
+    terms: float | None
+    """Of the paths, identifiers and numbers that a call or an answer reused, those that were in view."""
+    quotes: float | None
     """The same for whole lines."""
     summaries: int
     reviews: int
     unreviewed: int
     """The longest stretch of turns with no review."""
+    _: KW_ONLY
+    charged: float | None = None
+    """The ratio, with one more turn to look things up for each turn that was short."""
+    short: float | None = None
+    """Turns that reused something that was not in view."""
+    edits: float | None = None
+    """Exact-match edits whose old text was in view."""
+    outer_alone: float | None = None
+    """The ratio if the reviewer's model took the same turns, unmanaged. None with no reviewer."""
 
     @classmethod
     def of(cls, meters: Sequence[Meter], model: str) -> Self:
-        def in_view(kind: str) -> float:
-            missed, needed = sum(m.missed[kind] for m in meters), sum(m.needed[kind] for m in meters)
-            return round(100 - 100 * missed / max(1, needed), 1)
+        def in_view(kind: str) -> float | None:
+            needed = sum(meter.needed[kind] for meter in meters)
+            return _share(needed - sum(meter.missed[kind] for meter in meters), needed)
 
-        spends = _spends(meters)
-        cost = None if any(spend["cost_usd"] is None for spend in spends) else known_dollars(spends)
-        unmanaged = known_dollars(_spends([meter.unmanaged(model, meter.turn) for meter in meters]))
+        def unmanaged(model: str) -> float | None:
+            return _dollars(_spends([meter.unmanaged(model, meter.turn) for meter in meters]))
+
+        def ratio(dollars: float | None) -> float | None:
+            return round(dollars / baseline, 3) if dollars is not None and baseline else None
+
+        spends, baseline = _spends(meters), unmanaged(model)
+        look_ups = [spend for meter in meters for spend in meter.look_ups]
+        cost, turns = _dollars(spends), sum(meter.turn for meter in meters)
+        outer = next((meter.outer for meter in meters if meter.outer), None)
         return cls(
             runs=len(meters),
             finished=sum(meter.finished for meter in meters),
-            turns=sum(meter.turn for meter in meters),
+            turns=turns,
             refused=sum(meter.refused for meter in meters),
             cost_usd=None if cost is None else round(cost, 6),
-            ratio=round(cost / unmanaged, 3) if cost is not None and unmanaged else None,
+            ratio=ratio(cost),
             input_tokens=sum(spend["input_tokens"] for spend in spends),
             cached_tokens=sum(spend["cached_tokens"] for spend in spends),
             peak_tokens=max(meter.peak for meter in meters),
@@ -59,8 +77,20 @@ class Score:
             summaries=sum(m.usage["summarizer"]["calls"] for m in meters if "summarizer" in m.usage),
             reviews=sum(len(meter.reviews) for meter in meters),
             unreviewed=max(b - a for m in meters for a, b in pairwise([0, *m.reviews, m.turn])),
+            charged=ratio(_dollars([*spends, *look_ups])),
+            short=_share(len(look_ups), turns),
+            edits=in_view("edit"),
+            outer_alone=ratio(unmanaged(outer)) if outer else None,
         )
 
 
 def _spends(meters: Sequence[Meter]) -> list[Spend]:
     return [spend for meter in meters for spend in meter.usage.values()]
+
+
+def _dollars(spends: Sequence[Spend]) -> float | None:
+    return None if any(spend["cost_usd"] is None for spend in spends) else known_dollars(spends)
+
+
+def _share(part: int, whole: int) -> float | None:
+    return round(100 * part / whole, 1) if whole else None

@@ -1,36 +1,55 @@
-"""Finds the recordings in a file: JSON, JSONL or either in gzip."""
+"""Finds the recordings in a file: JSON, JSONL, either in gzip, or a SQLite database."""
 
 import gzip
 import io
 import json
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-
 from ...core.errors import SettingsError
 from ...core.files import MEGABYTE, decode, read_bytes
-from .formats import DEEPEST, Json, fields_of, read_message, read_tool, shallow
+from .formats import TOO_DEEP, shallow
+from .readers import checkpoints, read_items, unknown_kind
+from .readers.transcript import Items, numbered
 from .recording import Recording
 
 LARGEST = 100 * MEGABYTE
 
-_TOO_DEEP = f"it nests deeper than the limit of {DEEPEST} levels."
 _BLANK = re.compile(r"\s*")
-_EXPECTED = (
-    'Expected a list of messages, or an object with "messages", as OpenAI, Anthropic or LangChain write.'
-)
+_ZIP = b"PK\x03\x04"
 
 
 def read_transcripts(path: Path) -> list[Recording]:
-    data = read_bytes(path, LARGEST)
+    data = None if _is_database(path) else read_bytes(path, LARGEST)
     try:
-        return list(_recordings(list(_values(decode(_unpacked(data))))))
+        found = checkpoints.read(path) if data is None else read_items(_items(_unpacked(data)))
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
+    return [transcript.recording(number) for number, transcript in enumerate(found, 1)]
+
+
+def _is_database(path: Path) -> bool:
+    with suppress(OSError):  # `read_bytes` explains it
+        if path.is_file():  # a pipe can be read only once
+            with path.open("rb") as file:
+                return file.read(len(checkpoints.SIGNATURE)) == checkpoints.SIGNATURE
+    return False
+
+
+def _items(data: bytes) -> Items:
+    if data.startswith(_ZIP):
+        raise SettingsError(f"{unknown_kind()} For an .eval log, run `inspect log convert --to json` first.")
+    # In any Unicode encoding, JSON begins with a bracket after these bytes.
+    if data.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] not in b"[{":
+        raise unknown_kind()
+    values = list(_values(decode(data)))
+    if len(values) == 1 and isinstance(values[0][1], list):
+        return numbered("item", values[0][1])
+    return [(f"line {line}", value) for line, value in values]
 
 
 def _unpacked(data: bytes) -> bytes:
@@ -59,62 +78,7 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
                 f"({error.msg.removesuffix(' at')}). Fix it, or remove the line if it was cut short."
             ) from None
         except RecursionError:
-            raise SettingsError(f"line {line}: {_TOO_DEEP}") from None
+            raise SettingsError(f"line {line}: {TOO_DEEP}") from None
         except ValueError:
             raise SettingsError(f"line {line}: a number has too many digits. Put it in quotes.") from None
         yield line, value
-
-
-def _recordings(values: Sequence[tuple[int, Any]]) -> Iterator[Recording]:
-    if len(values) == 1 and isinstance(values[0][1], list):
-        items = [(f"item {number}", item) for number, item in enumerate(values[0][1], 1)]
-    else:
-        items = [(f"line {line}", value) for line, value in values]
-    if any(fields_of(item) for _, item in items):
-        yield _recording("run 1", items, {})
-        return
-    for number, (place, item) in enumerate(items, 1):
-        run = _run_in(item)
-        if run is None:
-            raise SettingsError(f"{place} holds no messages. {_EXPECTED}")
-        messages = [(f"{place}, message {n}", message) for n, message in enumerate(run["messages"], 1)]
-        yield _recording(str(run.get("id") or f"run {number}"), messages, run)
-
-
-def _run_in(item: Any) -> Json | None:
-    match item:
-        case list():
-            return {"messages": item}
-        case {"messages": list()}:
-            return item
-        case {"values": {"messages": list()} as run} | {"body": {"messages": list()} as run}:
-            return run  # a LangGraph thread's state, or a line of an OpenAI batch
-        case _:
-            return None
-
-
-def _recording(name: str, records: Sequence[tuple[str, Any]], run: Json) -> Recording:
-    messages: list[BaseMessage] = []
-    if system := run.get("system"):
-        messages += read_message({"role": "system", "content": system})
-    # A log that wraps each message has other entries between them.
-    wrapped = [(place, r) for place, r in records if fields_of(r) and isinstance(r.get("message"), dict)]
-    model = run.get("model")
-    for place, record in wrapped or records:
-        if (fields := fields_of(record)) is None:
-            raise SettingsError(f'{place} is not a message. Expected an object with "role" and "content".')
-        try:
-            messages += read_message(fields)
-        except RecursionError:
-            raise SettingsError(f"{place}: {_TOO_DEEP}") from None
-        except ValueError as error:
-            raise SettingsError(f"{place}: {error}.") from None
-        model = model or _model_in(fields)
-    tools = run.get("tools")
-    definitions = list(filter(None, map(read_tool, tools))) if isinstance(tools, list) else []
-    return Recording(name, messages, definitions, model if isinstance(model, str) else None)
-
-
-def _model_in(fields: Json) -> Any:
-    metadata = fields.get("response_metadata")
-    return fields.get("model") or (isinstance(metadata, dict) and metadata.get("model_name"))

@@ -18,19 +18,32 @@ def importable(monkeypatch):
 
 
 def test_real_clients_against_the_server_agree_with_replay(tmp_path):
-    for source in ("openhands", "mini-swe-agent"):
-        (tmp_path / f"{source}.jsonl").write_text(json.dumps({"messages": reading(14, 2_500)}))
+    (tmp_path / "openhands.jsonl").write_text(json.dumps({"messages": reading(14, 2_500)}))
+    (tmp_path / "mini-swe-agent.jsonl").touch()
     results = tmp_path / "results.json"
-    flags = ["--sets", "steady-32k", "--only", "none", "sculptor", "adaptive", "--results", results]
+    flags = [
+        "--sets",
+        "steady-32k",
+        "steady-128k",
+        "--only",
+        "none",
+        "sculptor",
+        "adaptive",
+        "--results",
+        results,
+    ]
     subprocess.run([sys.executable, BENCHMARKS / "cost.py", tmp_path, *flags], check=True)
-    rows = json.loads(results.read_text())["steady-32k"]
+    saved = json.loads(results.read_text())
 
-    assert (rows["none"]["finished"], rows["none"]["refused"], rows["none"]["ratio"]) == (0, 2, 1)
-    (tmp_path / "review.yaml").write_text("outer: openai:gpt-5.4")
-    for name, settings in (("sculptor", []), ("adaptive", [tmp_path / "review.yaml"])):
-        played = replay(tmp_path / "openhands.jsonl", settings, "32k").rows[1]
-        assert (rows[name]["finished"], rows[name]["reviews"]) == (2, 2 * played.reviews)
-        assert rows[name]["ratio"] == pytest.approx(played.ratio, abs=0.005)
+    assert [saved["steady-32k"]["none"][key] for key in ("finished", "refused", "charged")] == [0, 1, 1]
+    for row, settings in (
+        (saved["steady-32k"]["sculptor"], "window: 32k"),
+        (saved["steady-128k"]["adaptive"], "window: 128k\nouter: gpt-5.4"),
+    ):
+        (tmp_path / "settings.yaml").write_text(settings)
+        played = replay(tmp_path / "openhands.jsonl", [tmp_path / "settings.yaml"]).rows[1]
+        assert (row["finished"], row["reviews"], row["short"]) == (1, played.reviews, played.short)
+        assert row["charged"] == pytest.approx(played.charged, rel=0.01)
 
 
 def test_the_server_refuses_a_call_with_no_result():

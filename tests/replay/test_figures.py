@@ -45,6 +45,58 @@ def test_what_was_out_of_view_when_it_was_used_is_named(replay):
     assert "66.7%" in shown and "cannot show task success" in shown
 
 
+def test_a_short_turn_is_charged_a_look_up(replay):
+    old = "if ok:\n    go()"
+    run = [
+        user("Fix it."),
+        asks("a", command="cat"),
+        result("a", f"{filler('a', 200)}\n 1\tif ok:\n 2\t    go()"),
+    ]
+    run += [asks("b", "Edit", old_string=old, new_string=""), result("b", "ok"), says("Fixed.")]
+    price = "inner: {model: 'openai:mine', window: 9k, price: {input: 10, cached_input: 1, output: 100}}"
+    unmanaged, whole, dropped = replay(run, settings=[price, f"{price}\n{DROP}"])["rows"]
+    assert [(row["short"], row["edits"]) for row in (unmanaged, whole, dropped)] == [
+        (0, 100),
+        (0, 100),
+        (33.3, 0),
+    ]
+    assert whole["charged"] == whole["ratio"] and dropped["examples"][0]["text"] == old
+    # A call of 100 tokens, and its result of 1,000, which is read again ten times. The request is small.
+    look_up = (100 * 100 + 1_000 * 10 + 10_000 * 1) / 1e6
+    assert (dropped["charged"] - dropped["ratio"]) * unmanaged["cost_usd"] == pytest.approx(look_up, rel=0.02)
+
+
+def test_an_answer_is_scored_and_nothing_to_score_is_no_score(replay):
+    run = [user("Pick one."), asks("a"), result("a", f"{filler('a', 200)}\nO-8417"), says("Take O-8417.")]
+    unmanaged, dropped = replay(run, settings=[DROP])["rows"]
+    assert (unmanaged["terms"], dropped["terms"], dropped["short"]) == (100, 0, 50)
+    assert {row[share] for row in (unmanaged, dropped) for share in ("quotes", "edits")} == {None}
+
+
+@pytest.mark.parametrize(
+    ("model", "cached"),
+    [
+        ("openai:gpt-5.4", 2_944),  # in steps of 128
+        ("openai:gpt-5.5", 2_048),
+        ("openai:gpt-6.1-terra", 3_000),  # up to the last request's end
+        ("anthropic:claude-sonnet-4-5", 3_000),
+        ("anthropic:claude-haiku-4-5", 0),  # it caches from 4,096 tokens
+    ],
+)
+def test_each_model_has_its_own_cache(replay, model, cached):
+    run = [user("x" * 11_989), says("Yes."), user("Sure?"), says("Yes.")]
+    rows = replay(run, "--model", model, "--window", "100k", settings=["context_manager: false"])["rows"]
+    assert [row["cached_tokens"] for row in rows] == [cached] * 2
+
+
+@pytest.mark.parametrize("model", ["openai:gpt-6.1-terra", "anthropic:claude-sonnet-4-5"])
+def test_our_marks_keep_the_cache_when_a_request_ends_with_injected_text(replay, model):
+    settings = "context_manager: false\ninjectors: [{text: Stay calm., trigger: every_turn}]"
+    unmanaged, injected = replay(reading(4, 2_000), "--model", model, settings=[settings])["rows"]
+    assert injected["input_tokens"] > unmanaged["input_tokens"]
+    assert injected["cached_tokens"] == unmanaged["cached_tokens"] > 10_000
+
+
 def test_reviews_and_summaries_are_billed_with_no_key(replay):
     summaries = (
         "context_manager: {summarizer: 'anthropic:claude-haiku-4-5', strategies: ["
@@ -56,6 +108,7 @@ def test_reviews_and_summaries_are_billed_with_no_key(replay):
     _, alone, reviewed, summarized = found["rows"]
     assert (reviewed["reviews"], reviewed["unreviewed"]) == (3, 4)
     assert reviewed["cost_usd"] > alone["cost_usd"] + 3 * 500 * 15 / 1e6
+    assert (alone["outer_alone"], reviewed["outer_alone"]) == (None, 3.333)
     assert summarized["summaries"] > 9 and summarized["finished"] and not found["notes"]
 
 

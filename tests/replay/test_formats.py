@@ -131,7 +131,18 @@ BAD = {
     "cut short": (lines(RUN[:2]).encode() + b'{"role": "assis', "line 3, column 10: this is not JSON"),
     "empty": (b"", "no reply"),
     "no reply": ([user("Go.")], "no reply"),
-    "other JSON": ({"name": "x"}, "line 1 holds no messages"),
+    "other JSON": ({"name": "x"}, "Codex rollouts; pi sessions"),
+    "other text": ("date,café\n".encode("cp1252"), "not a kind of log"),
+    "a zip": (b"PK\x03\x04\x14\x00", "inspect log convert"),
+    "JSON in another encoding": ('[{"role": "user", "content": "café"}]'.encode("cp1252"), "as UTF-8"),
+    "a line with no messages": (
+        lines([{"messages": RUN}, {"name": "x"}]).encode(),
+        "line 2 holds no messages",
+    ),
+    "a missing field": (
+        {"schema_version": "ATIF-v1.7", "steps": [{}]},
+        "line 1, step 1: 'source' is missing",
+    ),
     "no message": ([user("Go."), 7], "item 2 is not a message"),
     "unknown role": ({"messages": [{"role": "robot"}]}, "line 1, message 1: its role is 'robot'"),
     "bad call": ([user("Go."), {"role": "assistant", "tool_calls": ["ls"]}], "item 2: a tool call must be"),
@@ -139,7 +150,7 @@ BAD = {
     "deep arguments": ([user("Go."), asks("a", x=json.loads("[" * 300 + "]" * 300))], "limit of 100 levels"),
     "damaged gzip": (gzip.compress(b"[]" * 99)[:-9], "gzip data is damaged"),
     "gzip bomb": (gzip.compress(b" " * 10**7) * 100, "limit of 100 MB"),
-    "binary": (b"\x00\x01\x02\x03\xff", "UTF-8"),
+    "binary": (b"\x00\x01\x02\x03\xff", "not a kind of log"),
 }
 
 

@@ -1,0 +1,90 @@
+"""Joins requests into runs. Each request repeats the history, which must be played only once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, takewhile
+
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+
+from ....core.messages import calls_of
+from ..billing import rendered
+from ..formats import Compaction
+from .transcript import Transcript
+
+
+@dataclass
+class Request:
+    sent: Transcript
+    reply: Sequence[BaseMessage] = ()
+    """Empty where the log does not have it."""
+
+    def __post_init__(self) -> None:
+        self.system = list(takewhile(lambda m: isinstance(m, SystemMessage), self.sent.messages))
+        self.history = self.sent.messages[len(self.system) :]
+        # Without the system prompt, which may tell the time.
+        self.prefixes = list(accumulate(self.history, _hash_on, initial=0))
+
+
+@dataclass(eq=False)
+class _Chain:
+    first: Request
+    latest: Request
+    earlier: list[BaseMessage] = field(default_factory=list[BaseMessage])
+    """Up to its last compaction."""
+    kept: int = 0
+    """How many messages that left in the history."""
+
+    def restart(self, request: Request, results_at: int) -> None:
+        results = takewhile(lambda m: isinstance(m, ToolMessage), request.history[results_at:])
+        self.earlier = [*self._said(), *results, Compaction.to(request.history)]
+        self.kept = len(request.history)
+
+    def transcript(self) -> Transcript:
+        first, latest = self.first.sent, self.latest.sent
+        messages = [*self.first.system, *self._said()]
+        return replace(latest, name=first.name, model=latest.model or first.model, messages=messages)
+
+    def _said(self) -> list[BaseMessage]:
+        return [*self.earlier, *self.latest.history[self.kept :], *self.latest.reply]
+
+
+def chained(requests: Iterable[Request]) -> list[Transcript]:
+    """A request belongs to the run whose latest request it extends, or whose latest reply it answers."""
+    chains: list[_Chain] = []
+    by_history, by_reply = defaultdict[int, list[_Chain]](list), dict[int | None, _Chain]()
+    for request in requests:
+        replies = [n for n, message in enumerate(request.history) if isinstance(message, AIMessage)]
+        answered = by_reply.get(_key(request.history[: replies[-1] + 1])) if replies else None
+        extended = [
+            chain
+            for prefix in reversed(request.prefixes[1:])
+            for chain in by_history.get(prefix, ())
+            if prefix != request.prefixes[-1] or _is_unanswered(chain.latest)  # a retry
+        ]
+        chain = extended[0] if extended and answered not in extended else answered
+        if chain is None:
+            chains.append(chain := _Chain(request, request))
+        else:
+            by_history[chain.latest.prefixes[-1]].remove(chain)
+            by_reply.pop(_key(chain.latest.reply), None)
+            if not extended:
+                chain.restart(request, replies[-1] + 1)
+            chain.latest = request
+        by_history[request.prefixes[-1]].append(chain)
+        by_reply[_key(request.reply)] = chain
+    return [chain.transcript() for chain in chains]
+
+
+def _hash_on(prefix: int, message: BaseMessage) -> int:
+    return hash((prefix, rendered(message)))
+
+
+def _is_unanswered(request: Request) -> bool:
+    return not request.reply and not isinstance(request.history[-1], AIMessage)
+
+
+def _key(messages: Sequence[BaseMessage]) -> int | None:
+    """Of the last one."""
+    last = messages[-1] if messages else None
+    return last and hash((rendered(last), *(call["id"] for call in calls_of(last))))

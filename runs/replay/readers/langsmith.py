@@ -1,0 +1,69 @@
+"""Runs exported from LangSmith, flat or with `child_runs`. Those of type `llm` are the requests."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ....core.errors import SettingsError
+from ..formats import Json, shallow
+from .chains import Request
+from .requests import RequestReader, body_of
+from .spans import Span, runs_in
+from .transcript import Items, Transcript, at
+
+
+def fits(item: Any) -> bool:
+    match item:
+        case {"run_type": str()} | {"runs": [{"run_type": str()}, *_]}:
+            return True
+        case _:
+            return False
+
+
+def read(items: Items) -> list[Transcript]:
+    found: list[tuple[str, Json]] = []
+    for place, item in items:
+        with at(place):
+            found += [(place, run) for top in item.get("runs") or [item] for run in _with_children(top)]
+    found.sort(key=lambda pair: str(pair[1].get("start_time") or pair[1].get("dotted_order") or ""))
+    reader, spans = RequestReader(), list[Span]()
+    for place, run in found:
+        with at(place):
+            metadata = _parsed(run.get("extra")).get("metadata") or {}
+            helps = (
+                metadata.get("sculpt_role", "inner") != "inner"
+                or metadata.get("lc_source") == "summarization"
+            )
+            request = _request(reader, run, metadata) if run["run_type"] == "llm" else None
+            aside = run["run_type"] == "tool" or helps
+            spans.append(Span(str(run.get("id")), str(run.get("parent_run_id") or ""), aside, request))
+    if not any(span.request for span in spans):
+        raise SettingsError(
+            "these LangSmith runs hold no model's request. Export the runs of type llm too, with their "
+            "inputs and outputs."
+        )
+    return runs_in(spans)
+
+
+def _with_children(run: Json) -> Iterator[Json]:
+    yield run
+    for child in run.get("child_runs") or ():
+        yield from _with_children({"parent_run_id": run.get("id"), **child})
+
+
+def _request(reader: RequestReader, run: Json, metadata: Json) -> Request | None:
+    """The inputs are the provider's own request, or LangChain's batch of one."""
+    options = _parsed(run.get("extra")).get("invocation_params") or {}
+    name = metadata.get("thread_id") or run.get("trace_id")
+    body = {"model": metadata.get("ls_model_name"), **options, **_parsed(run.get("inputs")), "id": name}
+    match body:
+        case {"messages": [list(batch), *_]}:
+            body["messages"] = batch
+        case _:
+            pass
+    return reader.read(body, _parsed(run.get("outputs"))) if body_of(body) is body else None
+
+
+def _parsed(value: Any) -> Json:
+    """A bulk export has these as JSON text."""
+    return (shallow(json.loads(value)) if isinstance(value, str) else value) or {}

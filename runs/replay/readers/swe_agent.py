@@ -1,0 +1,41 @@
+"""A `.traj` file of SWE-agent. Its `history` holds the messages, with every observation whole."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..formats import Json
+from .messages import read_list
+from .transcript import Items, Transcript, at
+
+
+def fits(item: Any) -> bool:
+    match item:
+        case {"trajectory": list(), "history": list()} | {"attempts": [{"history": list()}, *_]}:
+            return True
+        case _:
+            return False
+
+
+def read(items: Items) -> Iterator[Transcript]:
+    for place, document in items:
+        with at(place):
+            for attempt in document.get("attempts") or [document]:
+                history = attempt["history"]
+                own = [message for message in history if message.get("agent") == history[0].get("agent")]
+                run = read_list(_as_calls(own))
+                run.left_out["sub-agents' messages"] += len(history) - len(own)
+                yield run
+
+
+def _as_calls(history: list[Json]) -> Iterator[Json]:
+    """Without function calling, a command is in the reply's text and its output is in the user's role."""
+    commanded = False
+    for message in history:
+        if message["role"] == "tool" or (commanded and message["role"] == "user"):
+            yield message | {"role": "tool", "tool_call_id": (message.get("tool_call_ids") or [None])[0]}
+            commanded = False
+        elif commanded := bool(message.get("action") and not message.get("tool_calls")):
+            call = {"name": "bash", "arguments": {"command": message["action"]}}
+            yield message | {"content": message.get("thought"), "tool_calls": [call]}
+        else:
+            yield message

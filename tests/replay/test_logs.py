@@ -1,0 +1,236 @@
+"""The logs of other harnesses. Each must hold the same run as plain messages would."""
+
+import json
+import random
+
+import logs
+import pytest
+from logs import ANSWER, CHAT, TASK, lines, requests_in
+from transcripts import asks, reading, result, says, user
+
+from context_sculpting.graph import SettingsError
+from context_sculpting.runs.replay.transcripts import read_transcripts
+
+SIDE = [user("Find the files."), asks("s", command="find"), result("s", "a file"), says("One file.")]
+TOOL_SPAN = {"context": {"span_id": "tool"}, "attributes": {"gen_ai.operation.name": "execute_tool"}}
+META = {"type": "session_meta", "payload": {"id": "s"}}
+
+
+def with_responses(chat):
+    return [
+        {"request": {"messages": sent}, "response": {"choices": [{"message": reply}]}}
+        for sent, reply in requests_in(chat)
+    ]
+
+
+def stored_responses():
+    new = [CHAT[:1], CHAT[2:4], CHAT[5:6]]
+    return [
+        {
+            "request": {"input": logs.items(sent), "previous_response_id": f"r{n - 1}" if n else None},
+            "response": {"id": f"r{n}", "output": logs.items([reply])},
+        }
+        for n, (sent, (_, reply)) in enumerate(zip(new, requests_in(CHAT), strict=True))
+    ]
+
+
+KINDS = {
+    "Responses items": logs.items(CHAT),
+    "a Responses request": [{"input": logs.items(CHAT)}],
+    "stored responses": stored_responses(),
+    "Codex": [META, *logs.codex(CHAT)],
+    "early Codex": [{"id": "s", "instructions": None}, {"record_type": "state"}, *logs.items(CHAT)],
+    "Claude Code": [{"type": "summary", "summary": "Orders"}, *logs.claude_code(CHAT)],
+    "a sub-agent's own file": logs.claude_code(CHAT, isSidechain=True),
+    "pi": logs.pi_tree(logs.pi(CHAT)),
+    "early pi": [{"type": "session", "id": "s"}, *logs.pi(CHAT)],
+    "Gemini CLI": [{"sessionId": "s", "messages": logs.gemini(CHAT)}],
+    "Gemini CLI in lines": logs.gemini_lines(logs.gemini(CHAT)),
+    "SWE-agent": [logs.swe_agent(CHAT)],
+    "ATIF": [logs.atif(logs.atif_steps(CHAT))],
+    "Inspect": [{"version": 2, "samples": [{"id": 1, "messages": logs.inspect_messages(CHAT)}]}],
+    "LangSmith, newest first": logs.langsmith(CHAT)[::-1],
+    "LangSmith, nested": [{"id": "root", "run_type": "chain", "child_runs": logs.langsmith(CHAT)}],
+    "printed spans": logs.spans(CHAT)[::-1],
+    "OTLP": [logs.otlp(logs.spans(CHAT))],
+    "a request a line": [{"messages": CHAT[:n]} for n in (1, 4, 4, 6, 7)],
+    "requests and responses": with_responses(CHAT),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def recordings(values):
+        (tmp_path / "log").write_bytes(lines(values))
+        return read_transcripts(tmp_path / "log")
+
+    return recordings
+
+
+def turns_of(recording):
+    return [[(m.type, m.text, getattr(m, "tool_calls", None)) for m in t.messages] for t in recording.turns]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_holds_the_same_run(read, kind):
+    (found,), (plain,) = read(KINDS[kind]), read(CHAT)
+    assert turns_of(found) == turns_of(plain) and len(found.turns) == 3
+    assert not +found.repaired
+
+
+LEFT_OUT = {
+    "Claude Code": [
+        *logs.claude_code(CHAT[:2]),
+        *logs.claude_code(SIDE, isSidechain=True),
+        *logs.claude_code(CHAT[2:]),
+    ],
+    "the Agent SDK": [*logs.claude_code(SIDE, parent_tool_use_id="a"), *logs.claude_code(CHAT)],
+    "LangSmith": [{"id": "tool", "run_type": "tool"}, *logs.langsmith(SIDE, "tool"), *logs.langsmith(CHAT)],
+    "spans": [logs.otlp([TOOL_SPAN, *logs.spans(SIDE, "tool"), *logs.spans(CHAT)])],
+    "ATIF": [
+        logs.atif(logs.atif_steps(CHAT)) | {"subagent_trajectories": [logs.atif(logs.atif_steps(SIDE))]}
+    ],
+    "a branch of pi's": logs.pi_tree(
+        [*logs.pi([CHAT[0], *SIDE[1:]]), logs.pi(CHAT)[1] | {"parentId": "e0"}, *logs.pi(CHAT[2:])]
+    ),
+    "a rewind of Gemini's": [
+        *logs.gemini_lines(logs.gemini(SIDE)),
+        {"$rewindTo": logs.gemini(SIDE)[0]["id"]},
+        *logs.gemini(CHAT),
+    ],
+    "a hosted tool": [*logs.items(CHAT), {"type": "web_search_call", "id": "w", "action": {}}],
+}
+
+
+@pytest.mark.parametrize("kind", LEFT_OUT)
+def test_what_is_not_the_main_agents_is_left_out_and_counted(read, kind):
+    (found,) = read(LEFT_OUT[kind])
+    assert turns_of(found) == turns_of(read(CHAT)[0])
+    assert ["left out" in what for what in +found.repaired] == [True]
+
+
+FIRST, SUMMARY = reading(4, 1_000)[1:-1], user("Four parts are read.")
+TAIL = FIRST[-2:]
+SECOND = [asks("d", command="cat more"), result("d", "more"), says(ANSWER)]
+REPLACE = {"context_management": {"type": "compaction", "boundary": "replace"}}
+
+
+def inspect_sample():
+    pool = logs.inspect_messages([SUMMARY, *TAIL])
+    output = {"choices": [{"message": logs.inspect_messages(SECOND)[0]}]}
+    events = [{"event": "compaction"}, {"event": "model", "input_refs": [[0, 3]], "output": output}]
+    return {
+        "messages": logs.inspect_messages([*FIRST, *SECOND]),
+        "events": events,
+        "events_data": {"messages": [pool[0] | {"content": "attachment://1"}, *pool[1:]]},
+        "attachments": {"1": SUMMARY["content"]},
+    }
+
+
+COMPACTED = {
+    "Codex": [
+        *logs.codex(FIRST),
+        {"type": "compacted", "payload": {"replacement_history": logs.items([SUMMARY, *TAIL])}},
+        *logs.codex(SECOND),
+    ],
+    "pi": logs.pi_tree(
+        [
+            *logs.pi(FIRST),
+            {"type": "compaction", "summary": SUMMARY["content"], "firstKeptEntryId": "e7"},
+            *logs.pi(SECOND),
+        ]
+    ),
+    "Gemini CLI": [
+        *logs.gemini_lines(logs.gemini(FIRST)),
+        {"$set": {"messages": logs.gemini([SUMMARY, *TAIL])}},
+        *logs.gemini(SECOND),
+    ],
+    "Inspect": [{"version": 2, "samples": [inspect_sample()]}],
+    "requests": [*with_responses(FIRST), *with_responses([SUMMARY, *TAIL, *SECOND])[1:]],
+    "Claude Code": [
+        *logs.claude_code(FIRST),
+        {"type": "system", "subtype": "compact_boundary"},
+        *logs.claude_code([SUMMARY], isCompactSummary=True),
+        *logs.claude_code(SECOND),
+    ],
+    "ATIF": [
+        logs.atif(
+            [
+                *logs.atif_steps(FIRST),
+                {"source": "system", "extra": REPLACE, "observation": {"results": [SUMMARY]}},
+                *logs.atif_steps(SECOND),
+            ]
+        )
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", COMPACTED)
+def test_a_compaction_replaces_the_context(read, kind):
+    (found,) = read(COMPACTED[kind])
+    kept = [SUMMARY] if kind in ("Claude Code", "ATIF") else [SUMMARY, *TAIL]
+    assert [turn.compacted for turn in found.turns] == [False] * 4 + [True, False]
+    assert [m.text for m in found.turns[4].before] == [m["content"] or "" for m in kept]
+    assert found.turns[3].results[0].text == TAIL[1]["content"]
+
+
+def test_every_row_starts_afresh_at_a_compaction(replay):
+    found = replay(lines(COMPACTED["pi"]), settings=["context_manager: false"])
+    unmanaged, played = found["rows"]
+    assert 3_000 < unmanaged["peak_tokens"] < 3_500  # no request held all four results
+    assert played == unmanaged | {"settings": "0.yaml"} and (played["turns"], played["task"]) == (6, 100)
+    assert "compactions" in found["notes"][0]
+
+
+def test_conversations_whose_requests_are_mixed_are_told_apart(read):
+    other = [user(TASK), asks("x", command="du"), result("x", "1 kB"), says("It is small.")]
+    ours, theirs = with_responses(CHAT), with_responses(other)
+    found = read([ours[0], theirs[0], theirs[1], ours[1], ours[2]])
+    assert list(map(turns_of, found)) == [turns_of(read(chat)[0]) for chat in (CHAT, other)]
+    assert len(read([{"messages": CHAT}, {"messages": CHAT}])) == 2
+
+
+def test_a_command_in_swe_agents_text_is_a_call(read):
+    reply = says("I look.\n```\nls\n```") | {"thought": "I look.", "action": "ls"}
+    (found,) = read([{"trajectory": [], "history": [user(TASK), reply, user("orders.csv"), says(ANSWER)]}])
+    assert [m.type for m in found.turns[0].messages] == ["human", "ai", "tool"]
+    assert found.turns[0].reply.tool_calls[0]["args"] == {"command": "ls"}
+
+
+def test_codexs_set_up_is_not_the_task_and_a_patch_is_a_call(read):
+    meta = {"type": "session_meta", "payload": {"base_instructions": {"text": "Be brief."}}}
+    patch = {"type": "custom_tool_call", "call_id": "p", "name": "apply_patch", "input": "*** Begin"}
+    said = logs.codex([user("<environment_context>zsh"), user(TASK)])
+    (found,) = read([meta, *said, {"type": "response_item", "payload": patch}])
+    assert (found.system, found.task) == ("Be brief.\n<environment_context>zsh", TASK)
+    assert found.turns[0].reply.tool_calls[0]["args"] == {"input": "*** Begin"}
+
+
+@pytest.mark.parametrize(
+    ("values", "fix"),
+    [([TOOL_SPAN], "capture of message content"), ([{"run_type": "chain"}], "runs of type llm")],
+)
+def test_a_trace_with_no_messages_says_how_to_get_them(read, values, fix):
+    with pytest.raises(SettingsError, match=fix):
+        read(values)
+
+
+def places_in(value):
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        yield from places_in(item) if isinstance(item, dict | list) else ()
+
+
+def test_a_damaged_log_is_read_or_refused_and_never_crashes(read):
+    dice, refused = random.Random(1), 0
+    for values in [*KINDS.values(), *LEFT_OUT.values(), *COMPACTED.values()] * 10:
+        values = json.loads(json.dumps(values))
+        holder, key = dice.choice(list(places_in(values)))
+        holder[key] = dice.choice([None, 7, "text", [], {}, [7], {"a": 1}])
+        if dice.random() < 0.3:
+            del holder[key]
+        try:
+            read(values)
+        except SettingsError:
+            refused += 1
+    assert refused > 10
