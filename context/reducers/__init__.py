@@ -8,8 +8,8 @@ from .cuts import gap
 from .diffs import is_diff, reduce_diff
 from .excerpt import lines_of
 from .listings import is_listing, is_matches, reduce_listing, reduce_matches
-from .logs import is_log, reduce_log
-from .markup import is_html, text_of_page
+from .logs import is_log, is_test_run, reduce_log
+from .markup import without_markup
 from .nested import reduce_nested
 from .numbered import is_numbered
 from .prose import is_prose, reduce_prose
@@ -21,7 +21,6 @@ __all__ = ["is_source", "reduce"]
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _JSON_FILE = re.compile(r"\w\.json\W*$")
 _HTML_NOTE = "[HTML as text]\n"
-_KINDS = [(is_matches, reduce_matches), (is_source, reduce_source), (is_log, reduce_log)]
 
 
 def reduce(text: str, tokens: int, question: str = "") -> str:
@@ -30,28 +29,36 @@ def reduce(text: str, tokens: int, question: str = "") -> str:
 
 
 def _by_kind(text: str, tokens: int, question: str) -> str:
-    if not (source := text[0] not in "[{" and is_source(text)):
+    if not (source := is_source(text)):
         text = _COLOUR.sub("", text) or text
-    if _JSON_FILE.search(question[-50:]) and text.count("\n ") > len(text) / 100:
+    if _JSON_FILE.search(question[-50:]) and text.count("\n") > len(text) / 100:
         # The agent may edit this file, so its layout stays and can be copied.
         table = indented(text)
         return reduce_table(text, table, tokens, question) if table else reduce_source(text, tokens, question)
-    if not source and (nested := reduce_nested(text, tokens, question, reduce)):
+    if (not source or text[0] in "[{") and (nested := reduce_nested(text, tokens, question, reduce)):
         return nested
     if is_diff(text):
         return reduce_diff(text, tokens, question)
-    if is_html(text) and (page := text_of_page(text)):
-        return _HTML_NOTE + _fitted(reduce_prose, page, tokens - text_tokens(_HTML_NOTE), question)
-    for is_kind, reducer in _KINDS:
-        if is_kind(text):
-            return reducer(text, tokens, question)
+    if page := without_markup(text):
+        return _HTML_NOTE + _fitted(_reduce_page, page, tokens - text_tokens(_HTML_NOTE), question)
+    if is_test_run(text):
+        return reduce_log(text, tokens, question)
+    if is_matches(text):
+        return reduce_matches(text, tokens, question)
+    if source:
+        return reduce_source(text, tokens, question)
     if table := tagged(text) or delimited(text) or indented(text):
         return reduce_table(text, table, tokens, question)
-    if is_listing(text):
-        return reduce_listing(text, tokens, question)
-    if is_prose(text):
-        return reduce_prose(text, tokens, question)
-    return (reduce_source if is_numbered(lines_of(text[:6_000], 200)) else reduce_log)(text, tokens, question)
+    for is_kind, reducer in ((is_log, reduce_log), (is_listing, reduce_listing), (is_prose, reduce_prose)):
+        if is_kind(text):
+            return reducer(text, tokens, question)
+    numbered = is_numbered(lines_of(text[:6_000], 200))
+    return (reduce_source if numbered else reduce_log)(text, tokens, question)
+
+
+def _reduce_page(text: str, tokens: int, question: str) -> str:
+    table = delimited(text)
+    return reduce_table(text, table, tokens, question) if table else reduce_prose(text, tokens, question)
 
 
 def _fitted(reducer: Callable[[str, int, str], str], text: str, tokens: int, question: str) -> str:

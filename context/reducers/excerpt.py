@@ -26,7 +26,7 @@ def lines_of(text: str, tokens: int) -> list[str]:
 
 
 def listed(title: str, names: Sequence[str], tokens: int, noun: str = "name") -> str:
-    """A note with as many of the names as fit, and the count of the rest."""
+    """A note with as many of the names as fit, and the count of the rest. Empty if none fits."""
     if text_tokens(whole := f"[{title}: {', '.join(names)}]") <= tokens:
         return whole
     room = 4 * (tokens - text_tokens(f"[{title}: {gap(len(names), noun)}]"))
@@ -35,7 +35,7 @@ def listed(title: str, names: Sequence[str], tokens: int, noun: str = "name") ->
         if (room := room - (len(name) if name.isascii() else 4 * text_tokens(name)) - 2) < 0:
             break
         shown.append(name)
-    return f"[{title}: {', '.join(shown)}, {gap(len(names) - len(shown), noun)}]" if shown else f"[{title}]"
+    return f"[{title}: {', '.join(shown)}, {gap(len(names) - len(shown), noun)}]" if shown else ""
 
 
 class Excerpt:
@@ -55,12 +55,11 @@ class Excerpt:
         self._gap_tokens += detail_tokens
         self.room = tokens - self._gap_tokens
 
-    def note(self, text: str) -> bool:
+    def note(self, text: str) -> None:
         """Put a line of our own above the excerpt, if it fits."""
-        if fits := (size := text_tokens(text + "\n")) <= self.room:
+        if text and (size := text_tokens(text + "\n")) <= self.room:
             self.room -= size
             self._notes.append(text + "\n")
-        return fits
 
     def cost(self, start: int, stop: int) -> int:
         shown = self.shown
@@ -143,4 +142,5 @@ class Excerpt:
         ends_line = text.endswith("\n")
         if (not start or self.parts[start - 1].endswith("\n")) and (ends_line or stop == len(self.parts)):
             return gap(text.count("\n") + (not ends_line), "line", brief=self._brief, detail=detail) + "\n"
-        return gap(len(text), "char", brief=self._brief, detail=detail) + ("\n" if ends_line else " ")
+        after = "\n" if ends_line else " " * (stop < len(self.parts))
+        return gap(len(text), "char", brief=self._brief, detail=detail) + after

@@ -11,7 +11,9 @@ from .excerpt import Excerpt, lines_of, listed
 from .relevance import matching, scores
 
 _PATH = r"(?:[A-Z]:)?(?=[^\s:]{0,300}?[^\W\d])[^\s:\"'<>=,]{0,300}"
-_MATCH = re.compile(rf"({_PATH}(?:\.[A-Za-z]\w{{0,9}}|/[\w-]+))(?::(?!:)|\(\d+,\d+\):)")
+_MATCH = re.compile(rf"({_PATH}(?:\.[A-Za-z]\w{{0,9}}|/[\w-]+))(?::(?!:| \S)|\(\d+,\d+\):)")
+_COMPILER_ERROR = re.compile(r"\d\)?: (?:fatal )?error\b")
+_WARNING = re.compile(r"\d+: \w+Warning: ")
 _CONTEXT = re.compile(r"--\s*$|\S{1,300}?-\d+-|\d+-")
 _UNDER_HEADING = re.compile(r"\s*(?:Line )?\d+:")
 _FILE = re.compile(rf"(?:- )?({_PATH}(?:/[^\t:\"<>=,/]{{0,80}}|\.[A-Za-z]\w{{0,9}})):?\s*$")
@@ -46,7 +48,8 @@ def reduce_matches(text: str, tokens: int, question: str) -> str:
     }
     in_turn = [index for index in chain(*zip_longest(*by_file.values())) if index is not None]
     excerpt.take(len(lines) - 1, keep=excerpt.room * 0.8)  # a compiler's totals, or a tool's own cut
-    for order, share in ((matching(lines, question, 0.6), 0.4), (in_turn, 1)):
+    errors = [index for index in sorted(in_turn) if _COMPILER_ERROR.search(lines[index])]
+    for order, share in ((errors, 0.5), (matching(lines, question, 0.6), 0.4), (in_turn, 1)):
         keep = excerpt.room * (1 - share)
         for index in order:
             if not (excerpt.take(headed.get(index, index), keep=keep) and excerpt.take(index, keep=keep)):
@@ -75,14 +78,15 @@ def overview(title: str, labels: Mapping[str, str], tokens: int, question: str) 
     folders: dict[str, list[str]] = {}
     for path, label in labels.items():
         folder, _, name = path[len(root) :].rstrip("/").rpartition("/")
-        folders.setdefault(f"{folder or '.'}/", []).append(name + label)
+        folders.setdefault(f"{folder or '.'}/", []).append(name + "/" * path.endswith("/") + label)
     named = {folder: f"{folder}: {', '.join(names)}" for folder, names in folders.items()}
     if text_tokens(whole := "\n".join([f"[{title}:", *named.values()]) + "]") <= tokens:
         return whole
 
     if len(folders) == 1:
-        return listed(title, [path[len(root) :] + label for path, label in labels.items()], tokens, "file")
-    title += ", by folder"
+        names = [path[len(root) :] + label for path, label in labels.items()]
+        return listed(title, names, tokens, "file") or f"[{title}]"
+    alone, title = f"[{title}]", f"{title}, by folder"
     for depth in range(min(8, max((folder.count("/") for folder in folders), default=1)), 0, -1):
         counts = Counter[str]()
         for folder, names in folders.items():
@@ -91,13 +95,13 @@ def overview(title: str, labels: Mapping[str, str], tokens: int, question: str) 
         if text_tokens(note := listed(title, counted, 10**9)) <= tokens * 0.6:
             break
     else:
-        note = listed(title, counted, tokens, "folder")
+        note = listed(title, counted, tokens, "folder") or alone
     asked = scores(list(named.values()), question)
     shown, room = [note], tokens - text_tokens(note)
     for _, folder in sorted(enumerate(named), key=lambda pair: (-asked.get(pair[0], 0), pair[1].count("/"))):
-        if room > 20:
-            shown.append(listed(f"In {folder}", folders[folder], room // min(2, len(named)) - 1))
-            room -= text_tokens(shown[-1]) + 1
+        if room > 20 and (line := listed(f"In {folder}", folders[folder], room * 2 // 3)):
+            shown.append(line)
+            room -= text_tokens(line) + 1
     return "\n".join(shown)
 
 
@@ -111,7 +115,7 @@ def _matches(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
             yield index, heading
         elif found := _FILE.match(line):
             heading = found[1]
-        elif found := _MATCH.match(line):
+        elif (found := _MATCH.match(line)) and not _WARNING.match(line, found.end()):
             yield index, found[1]
 
 
@@ -123,7 +127,7 @@ def _files(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
             parents[len(found[1]) // 4 :] = [found[2].rstrip("/")]
             yield index, "/".join(parents[:50])
         elif found := _LONG.match(line):
-            yield index, folder + found[1].partition(" -> ")[0]
+            yield index, folder + found[1].partition(" -> ")[0] + "/" * line.startswith("d")
         elif (found := _FOLDER.match(line)) and ("/" in line or line == ".:"):
             folder = found[1].rstrip("/") + "/"
         elif folder and not line.startswith(("total ", "<")):

@@ -41,20 +41,25 @@ _VARIABLE = re.compile(r"\d[\da-f]*")
 _WARNING = re.compile(r"\bwarn", re.IGNORECASE)
 _TEST_RUN = re.compile(
     r"^(?:=+ (?:test session starts|.{0,80}\d (?:passed|failed))|Ran \d+ tests? in|test result: |Tests: +\d"
-    r"|Traceback \(most recent|--- FAIL: | +\d+ (?:passing|failing)\b|TAP version|\d+ examples?, \d)",
+    r"|--- FAIL: | +\d+ (?:passing|failing)\b|TAP version|\d+ examples?, \d)",
     re.M,
 )
 _LOGGED = re.compile(
     r"^(?:[^,\n]{0,30}\d\d:\d\d:\d\d(?:[.,]\d+)?\S{0,7} |\W?(?:INFO|DEBUG|WARN(?:ING)?|ERROR)\b)", re.M
 )
+_TRACEBACK = "Traceback (most recent call last)"
 _SAMPLE = 4_000  # characters
 _LONGEST = 400  # characters of a line that the patterns read
 
 
+def is_test_run(text: str) -> bool:
+    return bool(_TEST_RUN.search(f"{text[:_SAMPLE]}\n{text[_SAMPLE:][-_SAMPLE:]}"))
+
+
 def is_log(text: str) -> bool:
-    """Whether it has sure signs of one: a test run, a traceback, or lines with times or levels."""
-    ends = f"{text[:_SAMPLE]}\n{text[_SAMPLE:][-_SAMPLE:]}"
-    return bool(_TEST_RUN.search(ends)) or len(_LOGGED.findall(ends)) > max(2, ends.count("\n") / 3)
+    """Whether it has a traceback, or many lines with times or levels."""
+    sample = text[:_SAMPLE]
+    return f"\n{_TRACEBACK}" in f"\n{text}" or len(_LOGGED.findall(sample)) > max(2, sample.count("\n") / 3)
 
 
 def reduce_log(text: str, tokens: int, question: str) -> str:
@@ -64,8 +69,9 @@ def reduce_log(text: str, tokens: int, question: str) -> str:
     shapes = [_VARIABLE.sub("0", line[:_LONGEST]) for line in lines]
     totals, failures, errors = _findings(lines)
     severe = [index for index in errors if _SEVERE.search(lines[index][:_LONGEST])]
-    # The last error is often what ended the program, and the first is often the cause.
-    severe = _unrepeated(severe[-1:] * (not failures) + severe, shapes)
+    count = len(severe)
+    crashed = not failures and _TRACEBACK in text  # then the last error is what ended the program
+    severe = _unrepeated(severe[-1:] * crashed + severe, shapes)
     bad = [index for index in totals if _BAD_TOTAL.search(lines[index][:_LONGEST])]
 
     excerpt.take_each(reversed(bad or totals[-1:]), 0.6 if small else 0.15)
@@ -74,13 +80,13 @@ def reduce_log(text: str, tokens: int, question: str) -> str:
     quiet = set[int]() if _WARNING.search(question) else _warnings(lines)
     asked = [index for index in matching(lines, question) if index not in quiet]
     errors = [index for index in errors if index not in quiet]
-    excerpt.take_each(asked[:3], 0.5)
+    excerpt.take_each(asked[:3], 0.5, before=2, after=3)
     if not small:
         excerpt.take_each(reversed(totals), 0.1)
         excerpt.take_each(severe, 0.35)
         excerpt.take_each(severe[:3], 0.4, before=4, after=4)
-        if len(errors) > 10:
-            excerpt.note(f"[{len(errors):,} lines mention an error or a failure.]")
+        if count > 10:
+            excerpt.note(f"[{count:,} lines report an error]")
     excerpt.take_each(asked, 0.4)
     excerpt.take_each(_unrepeated(errors, shapes), 0.4, before=not small, after=not small)
     counts = Counter(shapes)

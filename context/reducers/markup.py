@@ -3,8 +3,10 @@
 import re
 from html.parser import HTMLParser
 
-_PAGE = re.compile(r"<!doctype html|<html[\s>]|<body[\s>]", re.IGNORECASE)
+_PAGE = re.compile(r"^[ \t\ufeff]*(?:<\?xml[^<>]*>\s*)?<(?:!doctype html|html[\s>])", re.IGNORECASE | re.M)
+_PART = re.compile(r"^[ \t]*<(?!returncode|output)[A-Za-z]", re.M)
 _TAG = re.compile(r"</(?:a|b|div|em|h\d|li|p|span|strong|td|th|tr|ul)>", re.IGNORECASE)
+_CODE = re.compile(r"^(?:import|from|def|function|export|const|\[lines) |[({`]\s*$|\"\"\"| = ", re.M)
 _UNSEEN = {"script", "style", "svg", "template"}
 _INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "mark", "s", "small", "span", "strong", "u"}
 _PREFIXES = {"title": "\n# ", "li": "\n- ", "td": " | ", "th": " | ", "sup": "^", "sub": "_", "del": "~~"}
@@ -12,15 +14,17 @@ _PREFIXES |= {f"h{level}": f"\n{'#' * level} " for level in range(1, 7)}
 _SUFFIXES = {"td": "", "th": "", "sup": "", "sub": "", "del": "~~"}
 
 
-def is_html(text: str) -> bool:
-    """A page or a part of one. A template is not: it is source."""
+def without_markup(text: str) -> str | None:
+    """None unless it is a page or a part of one. A template, or code that holds a page, is source."""
     sample = text[:6_000]
-    opens = any(line.lstrip().startswith("<") for line in sample.split("\n", 30)[:30])
     tagged = len(_TAG.findall(sample)) >= max(8, sample.count("</") * 0.6)
-    return opens and "{%" not in sample and bool(tagged or _PAGE.search(sample))
+    start = _PAGE.search(sample, 0, 2_000) or (tagged and _PART.search(sample, 0, 300))
+    if not start or "{%" in sample or _CODE.search(before := text[: start.start()]):
+        return None
+    return (page := _text_of(text[len(before) :])) and before + page
 
 
-def text_of_page(html: str) -> str:
+def _text_of(html: str) -> str:
     parser = _Text()
     # Not `close`: it takes quadratic time over unclosed tags. A last tag brings out the text before it.
     parser.feed(html.replace("<![", "<!") + "<p>")

@@ -14,7 +14,7 @@ import regex
 
 from ...core.tokens import text_tokens
 from .cuts import gap
-from .excerpt import BRIEF_BELOW, Excerpt
+from .excerpt import Excerpt
 from .relevance import best, scores
 from .rows import Columns, fields_of
 
@@ -44,7 +44,7 @@ _OPAQUE = re.compile(r"[0-9a-f]{10}|://")
 # Tokens
 _SMALL = 40  # a value that is shown whole or not at all
 _LEAST_SHARE = 20
-_DOCUMENT = 150  # a row so large that a part of each says more than a few whole ones
+_DOCUMENT = 150  # a row so large that a part of it is worth showing
 
 
 def reduce_nested(text: str, tokens: int, question: str, reduce: Reduce) -> str | None:
@@ -134,10 +134,13 @@ class _Shrinker:
         return excerpt.render().removesuffix(", ")
 
     def _all(self, items: Sequence[str], tokens: int, scored: dict[int, float], separator: str = ", ") -> str:
-        """Every item: the small ones whole, and the large ones sharing the rest by how well they match."""
+        """Every item: the small and the telling ones whole, the others in shares by how well they match."""
         top, sizes = max(scored.values(), default=1), list(map(text_tokens, items))
         weights = [1 + len(items) * (scored.get(index, 0) / top) ** 4 for index in range(len(items))]
         floors = [size if size <= _SMALL else _LEAST_SHARE for size in sizes]
+        for index in [*best(scored), *Columns(map(fields_of, items)).unusual()][:5]:
+            if sizes[index] <= min(2 * _DOCUMENT, tokens - sum(floors) - len(items)):
+                floors[index] = sizes[index]
         spare, weight, shown = tokens - sum(floors) - len(items) // 2, sum(weights), list(items)
         for index in sorted(range(len(items)), key=lambda i: (sizes[i] - floors[i]) / weights[i]):
             share = floors[index] + max(0, int(spare * weights[index] / weight))
@@ -150,7 +153,7 @@ class _Shrinker:
         scored, size = scores(rows, self._question), sum(map(text_tokens, rows))
         if size + len(rows) <= tokens:
             return separator.join(rows)
-        if len(rows) == 1 or (size > len(rows) * _DOCUMENT and tokens >= len(rows) * 2 * _SMALL):
+        if len(rows) == 1 or (size > len(rows) * _SMALL and tokens >= len(rows) * _SMALL):
             return self._all(rows, tokens, scored, separator)
         excerpt = Excerpt([row + separator for row in rows], tokens, noun="item")
         columns, asked = Columns(map(fields_of, rows)), best(scored)
@@ -158,8 +161,7 @@ class _Shrinker:
         first = [*asked, *unusual, 0][0]
         if not excerpt.take(first):
             self._take(excerpt, first, excerpt.room // (2 if tokens > 4 * _DOCUMENT else 1))
-        if tokens >= BRIEF_BELOW and (counts := columns.counts(tokens // 8)):
-            excerpt.note(counts)
+        excerpt.note(columns.counts(tokens // 8))
         excerpt.take_each(asked[:3], 0.7)
         excerpt.take_each(unusual, 0.3)
         excerpt.take_each(asked, 0.9)

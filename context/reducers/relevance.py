@@ -5,7 +5,7 @@ Terms are looked for as substrings, so a text needs no tokenizer, dictionary or 
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -19,6 +19,8 @@ _UNSPACED_RUN = regex.compile(rf"[{UNSPACED}\p{{Hangul}}ー]+")
 _COMPOUND = regex.compile(r"\w+(?:[-./@:]\w+)*")
 _PART = regex.compile(r"\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+(?!\p{Ll})|\d+")
 _SEPARATOR = regex.compile(r"[-./@:]")
+_AFFIX = regex.compile(r"(?<=..(?:x|ch|sh))es$|(?<=..[^s])s$|^ال(?=...)")
+_PREFIXED = regex.compile(r"[\p{Arabic}\p{Hebrew}]")  # these join small words to the next
 _COMMON = frozenset(
     regex.findall(
         r"\w+",
@@ -39,41 +41,47 @@ class Term(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def terms_of(question: str) -> tuple[Term, ...]:
+def _terms(question: str) -> frozenset[Term]:
     if len(question) > 2 * _QUESTION_END:
         question = f"{question[:_QUESTION_END]} {question[-_QUESTION_END:]}"
-    found: dict[tuple[str, bool], Term] = {}
-    for term in sorted(_terms(question), key=lambda term: term.weight):
-        found[term.text, term.ends_word] = term
-    return tuple(found.values())
+    return frozenset[Term]().union(*map(_terms_of_word, set(question.split())))
 
 
-def _terms(question: str) -> Iterator[Term]:
-    for run in _UNSPACED_RUN.findall(question):
-        yield from (Term(run[at : at + 2], 0.7, False, False) for at in range(max(1, len(run) - 1)))
-    for compound in _COMPOUND.findall(_UNSPACED_RUN.sub(" ", question)):
-        parts = _PART.findall(compound)
-        for name in dict.fromkeys([compound, *_SEPARATOR.split(compound)]):
-            if len(_PART.findall(name)) > 1:  # an identifier says more than a word
-                yield Term(name.casefold(), 2.5)
-        for word in (part.casefold() for part in parts):
-            weight = (1 if len(parts) == 1 else 0.5) * (1 if len(word) > 2 else 0.4)
-            if word in _COMMON or (len(word) < 2 and not word.isdigit()):
-                continue
-            if word.isdigit() or len(word) < 4:
-                yield Term(word, weight)
-            else:  # the stem finds "refunded" for "refunds", and "цены" for "цена"
-                stem = word[: max(4 if word.isascii() else 3, len(word) - 2 - (len(word) > 7))]
-                yield from (Term(word, weight * 0.4), Term(stem, weight * 0.6, ends_word=False))
+@lru_cache(maxsize=4_096)
+def _terms_of_word(written: str) -> frozenset[Term]:
+    found: set[Term] = set()
+    for run in _UNSPACED_RUN.findall(written):
+        found.update(Term(run[at : at + 2], 0.7, False, False) for at in range(max(1, len(run) - 1)))
+    for compound in _COMPOUND.findall(_UNSPACED_RUN.sub(" ", written)):
+        # A whole identifier says more than its words.
+        names = [compound, *_SEPARATOR.split(compound)]
+        found.update(Term(name.casefold(), 2) for name in names if len(_PART.findall(name)) > 1)
+        for word in _PART.findall(compound):
+            found.update(_forms(word.casefold()))
+    return frozenset(found)
+
+
+def _forms(word: str) -> list[Term]:
+    """The word and its stem, which finds "refunded" for "refunds", and "цены" for "цена"."""
+    if word in _COMMON or (len(word) < 2 and not word.isdigit()):
+        return []
+    if word.isdigit() or len(word) < 3:
+        return [Term(word, 1 if len(word) > 2 else 0.4)]
+    stem = _AFFIX.sub("", word)
+    stem = stem[: max(4 if stem.isascii() else 3, len(stem) - 2 - (len(stem) > 7))]
+    if len(stem) < 4 and stem.isascii():
+        return [Term(form, 1) for form in (stem, f"{stem}s", f"{stem}es")]
+    inside = len(stem) > 5 or bool(_PREFIXED.match(stem))
+    return [Term(word, 0.4), Term(stem, 0.6, starts_word=not inside, ends_word=False)]
 
 
 def hits(passages: Sequence[str], question: str) -> dict[Term, list[int]]:
     """For each term, the passages that hold it."""
-    terms = terms_of(question)
+    terms = _terms(question)
     folded = [passage.casefold() for passage in passages] if terms else []
     text, ends = "\n".join(folded) + "\n", list(accumulate(len(passage) + 1 for passage in folded))
     found: dict[Term, list[int]] = {}
-    for term in terms:
+    for term in sorted(term for term in terms if term.text in text):  # sorted, so that sums repeat exactly
         word, at = term.text, text.find(term.text)
         while at >= 0:
             after = at + len(word)

@@ -34,6 +34,7 @@ _OUTPUT = re.compile(
     r'^(?:Traceback \(|\s*File ".*", line \d|E {3}|FAILED |diff --git |@@ -\d|={5,} |```)', re.M
 )
 _RANGE = re.compile(r"\[lines (\d{1,9})-\d+(?: of \d+)?\]\n")
+_HEADER = re.compile(r"\[lines \d|<returncode>-?[1-9]|error\b|exit code|The file ", re.IGNORECASE)
 _PART_OF_FILE = re.compile(r"start_?line|line_?start|offset|_range|\b(?:sed|tail|awk|grep) ", re.IGNORECASE)
 _SAMPLE = 6_000  # characters
 _LONGEST_PASSAGE = 24  # lines
@@ -73,8 +74,8 @@ def reduce_source(text: str, tokens: int, question: str) -> str:
     placed = first is not None and not numbered and tokens >= BRIEF_BELOW
     where = f", {places[-1]}-{places[-1]}{whose}" if placed else ""
     excerpt = Excerpt(lines, tokens, detail_tokens=text_tokens(where))
-    if _RANGE.match(text):
-        excerpt.take(0, keep=tokens * 0.7)
+    if _HEADER.match(text):
+        excerpt.take(0, keep=tokens * 0.6)
 
     def entry(definition: _Definition, full: bool = False) -> str:
         number = places[definition.at] if placed else split[definition.at][0]

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from .excerpt import BRIEF_BELOW, Excerpt, lines_of
+from .excerpt import Excerpt, lines_of
 from .relevance import matching
 from .rows import Columns, fields_of
 
-_DELIMITERS = [re.compile(pattern) for pattern in (r"\t", r" ?[|│] ?", r",(?! )", r";(?! )", r"  +", r" +")]
+_DELIMITERS = list(map(re.compile, (r"\t", r"[|│]", r",(?! )", r";(?! )", r", ", r"  +", r" +")))
 _QUOTED = re.compile(r'"[^"]*"')
-_NAME = re.compile(r"[^\W\d][^:=.]{0,40}(?:\.\w+)?|[\"#%].{0,40}|")
+_NAME = re.compile(r"[^\W\d][^:=.]{0,40}(?:\.\w+)?|[\"#%\ufeff].{0,40}|\d{4}|")
 _RULE = re.compile(r"[-=+|:─┼├┤ \r\n]+")
-_YAML = re.compile(r"""\s*+(?:-(?: |$)|["']?[\w./-]+["']?:(?: |\s*$)|[\]{}],?\s*$|#)""")
+_KEY = re.compile(r"""\s*+(?:- )?["']?[\w./-]{1,80}(?: \w{1,20}){0,2}["']?:(?: |\s*$)""")
 _TAG = re.compile(r"<([\w:.-]++)[\s>/]")
 _SAMPLE = 6_000  # characters
 _FEWEST_ROWS = 5
@@ -30,16 +30,16 @@ class Table(NamedTuple):
 
 def delimited(text: str) -> Table | None:
     """Lines that have as many cells as a line of names above them."""
-    sample = [line for line in text[:_SAMPLE].split("\n")[:60] if not _RULE.fullmatch(line + " ")]
+    sample = [line for line in text[:100_000].split("\n", 40)[:40] if not _RULE.fullmatch(line + " ")]
+    unquoted = [_QUOTED.sub("_", line).strip(" \r") for line in sample]
     for delimiter in _DELIMITERS:
-        widths = [len(_cells(line, delimiter)) for line in sample]
+        widths = [len(delimiter.findall(line)) for line in unquoted]
         for width, count in Counter(widths).most_common(1):
-            line = sample[first := widths.index(width)]
-            names = _cells(line, delimiter)
-            spaced = delimiter is _DELIMITERS[-1]
-            named = all(map(_NAME.fullmatch, names)) and (line.isupper() or not spaced)
-            if width > 1 and first < 6 and count >= max(_FEWEST_ROWS, len(sample) * 0.6) and named:
-                return _table_under(text, text.find(line + "\n"), names, delimiter)
+            if width and (first := widths.index(width)) < 6 and count >= max(_FEWEST_ROWS, len(sample) * 0.6):
+                names = _cells(header := sample[first], delimiter)
+                named = all(map(_NAME.fullmatch, names)) and not names[0].isdigit()
+                if named and (header.isupper() or delimiter.pattern != " +"):
+                    return _table_under(text, text.find(header + "\n"), names, delimiter)
     return None
 
 
@@ -66,9 +66,14 @@ def _cells(line: str, delimiter: re.Pattern[str]) -> list[str]:
 def indented(text: str) -> Table | None:
     """YAML, or JSON that must stay as it is in its file. The rows are the outermost blocks that repeat."""
     sample = [line for line in text[:_SAMPLE].split("\n") if line.strip()]
-    if sum(bool(_YAML.match(line)) for line in sample) < len(sample) * 0.7 or ":" not in text[:_SAMPLE]:
+    keys = sum(bool(_KEY.match(line)) for line in sample)
+    if (
+        keys < len(sample) * 0.4
+        or keys + sum(line.lstrip()[0] in "-#[]{}" for line in sample) < len(sample) * 0.7
+    ):
         return None
-    if len(starts := [found.start() for found in re.finditer(r"^---\s", text, re.M)]) >= _FEWEST_ROWS:
+    starts = [0, *(found.end() for found in re.finditer(r"\n(?:---+|\r?)\n(?=\S)", text))]
+    if len(starts) >= max(_FEWEST_ROWS, len(text) / 5_000):  # with a rule or a blank line between records
         return Table(list(pairwise([*starts, len(text)])))
     lines = [(at.start(), len(at[1]), at[2]) for at in re.finditer(r"^([ \t]*+)(\S)", text, re.M)]
     depths = sorted({depth for _, depth, _ in lines})[:5]
@@ -129,8 +134,7 @@ def reduce_table(text: str, table: Table, tokens: int, question: str) -> str:
     for index in [*asked, *unusual][:1]:
         excerpt.take_around(*spans[index], question)
     excerpt.take_each([*frame[:10], *reversed(frame)], 0.3)
-    if tokens >= BRIEF_BELOW and (counts := columns.counts(tokens // 8)):
-        excerpt.note(counts)
+    excerpt.note(columns.counts(tokens // 8))
     take(asked[:3], 0.7)
     take(unusual, 0.3)
     take(asked, 0.9)

@@ -2,6 +2,7 @@
 
 import pytest
 from langchain_core.messages import HumanMessage
+from samples import SAMPLES
 from scripted import (
     Scripted,
     call,
@@ -30,6 +31,7 @@ from shorthand import (
 )
 
 from context_sculpting.context import ContextInjector, ContextManager, pin
+from context_sculpting.context.reducers import reduce
 from context_sculpting.graph import SculptError
 
 WINDOW = 16_000
@@ -225,3 +227,17 @@ def test_of_two_long_messages_of_the_user_only_the_longer_is_cut():
     run(graph, task)
     run(graph, filler("more", 9_500))
     assert inner.requests[-1][0].text == task and size_of(inner.requests[-1]) < 16_000
+
+
+def test_a_result_that_cannot_fit_keeps_what_was_asked_for():
+    text, question, answer, _ = SAMPLES["json"]
+    inner = Scripted(call("give"), window=4_000)
+    run(sculptor(inner, tools=[returning(text)], context_manager=managed()), question)
+    assert all(part in inner.requests[-1][-1].text for part in answer)
+
+
+def test_a_write_that_copies_the_gap_of_an_excerpt_is_refused():
+    copied = reduce(SAMPLES["source"].text, 100)
+    inner = Scripted(call("give", what=copied))
+    run(sculptor(inner, tools=[returning("Written.", effects="workspace")]))
+    assert "was not run" in inner.requests[-1][-1].text

@@ -1,5 +1,6 @@
 """The stash and `retrieve_context`."""
 
+import json
 import re
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.memory import InMemoryStore
+from samples import SAMPLES
 from scripted import Scripted, call, events, fetches, filler, references_in, run, sculptor, text_in
 from shorthand import both_ways, managed, results_in, retrieve, returning, warnings
 
@@ -187,3 +189,56 @@ def test_a_store_that_fails_on_reading_is_an_error_for_the_model_until_it_is_bac
     assert get(reference=reference).status == "error"
     store.down = False
     assert get(reference=reference).text == "the text"
+
+
+@stores
+def test_a_query_ranks_the_whole_stash(store):
+    texts = [
+        "Lamps are refunded.",
+        TEXT + "A damaged violin is refunded in nine days.\n" + TEXT,
+        "A violin has four strings.",
+    ]
+    get, _, best, _ = stashed(*texts, store=store())
+    first = get(query="refund for my damaged violin").text.split("\nt")[0]
+    assert first.startswith(best) and "nine days" in first and len(first) < 1_000
+    lines = re.search(r"lines (\d+-\d+)", first)[1]
+    assert "2001: " in get(reference=best, line_range=lines).text
+    assert "Nothing matches" in get(query="trombone").text
+
+
+@pytest.mark.parametrize("kind", ["chinese", "russian", "json", "prose on one line"])
+def test_a_query_searches_one_reference_in_any_script(kind):
+    text, question, answer, _ = SAMPLES[kind]
+    get, reference, other = stashed(text, question)
+    found = get(reference=reference, query=question).text
+    assert all(part in found for part in answer) and other not in found
+
+
+def test_of_equal_passages_the_newest_is_first():
+    get, old, new = stashed("timeout = 300", "timeout = 400")
+    assert re.findall(r"t\d+-\w+", get(query="timeout").text) == [new, old]
+
+
+def test_pages_and_hits_end_between_values_and_pages_lose_nothing():
+    text = json.dumps([{"total": 100_000.57 + n} for n in range(3_000)])
+    get, reference = stashed(text)
+    page, _, more = get(reference=reference).text.rpartition("\n")
+    assert page + get(reference=reference, offset=int(re.search(r"offset=(\d+)", more)[1])).text == text
+    hit = get(reference=reference, pattern="101500").text.partition("): ")[2]
+    assert {len(number) for number in re.findall(r"\d[\d.]*", f"{page} {hit}")} == {9}
+
+
+def test_a_large_store_is_read_in_a_few_pages():
+    class Counting(InMemoryStore):
+        searches = 0
+
+        def search(self, *args, **options):
+            self.searches += 1
+            return super().search(*args, **options)
+
+    get, _ = stashed("a violin", store=(store := Counting()))
+    [namespace] = [name for name in store.list_namespaces() if name[-1] == "stash"]
+    for n in range(5_000):
+        store.put(namespace, f"t1-{n:08x}", {"json": json.dumps({"label": "old", "text": f"parcel {n}"})})
+    store.searches = 0
+    assert get(query="parcel 4999").text.startswith(f"t1-{4999:08x}") and store.searches <= 4

@@ -79,6 +79,13 @@ SAMPLES = {
     "aligned table": Sample(
         rows("{:8}{:14}{:<10}{}", "ID      ITEM          PRICE     STATE\n"), ASK, ROW, ODD
     ),
+    "records": Sample(rows("Parcel id: {}\nItem: {}\nPrice: {}\nState: {}\n"), ASK, ROW, ODD),
+    "html table": Sample(
+        "<table><tr><th>id<th>item<th>price<th>state</tr>" + rows("<tr>" + "<td>{}</td>" * 4 + "</tr>"),
+        ASK,
+        [*ROW, "price"],
+        ODD,
+    ),
     "yaml": Sample(yaml.safe_dump({"parcels": PARCELS, "total": 7}), ASK, ROW, (*ODD, "total: 7")),
     "xml": Sample(
         "<all>" + rows('<p id="{}"><item>{}</item><price>{}</price><state>{}</state></p>') + "</all>",
