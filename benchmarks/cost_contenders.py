@@ -149,4 +149,5 @@ def play(contender: str, recording: Recording, setup: Set) -> Played:
                     say(turn.before)
         except Exception as failure:  # to die of an overflow is a result
             error = f"{type(failure).__name__}: {failure}"[:200]
+        server.meter.outer = setup.outer if server.meter.reviews else None
         return Played(server.meter, time.process_time() - started - server.cpu_seconds, error)

@@ -88,6 +88,7 @@ def replay(
         name, size, meters = players[0].model, players[0].window, [player.meter for player in players]
         baseline = _row(UNMANAGED, name, size, [meter.unmanaged(name) for meter in meters])
         rows += [baseline] * (baseline not in rows) + [_row(policy.name, name, size, meters)]
+        notes += policy.unreviewed({name for recording in recordings for name in recording.tool_names})
         notes += [*policy.notes, *(note for player in players for note in player.notes)]
         notes += map(
             _unpriced, (s["model"] for m in meters for s in m.usage.values() if s["cost_usd"] is None)

@@ -58,7 +58,7 @@ class Meter:
         self.look_ups: list[Spend] = []
         """One for each turn with a miss. They are not in `usage`."""
         self.outer: str | None = None
-        """The reviewer's model, once it has been asked."""
+        """The reviewer's model, if there is one."""
         self._task = recording.task
         self._caches: dict[str, Cache] = {}
 
@@ -85,7 +85,6 @@ class Meter:
             return self._play(model, prompt)
         if role == "outer":
             self.reviews.append(self.turn)
-            self.outer = model
             return self._bill(role, model, prompt, AIMessage(as_json(_PASS | dict.fromkeys(_UNUSED))))
         # It tells nothing, so what is in view is a lower bound. The number keeps it out of the cache.
         calls = sum(spend["calls"] for spend in self.usage.values()) + self.refused

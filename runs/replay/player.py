@@ -1,6 +1,6 @@
 """Plays one recording through the real graph, with a stand-in for every model and tool."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from ...models.caching import cache_rules, mark_positions
 from ...models.model import DEFAULT_WINDOW
 from ...models.prices import Tariff
 from ...models.providers import split_name
+from ...review import Review
 from .meter import Meter, Role
 from .policy import spec_of
 from .recorded import RecordedModel, known_window, recorded_tools
@@ -43,15 +44,19 @@ class Player:
             update={
                 "inner": inner,
                 "outer": settings.outer and self._stand_in(settings.outer),
+                "review": _for_tools(settings.review, recording.tool_names),
                 "context_manager": settings.context_manager and self._manager(settings.context_manager),
                 "system_prompt": recording.system,
                 **_NO_LIMITS,
             }
         )
+        self.meter.outer = settings.outer and split_name(str(spec_of(settings.outer).model))[1]
 
     def play(self) -> None:
         meter, recorded = self.meter, recorded_tools(self.meter.recording)
-        own = assemble(self._settings).tools
+        own = assemble(
+            self._settings.model_copy(update={"review": _for_tools(self._settings.review, ())})
+        ).tools
         harness = assemble(self._settings, [tool for tool in recorded if tool.name not in own])
         # A recorded call gets its recorded result, also where the harness has a tool of that name.
         harness = replace(harness, tools={**harness.tools, **{tool.name: tool for tool in recorded}})
@@ -111,3 +116,10 @@ class Player:
         ]
         summarizer = manager.summarizer and self._stand_in(manager.summarizer)
         return manager.model_copy(update={"strategies": strategies, "summarizer": summarizer})
+
+
+def _for_tools(review: Review, names: Collection[str]) -> Review:
+    """`before` may name only tools that the graph has, and a run need not call them all."""
+    if isinstance(review.before, str | bool):
+        return review
+    return review.model_copy(update={"before": [name for name in review.before if name in names]})

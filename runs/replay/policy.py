@@ -1,6 +1,6 @@
 """Settings as replay takes them: what shapes the context, and nothing that acts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +21,10 @@ _NOT_PLAYED: dict[str, Any] = {
     "checkpointer": None,
     "store": None,
 }
+_NO_EFFECTS = (
+    "a log does not tell which calls are irreversible, so no review before a call is billed. "
+    "List those tools in review.before."
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,16 @@ class Policy:
             settings = settings.model_copy(update={"outer": None})
             unused.append("the human reviewer")
         return cls(str(path), settings, (f"{path}: replay leaves out {', '.join(unused)}.",) * bool(unused))
+
+    def unreviewed(self, tools: Collection[str]) -> list[str]:
+        """A note, if reviews before calls would be missing from the bill."""
+        review = self.settings.review
+        if not self.settings.outer or review.before is False:
+            return []
+        if isinstance(review.before, str):
+            return [f"{self.name}: {_NO_EFFECTS}"] * (review.schedule == "chat")
+        unknown = ", ".join(name for name in review.before if name not in tools)
+        return [f"{self.name}: review.before names {unknown}, which no run has."] * bool(unknown)
 
 
 def spec_of(model: Any) -> ModelSpec:

@@ -55,6 +55,10 @@ class Recording:
     def task(self) -> str:
         return self.turns[0].opening if self.turns else ""
 
+    @property
+    def tool_names(self) -> set[str]:
+        return {tool["function"]["name"] for tool in self.tools}
+
     def _gather(self, messages: Sequence[BaseMessage]) -> None:
         said: list[BaseMessage] = []
         compacted = False

@@ -112,6 +112,20 @@ def test_reviews_and_summaries_are_billed_with_no_key(replay):
     assert summarized["summaries"] > 9 and summarized["finished"] and not found["notes"]
 
 
+def test_reviews_before_calls_are_billed_for_the_tools_that_are_named(replay):
+    runs = [
+        [user("Pay me."), asks("a", "refund"), result("a", "ok"), says("Paid.")],
+        [user("Hi."), says("Hi.")],
+    ]
+    named = "outer: gpt-5.4\nreview: {schedule: chat, before: [refund, refnud]}"
+    found = replay(runs, settings=[named, "outer: gpt-5.4\nreview: chat"])
+    assert [(row["reviews"], row["finished"], row["outer_alone"]) for row in found["rows"][1:]] == [
+        (1, 2, 3.333),
+        (0, 2, 3.333),
+    ]
+    assert "names refnud, which" in found["notes"][0] and "List those tools" in found["notes"][1]
+
+
 def test_the_model_is_the_flags_else_the_settings_else_the_recorded_one(replay):
     run = {"model": "gpt-4o", "messages": reading(1)}
 

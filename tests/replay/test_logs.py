@@ -47,10 +47,12 @@ KINDS = {
     "Gemini CLI": [{"sessionId": "s", "messages": logs.gemini(CHAT)}],
     "Gemini CLI in lines": logs.gemini_lines(logs.gemini(CHAT)),
     "SWE-agent": [logs.swe_agent(CHAT)],
+    "mini-swe-agent": [{"trajectory_format": "mini-swe-agent-1.1", "messages": [*CHAT, {"role": "exit"}]}],
     "ATIF": [logs.atif(logs.atif_steps(CHAT))],
     "Inspect": [{"version": 2, "samples": [{"id": 1, "messages": logs.inspect_messages(CHAT)}]}],
     "LangSmith, newest first": logs.langsmith(CHAT)[::-1],
     "LangSmith, nested": [{"id": "root", "run_type": "chain", "child_runs": logs.langsmith(CHAT)}],
+    "LangSmith's root runs": [{"run_type": "chain", "outputs": {"messages": CHAT}}],
     "printed spans": logs.spans(CHAT)[::-1],
     "OTLP": [logs.otlp(logs.spans(CHAT))],
     "a request a line": [{"messages": CHAT[:n]} for n in (1, 4, 4, 6, 7)],
@@ -190,11 +192,27 @@ def test_conversations_whose_requests_are_mixed_are_told_apart(read):
     assert len(read([{"messages": CHAT}, {"messages": CHAT}])) == 2
 
 
-def test_a_command_in_swe_agents_text_is_a_call(read):
-    reply = says("I look.\n```\nls\n```") | {"thought": "I look.", "action": "ls"}
-    (found,) = read([{"trajectory": [], "history": [user(TASK), reply, user("orders.csv"), says(ANSWER)]}])
+@pytest.mark.parametrize("mini", [False, True])
+def test_a_command_in_swe_agents_text_is_a_call(read, mini):
+    reply = says("I look.\n```bash\nls\n```") | ({} if mini else {"thought": "I look.", "action": "ls"})
+    said = [user(TASK), reply, user("orders.csv"), says(ANSWER)]
+    full = {"trajectory": [], "history": said}
+    (found,) = read([{"trajectory_format": "mini-swe-agent-1", "messages": said} if mini else full])
     assert [m.type for m in found.turns[0].messages] == ["human", "ai", "tool"]
     assert found.turns[0].reply.tool_calls[0]["args"] == {"command": "ls"}
+
+
+def test_a_chat_that_gemini_cli_saved(read):
+    call, response = {"name": "ls", "args": {}}, {"name": "ls", "response": {"output": "orders.csv"}}
+    chat = [
+        {"role": "user", "parts": [{"text": TASK}]},
+        {"role": "model", "parts": [{"text": "Hm.", "thought": True}, {"functionCall": call}]},
+        {"role": "user", "parts": [{"functionResponse": response}]},
+        {"role": "model", "parts": [{"text": ANSWER}]},
+    ]
+    for saved in (chat, {"history": chat}):
+        (found,) = read([saved])
+        assert [m.text for turn in found.turns for m in turn.messages] == [TASK, "", "orders.csv", ANSWER]
 
 
 def test_codexs_set_up_is_not_the_task_and_a_patch_is_a_call(read):

@@ -17,6 +17,8 @@ def fits(item: Any) -> bool:
     match item:
         case {"sessionId": _, "projectHash": _} | {"role": "model", "parts": list()}:
             return True
+        case {"history": [{"role": _, "parts": list()}, *_]}:
+            return True
         case {"sessionId": _, "messages": list(records)}:
             return any(isinstance(record, dict) and record.get("type") == "gemini" for record in records)
         case _:
@@ -61,7 +63,7 @@ def read(items: Items) -> list[Transcript]:
 def _apply(session: _Session, line: Json, place: str) -> None:
     known = session.context
     match line:
-        case {"messages": list(records)} | {"$set": {"messages": list(records)}}:
+        case {"messages": list(records)} | {"history": list(records)} | {"$set": {"messages": list(records)}}:
             session.replace({r.get("id") or f"{place}.{n}": r for n, r in enumerate(records)})
         case {"$rewindTo": key}:
             keys = list(known)

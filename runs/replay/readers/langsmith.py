@@ -1,4 +1,7 @@
-"""Runs exported from LangSmith, flat or with `child_runs`. Those of type `llm` are the requests."""
+"""Runs exported from LangSmith, flat or with `child_runs`. Those of type `llm` are the requests.
+
+An export of root runs has none of those, but a graph's output holds its messages.
+"""
 
 import json
 from collections.abc import Iterator
@@ -8,7 +11,7 @@ from ....core.errors import SettingsError
 from ..formats import Json, shallow
 from .chains import Request
 from .requests import RequestReader, body_of
-from .spans import Span, runs_in
+from .spans import Span, runs_in, start_key
 from .transcript import Items, Transcript, at
 
 
@@ -25,24 +28,29 @@ def read(items: Items) -> list[Transcript]:
     for place, item in items:
         with at(place):
             found += [(place, run) for top in item.get("runs") or [item] for run in _with_children(top)]
-    found.sort(key=lambda pair: str(pair[1].get("start_time") or pair[1].get("dotted_order") or ""))
+    found.sort(key=lambda pair: start_key(pair[1].get("start_time") or pair[1].get("dotted_order")))
+    has_calls = any(run.get("run_type") == "llm" for _, run in found)
     reader, spans = RequestReader(), list[Span]()
     for place, run in found:
         with at(place):
             metadata = _parsed(run.get("extra")).get("metadata") or {}
-            helps = (
-                metadata.get("sculpt_role", "inner") != "inner"
-                or metadata.get("lc_source") == "summarization"
-            )
-            request = _request(reader, run, metadata) if run["run_type"] == "llm" else None
-            aside = run["run_type"] == "tool" or helps
-            spans.append(Span(str(run.get("id")), str(run.get("parent_run_id") or ""), aside, request))
+            parent, request = str(run.get("parent_run_id") or ""), None
+            if run["run_type"] == "llm":
+                request = _request(reader, run, metadata)
+            elif not has_calls and not parent and (state := body_of(_parsed(run.get("outputs")))):
+                request = reader.read(state | {"id": metadata.get("thread_id") or run.get("id")}, None)
+            aside = run["run_type"] == "tool" or _is_helper(metadata)
+            spans.append(Span(str(run.get("id") or run.get("run_id")), parent, aside, request))
     if not any(span.request for span in spans):
         raise SettingsError(
-            "these LangSmith runs hold no model's request. Export the runs of type llm too, with their "
-            "inputs and outputs."
+            "these LangSmith runs hold no messages. Export the runs of type llm too, with their inputs and "
+            "outputs."
         )
     return runs_in(spans)
+
+
+def _is_helper(metadata: Json) -> bool:
+    return metadata.get("sculpt_role", "inner") != "inner" or metadata.get("lc_source") == "summarization"
 
 
 def _with_children(run: Json) -> Iterator[Json]:

@@ -8,7 +8,7 @@ from ....core.errors import SettingsError
 from ..formats import Json, shallow
 from .chains import Request
 from .messages import messages_in
-from .spans import Span, runs_in
+from .spans import Span, runs_in, start_key
 from .transcript import Items, Transcript, at
 
 _INPUT = "gen_ai.input.messages"
@@ -62,7 +62,7 @@ def _read_span(span: Json) -> tuple[str, bool, Span]:
     name = attributes.get("gen_ai.conversation.id") or first("traceId", "trace_id")
     request = _request(attributes, name) if attributes.get(_INPUT) else None
     ids = first("spanId", "span_id"), first("parentSpanId", "parent_id", "parent_span_id")
-    began = first("startTimeUnixNano", "start_time")
+    began = start_key(first("startTimeUnixNano", "start_time"))
     return began, operation.startswith("invoke_"), Span(*ids, operation == "execute_tool", request)
 
 
@@ -82,6 +82,9 @@ def _request(attributes: Json, name: object) -> Request:
 
 
 def _plain(message: Json) -> Iterator[Json]:
+    if "parts" not in message:  # some instrumentations pass on the provider's own form
+        yield message
+        return
     content, calls = list[Any](), list[Json]()
     for part in message["parts"]:
         match part["type"]:

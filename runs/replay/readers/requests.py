@@ -22,7 +22,7 @@ def read(items: Items) -> list[Transcript]:
         if (body := body_of(line)) is None:
             raise SettingsError(f'{place} holds no messages. Expected a list, or an object with "messages".')
         with at(place):
-            requests.append(reader.read(body, line.get("response") or line))
+            requests.append(reader.read(body, line.get("response") or {"output": line.get("output")}))
     return chained(requests)
 
 
@@ -64,6 +64,8 @@ def _reply_in(response: Any) -> list[Any]:
         case {"choices": [{"message": message}, *_]}:
             return [message]
         case {"generations": [[{"message": message}, *_], *_] | [{"message": message}, *_]}:  # LangChain's
+            return [message]
+        case {"messages": [*_, message]}:
             return [message]
         case {"output": list(items)}:
             return list(filter(messages.fits, items))

@@ -15,6 +15,11 @@ class Span(NamedTuple):
     request: Request | None
 
 
+def start_key(time: object) -> str:
+    """Sorts ISO times, and also counts since the epoch."""
+    return text.zfill(20) if (text := str(time or "")).isdigit() else text
+
+
 def runs_in(spans: Sequence[Span]) -> list[Transcript]:
     """The spans are in the order in which they began."""
     by_id = {span.id: span for span in spans}

@@ -22,20 +22,20 @@ def read(items: Items) -> Iterator[Transcript]:
             for attempt in document.get("attempts") or [document]:
                 history = attempt["history"]
                 own = [message for message in history if message.get("agent") == history[0].get("agent")]
-                run = read_list(_as_calls(own))
+                run = read_list(with_calls(own))
                 run.left_out["sub-agents' messages"] += len(history) - len(own)
                 yield run
 
 
-def _as_calls(history: list[Json]) -> Iterator[Json]:
+def with_calls(history: list[Json]) -> Iterator[Json]:
     """Without function calling, a command is in the reply's text and its output is in the user's role."""
     commanded = False
     for message in history:
-        if message["role"] == "tool" or (commanded and message["role"] == "user"):
-            yield message | {"role": "tool", "tool_call_id": (message.get("tool_call_ids") or [None])[0]}
+        if (ids := message.get("tool_call_ids")) or (commanded and message.get("role") == "user"):
+            yield message | {"role": "tool", "tool_call_id": ids[0] if ids else None}
             commanded = False
-        elif commanded := bool(message.get("action") and not message.get("tool_calls")):
+        elif commanded := bool("role" in message and message.get("action") and not message.get("tool_calls")):
             call = {"name": "bash", "arguments": {"command": message["action"]}}
-            yield message | {"content": message.get("thought"), "tool_calls": [call]}
+            yield message | {"content": message.get("thought", message.get("content")), "tool_calls": [call]}
         else:
             yield message
