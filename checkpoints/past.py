@@ -1,10 +1,12 @@
 """Reads the context of an earlier turn from LangGraph's checkpointer, from inside a running step."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph.channels import BaseChannel
 from langgraph.graph import START, StateGraph
 from langgraph.pregel import Pregel
 from typing_extensions import TypedDict
@@ -14,7 +16,7 @@ from ..core.io import either, sleep
 from ..core.state import Messages
 from ..core.thread import Thread
 
-_WAITS = (0.01, 0.05, 0.2, 0.5, 1, 1, 2)
+WAITS = (0.01, 0.05, 0.2, 0.5, 1, 1, 2)
 
 
 class _Contexts(TypedDict):
@@ -22,13 +24,17 @@ class _Contexts(TypedDict):
     sculpt_messages: Messages
 
 
-@cache
-def _reader() -> Pregel[Any, Any, Any, Any]:
+def _reader(schema: Any) -> Pregel[Any, Any, Any, Any]:
     """A graph that is never run. Only a graph can put a delta channel together from its writes."""
 
-    def idle(state: _Contexts) -> None: ...
+    def idle(state: object) -> None: ...
 
-    return StateGraph(_Contexts).add_node(idle).add_edge(START, "idle").compile()
+    return StateGraph(schema).add_node(idle).add_edge(START, "idle").compile()
+
+
+@cache
+def _context_reader() -> Pregel[Any, Any, Any, Any]:
+    return _reader(_Contexts)
 
 
 def current_checkpoint(thread: Thread) -> str | None:
@@ -37,14 +43,27 @@ def current_checkpoint(thread: Thread) -> str | None:
     return info.checkpoint_id if saves_each_step(thread.config) and info and thread.id is not None else None
 
 
+def at_checkpoint(thread: Thread, checkpoint: str | None) -> RunnableConfig:
+    """None stands for the latest."""
+    where = {"checkpoint_ns": graph_namespace(thread.config), "checkpoint_id": checkpoint}
+    return {"configurable": thread.config.get("configurable", {}) | where | {"thread_id": thread.id}}
+
+
 async def context_at(thread: Thread, checkpoint: str) -> list[BaseMessage] | None:
     """None if there is no such checkpoint. One that is still being saved is waited for."""
-    configurable = thread.config.get("configurable", {})
-    where = {"checkpoint_ns": graph_namespace(thread.config), "checkpoint_id": checkpoint}
-    at: RunnableConfig = {"configurable": configurable | where}
-    for wait in _WAITS:
-        state = await either(_reader().get_state, _reader().aget_state, at)
+    reader = _context_reader()
+    for wait in WAITS:
+        state = await either(reader.get_state, reader.aget_state, at_checkpoint(thread, checkpoint))
         if state.created_at and (messages := state.values.get(f"{thread.host.prefix}messages")):
             return messages
         await sleep(wait)
     return None
+
+
+async def state_at(
+    thread: Thread, checkpoint: str, channels: Mapping[str, BaseChannel[Any, Any, Any]]
+) -> dict[str, Any]:
+    """What these keys held, if they were set."""
+    make: Any = TypedDict
+    reader = _reader(make("Past", {key: Annotated[Any, channel.copy()] for key, channel in channels.items()}))
+    return (await either(reader.get_state, reader.aget_state, at_checkpoint(thread, checkpoint))).values

@@ -1,6 +1,7 @@
 """The parts that every step works with. The graph and the middleware each put one together."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -9,9 +10,11 @@ from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
 from ..checkpoints import SnapshotError
+from ..checkpoints.files.scan import in_short
 from ..context import ContextInjector, ContextManager, Draft
 from ..context.sizes import Frame, Gauge
 from ..core.io import off_loop
+from ..core.messages import note
 from ..core.state import Effects
 from ..core.thread import GRAPH, NO_LIMITS, Host, Limits, Thread
 from ..review import Review
@@ -56,15 +59,32 @@ class Harness:
         return effects if effects in get_args(Effects) else "unknown"
 
     async def snapshot(self, thread: Thread, by_agent: bool) -> None:
-        """Changes since the last snapshot are the agent's, or else someone's that a rollback must spare."""
-        if workspace := self.workspace:
-            try:
-                thread.ledger.record_snapshot(
-                    await off_loop(lambda: workspace.snapshots(thread).take(by_agent))
-                )
-            except SnapshotError as error:
-                thread.ledger.record_snapshot(None)
-                thread.warn("snapshots", f"There will be no rollback to this turn. {error}")
+        """`by_agent` after the tools have run, and not when an invocation begins."""
+        if not (workspace := self.workspace):
+            return
+
+        def save(known: str | None) -> tuple[str, list[str]]:
+            snapshots = workspace.snapshots(thread)
+            if by_agent:
+                return snapshots.after_work(), []
+            now = snapshots.take(by_agent=False)
+            with suppress(SnapshotError):  # the thread may have begun on another machine
+                return now, snapshots.restored_between(known, now) if known and known != now else []
+            return now, []
+
+        try:
+            now, undone = await off_loop(save, thread.ledger.files)
+        except SnapshotError as error:
+            now, undone = None, []
+            thread.warn("snapshots", f"There will be no rollback to this turn. {error}")
+        if undone and thread.state.get("steer"):
+            return  # it may finish that rollback. If not, the next message finds the same
+        thread.ledger.record_snapshot(now)
+        if undone:  # by a rollback that failed or was killed before it reached the context
+            names = "\n".join(sorted(in_short(set(undone))))
+            thread.warn("snapshots", f"A rollback changed these files, and not the context:\n{names}")
+            text = f"These files went back to an earlier state, and differ from what you saw above:\n{names}"
+            thread.messages.append(note("notice", text, thread.ledger.turn + 1))
 
 
 Step = Callable[[Thread, Harness], Awaitable[str]]

@@ -61,7 +61,7 @@ async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: boo
     files = Restored([], [])
     if workspace and snapshot:
         files = await off_loop(lambda: workspace.snapshots(thread).restore(snapshot, force))
-        await harness.snapshot(thread, by_agent=False)
+        await harness.snapshot(thread, by_agent=True)
         if files.left and "forced_files" not in point:
             thread.turns[str(target)] = {**point, "forced_files": snapshot}
 

@@ -24,6 +24,7 @@ from .gate import hand_down, refusal_of
 from .harness import Harness
 from .journal import Journal
 from .order import note_ended, wait_for_earlier_edits
+from .working import at_work
 
 Result = ToolMessage | Command[Any]
 Execute = Callable[[ToolCallRequest], Any]
@@ -45,7 +46,8 @@ async def run_call(
         await wait_for_earlier_edits(thread, harness, call)
         await journal.started()
         try:
-            result = _changed(await _outcome(thread, harness, request, execute), _storable)
+            async with at_work(thread, harness, call["name"]):
+                result = _changed(await _outcome(thread, harness, request, execute), _storable)
         except Exception:
             await journal.forget()  # after an interrupt, the tool is meant to run again
             raise

@@ -86,11 +86,11 @@ class Workspace:
         return Snapshots(folder, (caller_in(config).home or home) / "snapshots")
 
     @contextmanager
-    def _open(self, config: RunnableConfig, writing: bool = False) -> Generator[Path]:
+    def _open(self, config: RunnableConfig, writing: bool = False, own_text: bool = True) -> Generator[Path]:
         """The calling thread's folder. Failures inside become results that the model can act on."""
         try:
             snapshots = self._snapshots(config)
-            with snapshots.agent_at_work() if writing else nullcontext():
+            with snapshots.agent_at_work(own_text) if writing else nullcontext():
                 yield snapshots.workspace
         except (SculptError, OSError, ValueError, ToolException) as error:
             raise ToolException(storable(str(error))) from error
@@ -100,7 +100,7 @@ class Workspace:
             seconds = min(timeout, _MAX_SECONDS) if timeout and timeout > 0 else _DEFAULT_SECONDS
             if (thread := calling_thread.get(None)) and (left := thread.left().seconds) is not None:
                 seconds = min(seconds, max(1, round(left)))
-            with self._open(config, writing=True) as root:
+            with self._open(config, writing=True, own_text=False) as root:
                 done = run_command(command, root, self.sandbox, seconds, stop)
             if done.exit_code == 0:
                 return done.output or "[no output]"
@@ -128,23 +128,36 @@ class Workspace:
 
     def _file_tools(self) -> list[BaseTool]:
         def read_file(
-            path: str, start_line: int | _Null = None, end_line: int | _Null = None, *, config: RunnableConfig
+            path: str,
+            start_line: int | _Null = None,
+            end_line: int | _Null = None,
+            encoding: str | _Null = None,
+            *,
+            config: RunnableConfig,
         ) -> str:
             """Read a text file, or a range of its lines (from 1, inclusive)."""
             with self._open(config) as root:
-                return storable(files.read(root, path, start_line, end_line))
+                return storable(files.read(root, path, start_line, end_line, encoding))
 
-        def write_file(path: str, content: str, *, config: RunnableConfig) -> str:
+        def write_file(
+            path: str, content: str, encoding: str | _Null = None, *, config: RunnableConfig
+        ) -> str:
             """Create or overwrite a file."""
             with self._open(config, writing=True) as root:
-                return storable(files.write(root, path, content))
+                return storable(files.write(root, path, content, encoding))
 
         def edit_file(
-            path: str, old: str, new: str, replace_all: bool | _Null = False, *, config: RunnableConfig
+            path: str,
+            old: str,
+            new: str,
+            replace_all: bool | _Null = False,
+            encoding: str | _Null = None,
+            *,
+            config: RunnableConfig,
         ) -> str:
             """Replace exact text in a file. old must occur once, unless replace_all."""
             with self._open(config, writing=True) as root:
-                return storable(files.edit(root, path, old, new, bool(replace_all)))
+                return storable(files.edit(root, path, old, new, bool(replace_all), encoding))
 
         def list_files(path: str | _Null = ".", glob: str | _Null = None, *, config: RunnableConfig) -> str:
             """List files recursively, except ignored ones."""

@@ -11,13 +11,13 @@ from .shadow import Shadow, join
 
 DRAFT_SUFFIX = ".sculpt-draft"
 """Ends the name of a file that is about to replace another."""
-_INSTALLED = (".venv", "node_modules")
+INSTALLED = (".venv", "node_modules")
 _SCRATCH = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox")
-CACHES = (*_INSTALLED, *_SCRATCH, ".langgraph_api")
+CACHES = (*INSTALLED, *_SCRATCH, ".langgraph_api")
 """Folders that no snapshot holds."""
 _ENV_TEMPLATES = (".env.example", ".env.sample", ".env.template")
 _MANY = 20
-_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 def is_env_file(name: str) -> bool:
@@ -31,10 +31,15 @@ def is_open_database(path: str) -> bool:
     return os.path.lexists(f"{database}-shm") and os.path.lexists(f"{database}-wal")
 
 
+def own_folders(shadow: Shadow) -> tuple[str, ...]:
+    """Those of ours that lie in the workspace, each with a slash at its end."""
+    ours = [path for path in (shadow.store, *private_folders()) if shadow.workspace in path.parents]
+    return tuple(f"{path.relative_to(shadow.workspace)}/" for path in ours)
+
+
 def survey(shadow: Shadow) -> tuple[list[str], list[str]]:
     """Files that differ from the last snapshot, and new ones that are not ignored."""
-    ours = [path for path in (shadow.store, *private_folders()) if shadow.workspace in path.parents]
-    folders = tuple(f"{path.relative_to(shadow.workspace)}/" for path in ours)
+    folders = own_folders(shadow)
     patterns = [*CACHES, f"*{DRAFT_SUFFIX}", *("/" + re.sub(r"([\\*?\[])", r"\\\1", f) for f in folders)]
     if shadow.read("info/exclude") != (text := "\n".join(patterns)):
         shadow.write("info/exclude", text)
@@ -52,7 +57,7 @@ def _new_with_nested(shadow: Shadow, found: list[str]) -> list[str]:
     """git enters a nested repository only if the index has a file there, so each is lent one."""
     lent: set[str] = set()
     while nested := {path + DRAFT_SUFFIX for path in found if path.endswith("/")} - lent:
-        entries = join(f"100644 {_EMPTY_BLOB}\t{path}" for path in nested)
+        entries = join(f"100644 {EMPTY_BLOB}\t{path}" for path in nested)
         shadow.git("update-index", "-z", "--index-info", stdin=entries)
         lent |= nested
         found = shadow.paths("ls-files", "--others", "-z", "--exclude-standard")
@@ -60,22 +65,20 @@ def _new_with_nested(shadow: Shadow, found: list[str]) -> list[str]:
     return [path for path in found if not path.endswith("/")]
 
 
-def ignored(shadow: Shadow) -> list[str]:
-    """The files, and whole folders, that the workspace's rules keep out of snapshots."""
-    found = shadow.paths("ls-files", "--others", "--ignored", "--directory", "-z", "--exclude-standard")
-    trivial = set(CACHES) - set(_INSTALLED)
-    return [path for path in found if Path(path).name not in trivial and not path.endswith(DRAFT_SUFFIX)]
-
-
 def unsaved_since(shadow: Shadow, time: int) -> set[str]:
-    """Files that no snapshot holds and that changed since. A folder stands for many of them."""
+    """Files that no snapshot holds and that changed since."""
     found = shadow.paths("ls-files", "--others", "-z", f"--exclude-from={shadow.store}/info/exclude")
-    changed = [path for path in found if changed_at(shadow.workspace, path) >= time]
-    counts = Counter(path.split("/")[0] for path in changed)
-    installed = [path for path in ignored(shadow) if Path(path).name in _INSTALLED]
-    return {f"{top}/" if counts[top := path.split("/")[0]] > _MANY else path for path in changed} | {
+    ignored = shadow.paths("ls-files", "--others", "--ignored", "--directory", "-z", "--exclude-standard")
+    installed = [path for path in ignored if Path(path).name in INSTALLED]
+    return {path for path in found if changed_at(shadow.workspace, path) >= time} | {
         path for path in installed if _holds_newer(shadow.workspace / path, time)
     }
+
+
+def in_short(paths: set[str]) -> set[str]:
+    """A folder stands for many of its files."""
+    counts = Counter(path.split("/")[0] for path in paths)
+    return {f"{top}/" if counts[top := path.split("/")[0]] > _MANY else path for path in paths}
 
 
 def _holds_newer(folder: Path, time: int) -> bool:

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from ...core.errors import SculptError
 
@@ -13,6 +14,13 @@ from ...core.errors import SculptError
 class SnapshotError(SculptError):
     """Files could not be saved or restored."""
 
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+Files = dict[str, Entry]
 
 _LAYOUT = {
     "config": "[core]\nrepositoryformatversion = 0\nbare = false\nfilemode = true\nsymlinks = true\n"
@@ -73,21 +81,27 @@ class Shadow:
     def delete(self, name: str) -> None:
         (self.store / name).unlink(missing_ok=True)
 
-    def files(self, tree: str) -> dict[str, tuple[str, str]]:
-        """The mode and blob of each path."""
-        rows = (row.split("\t", 1) for row in self.paths("ls-tree", "-r", "-z", tree))
-        return {path: (about[:6], about.split()[2]) for about, path in rows}
+    def head(self) -> str:
+        """The latest snapshot, if there is one."""
+        return "" if (text := self.read("HEAD")).startswith("ref:") else text.strip()
 
-    def blobs(self, names: list[str]) -> Generator[bytes]:
+    def files(self, tree: str) -> Files:
+        rows = (row.split("\t", 1) for row in self.paths("ls-tree", "-r", "-z", tree))
+        return {path: Entry(about[:6], about.split()[2]) for about, path in rows}
+
+    def folders(self, tree: str) -> list[str]:
+        return self.paths("ls-tree", "-r", "-d", "-z", "--name-only", tree)
+
+    def blobs(self, names: list[str]) -> Generator[bytes | None]:
+        """None for one that a damaged store has lost."""
         for start in range(0, len(names), 50):  # bounds memory
             batch = names[start : start + 50]
             data, at = self.git("cat-file", "--batch", stdin="\n".join(batch).encode()), 0
-            for name in batch:
+            for _ in batch:
                 body = data.index(b"\n", at) + 1
-                if not (size := data[at:body].split()[-1]).isdigit():
-                    raise SnapshotError(f"The snapshots in {self.store} are damaged: {name} is missing.")
-                yield data[body : body + int(size)]
-                at = body + int(size) + 1
+                size = data[at:body].split()[-1]
+                yield data[body : body + int(size)] if size.isdigit() else None
+                at = body + int(size) + 1 if size.isdigit() else body
 
 
 @contextmanager

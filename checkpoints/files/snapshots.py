@@ -1,28 +1,25 @@
 """Snapshots of a workspace, which know the agent's changes from anyone else's.
 
-Each is a commit in a shadow repository, with a `_Note` as its message. Small files beside it say what was
+Each is a commit in a shadow repository, with a `Note` as its message. Small files beside it say what was
 under way, so that work cut short by a kill is finished and credited to the right party.
 """
 
-import json
 import os
-import re
 import stat
-import threading
-import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.home import sculpt_home
 from ...core.thread import fingerprint
-from .restore import ignored_in, put_back
-from .scan import changed_at, ignored, sort_out, stage, status, survey, unsaved_since
-from .shadow import Shadow, SnapshotError, open_shadow
-
-_PULSE_SECONDS = 0.1
-_ATTEMPTS = 3
+from .notes import Loss, Note, Step, note_of, steps_between
+from .pulse import Pulse, recorded_work
+from .restore import folders_of, ignored_in, put_back, put_folders_back
+from .saving import save
+from .scan import in_short, status, unsaved_since
+from .shadow import Files, Shadow, SnapshotError, open_shadow
+from .sparing import files_to_leave
 
 
 @dataclass(frozen=True)
@@ -30,23 +27,13 @@ class Restored:
     restored: list[str]
     """Files that were put back or removed."""
     left: list[str]
-    """Files that may still differ: someone else changed them, or no snapshot covers them."""
+    """Files that may still differ: someone else's, not covered, not writable, or perhaps an only copy."""
 
 
 @dataclass(frozen=True)
 class Changes:
     files: list[str]
     patch: bytes
-
-
-@dataclass(frozen=True)
-class _Note:
-    time: int
-    foreign: list[str]
-    """What someone else changed since the snapshot before."""
-    uncovered: list[str]
-    """Files that were too large, unreadable or an open database."""
-    ignored: list[str]
 
 
 def thread_home(thread_id: str | None) -> Path:
@@ -64,62 +51,95 @@ class Snapshots:
             return self._take(shadow, by_agent)
 
     @contextmanager
-    def agent_at_work(self) -> Generator[None]:
-        """Record how long a tool runs, so that after a kill its changes still count as the agent's."""
-        finished = threading.Event()
+    def agent_at_work(self, own_text: bool = False) -> Generator[None]:
+        """What changes meanwhile is the agent's. `own_text` says that it copies from no other file.
 
-        def beat(ahead: float = 2 * _PULSE_SECONDS) -> None:
-            with suppress(OSError):  # with no store, there is no snapshot to go back to
-                (self.store / "pulse").touch()
-                os.utime(self.store / "pulse", (0, time.time() + ahead))
-
-        def keep_beating() -> None:
-            while not finished.wait(_PULSE_SECONDS):
-                beat()
-
-        beat()
-        pulse = threading.Thread(target=keep_beating, daemon=True)
-        pulse.start()
+        The workspace is saved before the first of the tools that run together, and after the last.
+        """
+        pulse = None
+        with suppress(SnapshotError):  # the tool runs anyway, and the next snapshot reports the fault
+            if (self.store / "HEAD").exists():  # else there is no snapshot to go back to
+                with open_shadow(self.workspace, self.store) as shadow:
+                    if not _is_at_work(shadow):
+                        self._take(shadow, by_agent=False)
+                    pulse = Pulse(shadow, "model" if own_text else "command")
         try:
             yield
         finally:
-            finished.set()
-            pulse.join()
-            beat(ahead=0)
+            if pulse:
+                self._end_work(pulse)
+
+    def _end_work(self, pulse: Pulse) -> None:
+        try:
+            with suppress(SnapshotError), open_shadow(self.workspace, self.store) as shadow:
+                pulse.stop()
+                if not _is_at_work(shadow):
+                    shadow.write("settled", self._take(shadow, by_agent=True))
+        finally:
+            pulse.stop()
+
+    def after_work(self) -> str:
+        """The snapshot of what the tools or a restore left. If they were cut short, a new one."""
+        with open_shadow(self.workspace, self.store) as shadow:
+            return shadow.read("settled") or self._take(shadow, by_agent=False)
 
     def restore(self, id: str, force: bool = False) -> Restored:
         """Go back, or forward, to a snapshot. Only `force` overwrites what someone else changed since."""
         with open_shadow(self.workspace, self.store) as shadow:
-            then = _note(shadow, id)
+            then = note_of(shadow, id)
             head = self._take(shadow, by_agent=False)
+            now, steps = note_of(shadow, head), steps_between(shadow, id, head)
             wanted, present = shadow.files(id), shadow.files(head)
-            differing = {path for path, _ in wanted.items() ^ present.items()}
+            lost = {p for p in then.uncovered + then.ignored if not os.path.lexists(self.workspace / p)}
+            if then.folders is None and steps:  # the first format tells only that they are gone
+                steps[-1].note.losses.extend(Loss(path, "gone", 1, 0) for path in lost)
+            spared = files_to_leave(shadow, steps, present, then.time, force)
+            theirs = set[str]() if force else {path for step in steps for path in step.note.foreign}
+            target = {path: entry for path, entry in wanted.items() if path not in theirs} | spared
+            moving = _differing(target, present)
 
             # What a snapshot did not see is not known to be new, and what it did not save is never replaced.
-            uncovered = {*then.uncovered, *_note(shadow, head).uncovered}
-            kept = uncovered | ignored_in(shadow, wanted, [p for p in differing if p not in wanted])
-            kept |= {path for path in differing - present.keys() if _is_file(shadow, path)}
-            if not force:
-                for line in shadow.line("log", "--format=%B", f"{id}..{head}", "--").split("\n"):
-                    kept.update(json.loads(line)["foreign"] if line else ())
-            lost = {
-                path for path in then.uncovered + then.ignored if not os.path.lexists(self.workspace / path)
-            }
-            unsaved = lost | unsaved_since(shadow, then.time)
+            kept = {*then.uncovered, *now.uncovered}
+            kept |= ignored_in(shadow, wanted, [path for path in moving if path not in target])
+            kept |= {path for path in moving - present.keys() if _is_file(shadow, path)}
+            unsaved = _unsaved(shadow, then, steps, lost)
 
             shadow.write("restoring", id)
-            blocked = put_back(shadow, wanted, sorted(differing - kept))
-            self._take(shadow, by_agent=False)
-            restored = differing - kept - set(blocked)
+            moving -= kept
+            if put_back(shadow, target, sorted(moving & spared.keys())):
+                moving &= target.keys()  # any new file may now be the only copy of the one that failed
+            failed = put_back(shadow, target, sorted(moving - spared.keys()))
+            missing = {target[path].blob for path in failed if path in target}
+            renamed = [path for path in moving - target.keys() if present[path].blob in missing]
+            put_back(shadow, present, renamed)
+
+            empty = {folder for folder in then.folders or () if not folder.startswith(tuple(lost))} - theirs
+            new = [folder for folder in now.folders or () if not folder.startswith(tuple(then.ignored))]
+            unwanted = folders_of([*moving, *(new if then.folders is not None else ())])
+            unwanted -= folders_of([*target, *empty, *then.ignored, *(p for p in theirs if p[-1] == "/")])
+            put_folders_back(self.workspace, folders_of(empty), unwanted)
+
+            shadow.write("settled", end := self._take(shadow, by_agent=False))
+            differing = _differing(wanted, shadow.files(end))
+            restored = _differing(wanted, present) - differing
             return Restored(sorted(restored), sorted((differing | unsaved) - restored))
+
+    def restored_between(self, since_id: str, until_id: str) -> list[str]:
+        """The files that differ between two snapshots, and that a restore changed."""
+        with open_shadow(self.workspace, self.store) as shadow:
+            steps = [
+                step for step in steps_between(shadow, since_id, until_id) if step.note.maker == "restore"
+            ]
+            differing = shadow.paths("diff-tree", "-r", "-z", "--name-only", since_id, until_id)
+            return [path for path in differing if any(path in step.changes for step in steps)]
 
     def changes(self, since_id: str) -> Changes:
         """From a snapshot to the workspace as it is now."""
         with open_shadow(self.workspace, self.store) as shadow:
-            then = _note(shadow, since_id)
+            then = note_of(shadow, since_id)
             head = self._take(shadow, by_agent=False)
             # A file that outgrew the cap was not deleted, nor one that shrank below it created.
-            uncovered = {*then.uncovered, *_note(shadow, head).uncovered}
+            uncovered = {*then.uncovered, *note_of(shadow, head).uncovered}
             span = (since_id, head, "--", ".", *(f":(exclude,literal){path}" for path in uncovered))
             files = shadow.paths("diff-tree", "-r", "-z", "--name-only", *span)
             return Changes(files, shadow.git("diff-tree", "-r", "--patch", "--binary", *span))
@@ -127,7 +147,7 @@ class Snapshots:
     def diff(self, since_id: str, until_id: str) -> dict[str, str]:
         """The unified diff of each file that differs, from its first `@@`. Other changes take one line."""
         with open_shadow(self.workspace, self.store) as shadow:
-            uncovered = {*_note(shadow, since_id).uncovered, *_note(shadow, until_id).uncovered}
+            uncovered = {*note_of(shadow, since_id).uncovered, *note_of(shadow, until_id).uncovered}
             paths = shadow.paths("diff-tree", "-r", "-z", "--name-only", since_id, until_id)
             patch = shadow.git("diff-tree", "-r", "--patch", since_id, until_id).decode(errors="replace")
         texts: dict[str, str] = {}  # by header, which comes twice where a file became a link
@@ -140,34 +160,7 @@ class Snapshots:
         }
 
     def _take(self, shadow: Shadow, by_agent: bool) -> str:
-        head = self._scan_patiently(shadow, by_agent)
-        shadow.delete("restoring")
-        shadow.delete("pulse")
-        return head
-
-    def _scan_patiently(self, shadow: Shadow, by_agent: bool) -> str:
-        for _ in range(_ATTEMPTS - 1):
-            with suppress(SnapshotError):  # git gives up on a file that changes while it is read
-                return self._scan(shadow, by_agent)
-        return self._scan(shadow, by_agent)
-
-    def _scan(self, shadow: Shadow, by_agent: bool) -> str:
-        head = _head(shadow)
-        changed, new = survey(shadow)
-        storable, uncovered = sort_out(shadow.workspace, sorted({*changed, *new}), self.max_file_bytes)
-        if changed or storable or not head or json.dumps(uncovered) != shadow.read("uncovered"):
-            for leftover in shadow.store.glob("objects/*/tmp_*"):
-                leftover.unlink()
-            shadow.write("uncovered", "")
-            now = changed_at(shadow.store, "uncovered")  # by the clock that stamps files
-            stage(shadow, storable, set(changed) - set(storable))
-            tree = shadow.line("write-tree")
-            foreign = _foreign(shadow, head, tree) if head and not by_agent else []
-            note = json.dumps(asdict(_Note(now, foreign, uncovered, ignored(shadow))))
-            head = shadow.line("commit-tree", tree, *(["-p", head] if head else []), stdin=note.encode())
-            shadow.write("HEAD", head + "\n")
-            shadow.write("uncovered", json.dumps(uncovered))
-        return head
+        return save(shadow, by_agent, self.max_file_bytes)
 
 
 def _readable(patch: str) -> str:
@@ -180,32 +173,25 @@ def _readable(patch: str) -> str:
     return ", ".join(line for line in about.splitlines() if not line.startswith("index "))
 
 
-def _head(shadow: Shadow) -> str:
-    return "" if (text := shadow.read("HEAD")).startswith("ref:") else text.strip()
+def _is_at_work(shadow: Shadow) -> bool:
+    return bool((work := recorded_work(shadow)) and work.running)
+
+
+def _differing(these: Files, those: Files) -> set[str]:
+    return {path for path, _ in these.items() ^ those.items()}
 
 
 def _is_file(shadow: Shadow, path: str) -> bool:
-    found = status(shadow.workspace, path)
+    try:
+        found = status(shadow.workspace, path)
+    except OSError:  # it may be
+        return True
     return found is not None and not stat.S_ISDIR(found.st_mode)
 
 
-def _foreign(shadow: Shadow, head: str, tree: str) -> list[str]:
-    """The changed paths that neither a restore nor a tool that was cut short accounts for."""
-    paths = shadow.paths("diff-tree", "-r", "-z", "--name-only", head, tree)
-    if target := shadow.read("restoring"):
-        unlike = set(shadow.paths("diff-tree", "-r", "-z", "--name-only", target, tree))
-        paths = [path for path in paths if path in unlike]
-    with suppress(FileNotFoundError):
-        ended = (shadow.store / "pulse").stat().st_mtime_ns
-        paths = [path for path in paths if changed_at(shadow.workspace, path) > ended]
-    return paths
-
-
-def _note(shadow: Shadow, id: str) -> _Note:
-    known = re.fullmatch("[0-9a-f]{40}", id) and shadow.git("cat-file", "commit", id, ok=128)
-    if not known:
-        raise SnapshotError(
-            f"There is no snapshot {id} in {shadow.store}. If the thread began on another machine, "
-            "both must share SCULPT_HOME."
-        )
-    return _Note(**json.loads(known.partition(b"\n\n")[2]))
+def _unsaved(shadow: Shadow, then: Note, steps: list[Step], lost: set[str]) -> set[str]:
+    """What no snapshot holds, and is not as it was. A `lost` folder stands for its files."""
+    folders = tuple(path for path in lost if path.endswith("/"))
+    paths = {loss.path for step in steps for loss in step.note.losses if loss.since <= then.time}
+    paths = {path for path in paths if not path.startswith(folders)}
+    return in_short(lost | paths | unsaved_since(shadow, then.time))
