@@ -1,24 +1,16 @@
 """Reads text files as people save them: any Unicode encoding, any line ends."""
 
-import codecs
 import io
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from dotenv import load_dotenv
 from dotenv.parser import parse_stream
 
+from .encodings import encoding_of
 from .errors import SettingsError
 
 MEGABYTE = 1_000_000
-BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins it
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 def read_text(path: Path | str, limit: int = 100 * MEGABYTE) -> str:
@@ -51,12 +43,12 @@ def read_bytes(path: Path | str, limit: int) -> bytes:
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32 as text, with no byte-order mark and with `\\n` for every line end."""
-    encoding = _encoding(data)
+    encoding = encoding_of(data) or ""
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding if encoding.startswith("utf") else "utf-8")  # these files take no guess
     except UnicodeDecodeError as error:
-        line = _with_newlines(data[: error.start].decode(encoding, "replace")).count("\n") + 1
-        raise SettingsError(f"line {line} is not {encoding.upper()} text. Save the file as UTF-8.") from None
+        line = _with_newlines(data[: error.start].decode()).count("\n") + 1
+        raise SettingsError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
     if "\0" in text:
         raise SettingsError("this is binary data, not text. Save the file as plain text in UTF-8.")
     return _with_newlines(text.lstrip("\ufeff"))
@@ -81,21 +73,6 @@ def load_env(folder: Path) -> None:
             raise SettingsError(f"{path}, line {line}: expected NAME=value, with every quote closed.")
     encodable = os.fsdecode(text.encode())  # the locale may be ASCII
     load_dotenv(stream=io.StringIO(encodable), override=False)
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in BOMS.items():
-        if data.startswith(mark):
-            return encoding.removesuffix("-le").removesuffix("-be")
-    # Unmarked UTF-16 shows in its zero bytes, and the right byte order in the ASCII that it yields.
-    sample, readings = data[:4096], list[tuple[int, int, str]]()
-    for encoding in ("utf-16-le", "utf-16-be") if b"\0" in sample else ():
-        with suppress(UnicodeDecodeError):
-            text = codecs.getincrementaldecoder(encoding)().decode(sample)
-            blanks, plain = text.count("\n") + text.count(" "), sum(map(str.isascii, text))
-            if blanks or plain * 2 > len(text):
-                readings.append((blanks, plain, encoding))
-    return max(readings)[2] if readings else "utf-8"
 
 
 def _with_newlines(text: str) -> str:

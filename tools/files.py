@@ -55,7 +55,7 @@ def _folder_of(root: Path, file: Path, create: bool = False) -> Generator[int]:
         os.close(folder)
 
 
-def load(root: Path, file: Path, name: str) -> Text:
+def load(root: Path, file: Path, name: str, encoding: str | None = None) -> Text:
     if not file.exists():
         siblings = os.listdir(file.parent) if file.parent.is_dir() else []
         similar = difflib.get_close_matches(file.name, [s for s in siblings if not is_env_file(s)])
@@ -74,14 +74,16 @@ def load(root: Path, file: Path, name: str) -> Text:
         descriptor = os.open(file.name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     with open(descriptor, "rb") as stream:
         data = stream.read()
-    if text := decode(data):
+    if text := decode(data, encoding):
         return text
     raise ToolException(f"{name} is binary ({size:,} bytes). Use bash to inspect it.")
 
 
-def read(root: Path, path: str, start_line: int | None, end_line: int | None) -> str:
-    lines = load(root, locate(root, path), path).lines
-    if not lines:
+def read(
+    root: Path, path: str, start_line: int | None, end_line: int | None, encoding: str | None = None
+) -> str:
+    text = load(root, locate(root, path), path, encoding)
+    if not (lines := text.lines):
         return "[empty file]"
     start = max(start_line or 1, 1)
     end = len(lines) if end_line is None or end_line < 0 else min(end_line, len(lines))
@@ -92,10 +94,11 @@ def read(root: Path, path: str, start_line: int | None, end_line: int | None) ->
         body = body[:_MAX_READ_CHARACTERS]
         end = start + body.count("\n")
         body += f"\n[cut in line {end}]"
+    body += text.guess
     return body if (start, end) == (1, len(lines)) else f"[lines {start}-{end} of {len(lines)}]\n{body}"
 
 
-def write(root: Path, path: str, content: str) -> str:
+def write(root: Path, path: str, content: str, encoding: str | None) -> str:
     file = locate(root, path, writing=True)
     if file.is_dir():
         raise ToolException(f"{path} is a folder. Name a file.")
@@ -103,28 +106,31 @@ def write(root: Path, path: str, content: str) -> str:
         old, existed = Text(), file.exists()
         with suppress(ToolException):  # new, or not text
             old = load(root, file, path)
+        if encoding and (chosen := decode(b"", encoding)):
+            bom = chosen.bom or old.bom * (chosen.encoding == old.encoding)
+            old = Text(old.content, chosen.encoding, bom)
         if redact(old.content) != old.content and content.count(REDACTED) > old.content.count(REDACTED):
             raise ToolException(
                 f"{path} holds a key that you see as {REDACTED}, and this would overwrite it. "
                 "Use edit_file on the text around it."
             )
         _replace(root, file, old.encode(old.with_own_line_ends(content)))
-    return f"{'Replaced' if existed else 'Created'} {path}."
+    return f"{'Replaced' if existed else 'Created'} {path}.{old.guess}"
 
 
-def edit(root: Path, path: str, old: str, new: str, replace_all: bool) -> str:
+def edit(root: Path, path: str, old: str, new: str, replace_all: bool, encoding: str | None) -> str:
     if not old:
         raise ToolException("`old` is empty. Give the text to replace, or use write_file.")
     if old == new:
         raise ToolException("`old` and `new` are the same, so there is nothing to change.")
     file = locate(root, path, writing=True)
     with _LOCKS[hash(file) % len(_LOCKS)]:
-        text = load(root, file, path)
+        text = load(root, file, path, encoding)
         # Any line end matches any other, and those outside the match stay as they are.
         pattern = re.compile(r"(?>\r\n|\r|\n)".join(map(re.escape, LINE_END.split(old))))
-        starts = [match.start() for match in pattern.finditer(text.content)]
-        if not starts:
-            raise ToolException(f"`old` is not in {path}. {_nearest(text.lines, old)}")
+        spans = [match.span() for match in pattern.finditer(text.content)]
+        if not (starts := [start for start, _ in spans]):
+            raise ToolException(f"`old` is not in {path}. {_nearest(text.lines, old)}{text.guess}")
         numbers = [str(len(LINE_END.findall(text.content, 0, start)) + 1) for start in starts[:10]]
         where = f"line{'s' * (len(starts) > 1)} {', '.join(numbers)}{', ...' * (len(starts) > 10)}"
         if len(starts) > 1 and not replace_all:
@@ -132,9 +138,8 @@ def edit(root: Path, path: str, old: str, new: str, replace_all: bool) -> str:
                 f"`old` is in {path} {len(starts)} times, at {where}. "
                 "Include more of the text around it, or set replace_all."
             )
-        replacement = text.with_own_line_ends(new)
-        _replace(root, file, text.encode(pattern.sub(lambda _: replacement, text.content)))
-    return f"Edited {path} at {where}."
+        _replace(root, file, text.replace(spans, text.with_own_line_ends(new)))
+    return f"Edited {path} at {where}.{text.guess}"
 
 
 def _nearest(lines: list[str], old: str) -> str:

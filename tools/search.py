@@ -15,12 +15,14 @@ from pathspec import GitIgnoreSpec
 from ..checkpoints import CACHES, DRAFT_SUFFIX, is_env_file
 from ..core.patterns import compile_pattern
 from .files import load, locate
+from .text import Text
 
 SEARCH_SECONDS = 10
 _MAX_FILES = 300
 _MAX_MATCHES = 200
 _MAX_LINE = 300
-_MAX_SKIPPED = 5
+_MAX_NAMED = 5
+_GUESSED = "not valid UTF-8, so the encoding is guessed"
 
 _Rules = list[tuple[str, GitIgnoreSpec]]
 
@@ -39,26 +41,32 @@ def search_files(root: Path, pattern: str, path: str, glob: str | None) -> str:
     compiled, deadline = _compile(pattern), time.monotonic() + SEARCH_SECONDS
     rows: list[str] = []
     skipped: list[str] = []
+    guessed: list[str] = []
     try:
         for name in _files(root, path, glob):
-            if (lines := _lines(root, name)) is None and not (root / name).is_symlink():
+            if (text := _text(root, name)) is None and not (root / name).is_symlink():
                 skipped.append(name)
-            for number, line in enumerate(lines or (), 1):
+            elif text and text.guessed:
+                guessed.append(f"{name} ({text.encoding})")
+            for number, line in enumerate(text.lines if text else (), 1):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
                 if match := compiled.search(line, timeout=left, concurrent=True):
                     if len(rows) == _MAX_MATCHES:
-                        return "\n".join([*rows, "[more matches: narrow the pattern, path or glob]"])
+                        more = "[more matches: narrow the pattern, path or glob]"
+                        return "\n".join([*rows, *_named(_GUESSED, guessed), more])
                     start = max(match.start() - _MAX_LINE // 2, 0) if len(line) > _MAX_LINE else 0
                     rows.append(f"{name}:{number}:{line[start : start + _MAX_LINE]}")
     except TimeoutError:
         note = f"The search stopped after {SEARCH_SECONDS} s. Simplify the pattern or narrow the path."
         raise ToolException("\n".join([*rows, note])) from None
-    found = "\n".join(rows) or "No matches."
-    if not skipped:
-        return found
-    more = f" and {len(skipped) - _MAX_SKIPPED} more" if len(skipped) > _MAX_SKIPPED else ""
-    return f"{found}\n[not searched, as binary or too large: {', '.join(skipped[:_MAX_SKIPPED])}{more}]"
+    notes = [*_named(_GUESSED, guessed), *_named("not searched, as binary or too large", skipped)]
+    return "\n".join([*(rows or ["No matches."]), *notes])
+
+
+def _named(why: str, names: list[str]) -> list[str]:
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return [f"[{why}: {', '.join(names[:_MAX_NAMED])}{more}]"] if names else []
 
 
 def _compile(pattern: str) -> regex.Pattern[str]:
@@ -70,10 +78,10 @@ def _compile(pattern: str) -> regex.Pattern[str]:
         ) from None
 
 
-def _lines(root: Path, name: str) -> list[str] | None:
+def _text(root: Path, name: str) -> Text | None:
     with suppress(ToolException, OSError):  # binary, too large, or a link that leads outside
         file = root / name
-        return load(root, locate(root, name) if file.is_symlink() else file, name).lines
+        return load(root, locate(root, name) if file.is_symlink() else file, name)
     return None
 
 
@@ -105,8 +113,8 @@ def _globs(glob: str) -> GitIgnoreSpec:
 
 
 def _rules(root: Path, prefix: str) -> _Rules:
-    lines = (root / prefix / ".gitignore").is_file() and _lines(root, f"{prefix}.gitignore")
-    return [(prefix, GitIgnoreSpec.from_lines(filter(_is_rule, lines)))] if lines else []
+    text = (root / prefix / ".gitignore").is_file() and _text(root, f"{prefix}.gitignore")
+    return [(prefix, GitIgnoreSpec.from_lines(filter(_is_rule, text.lines)))] if text else []
 
 
 def _is_rule(line: str) -> bool:

@@ -1,18 +1,17 @@
 """Text files as people save them: read in any common encoding, and written back in the same."""
 
+import codecs
 import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 
-from charset_normalizer import from_bytes
 from langchain_core.tools import ToolException
 
-from ..core.files import BOMS
+from ..core.encodings import encoding_of
 
 LINE_END = re.compile(r"\r\n|\r|\n")
-_DECLARED = re.compile(rb"""(?:coding[:=]|charset=)\s*["']?([-\w.]+)""")
-_LEGACY = ["cp1252", "cp1251", "gb18030", "big5", "cp932", "euc_jp", "cp949"]
+_MARK = "\ufeff"
+_STRAY = re.compile("[\udc80-\udcff]")  # how Python carries a byte that is not of the encoding
 
 
 @dataclass(frozen=True)
@@ -21,52 +20,71 @@ class Text:
     """With its line ends as they are in the file."""
     encoding: str = "utf-8"
     bom: bytes = b""
+    data: bytes = b""
+    """The file after its byte order mark."""
+    guessed: bool = False
 
     @property
     def lines(self) -> list[str]:
-        lines = LINE_END.split(self.content)
+        lines = LINE_END.split(self.content if self.content.isascii() else _STRAY.sub("\ufffd", self.content))
         return lines if lines[-1] else lines[:-1]
+
+    @property
+    def guess(self) -> str:
+        """A line to add to a result."""
+        hint = "If the text looks wrong, give `encoding`, such as utf-8 for a file with a few stray bytes."
+        return f"\n[Not valid UTF-8. Its encoding is guessed to be {self.encoding}. {hint}]" * self.guessed
 
     def with_own_line_ends(self, text: str) -> str:
         usual = Counter(LINE_END.findall(self.content)).most_common(1)
         return LINE_END.sub(usual[0][0], text) if usual else text
 
     def encode(self, content: str) -> bytes:
+        return self.bom + self._bytes(content.removeprefix(_MARK) if self.bom else content)
+
+    def replace(self, spans: list[tuple[int, int]], new: str) -> bytes:
+        """The other bytes are copied, since some encodings have two ways to write one character."""
+        kept: list[bytes] = []
+        texts: list[str] = []
+        at = offset = 0
+        for start, end in spans:
+            texts.append(self.content[at:start])
+            kept.append(self.data[offset : (offset := offset + len(self._bytes(texts[-1])))])
+            at, offset = end, offset + len(self._bytes(self.content[start:end]))
+        data = self._bytes(new).join([*kept, self.data[offset:]])
+        if data.decode(self.encoding, "surrogateescape") != new.join([*texts, self.content[at:]]):
+            raise ToolException(f"In {self.encoding}, this edit would change other text too. Use bash.")
+        return self.bom + data
+
+    def _bytes(self, text: str) -> bytes:
         try:
-            return self.bom + (content.removeprefix("\ufeff") if self.bom else content).encode(self.encoding)
+            return text.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             raise ToolException(
-                f"The file is in {self.encoding}, which has no {error.object[error.start]!a}. "
-                "Nothing was written. Use an escape or another character, or convert the file first."
+                f"The file is in {self.encoding}, which has no {error.object[error.start]!a}. Nothing was "
+                f"written. Use an escape or another character, or convert the file first.{self.guess}"
             ) from None
 
 
-def decode(data: bytes) -> Text | None:
-    """None if this is not text. What is decoded encodes back to the same bytes."""
-    for bom, encoding in BOMS.items():
-        if data.startswith(bom) and (text := _exactly(data[len(bom) :], encoding, bom)):
-            return text
-    if b"\0" in data:
-        for zeros, encoding in ((data[1::2], "utf-16-le"), (data[::2], "utf-16-be")):
-            text = _exactly(data, encoding) if zeros.count(0) > len(data) / 4 else None
-            if text and not re.search("[\0-\x08]", text.content):
-                return text
+def decode(data: bytes, given: str | None = None) -> Text | None:
+    """None if this is not text."""
+    if not (encoding := given or encoding_of(data)):
         return None
-    return _exactly(data, "utf-8") or _legacy(data)
+    try:
+        name, bom = _without_mark(codecs.lookup(encoding.strip()).name, data)
+        content = data[len(bom) :].decode(name, "surrogateescape")
+        "".encode(name)  # to decode no bytes checks nothing
+    except LookupError:
+        raise ToolException(f"{encoding} is not an encoding. Give one such as utf-8 or cp1252.") from None
+    except UnicodeError:
+        raise ToolException(f"The file is not in {encoding}. Give another encoding, or none.") from None
+    return Text(content, name, bom, data[len(bom) :], guessed=not (given or name.startswith("utf")))
 
 
-def _legacy(data: bytes) -> Text:
-    candidates = [name.decode() for name in _DECLARED.findall(data[:300])]
-    # Western text has its accents one at a time. Other scripts come in runs, and take statistics.
-    if re.search(rb"[\x80-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}", data):
-        sample = b"\n".join(line for line in data[:200_000].splitlines() if not line.isascii())
-        candidates += [match.encoding for match in from_bytes(sample, cp_isolation=_LEGACY)]
-    found = (text for encoding in (*candidates, "cp1252") if (text := _exactly(data, encoding)))
-    return next(found, None) or Text(data.decode("latin-1"), "latin-1")
-
-
-def _exactly(data: bytes, encoding: str, bom: bytes = b"") -> Text | None:
-    with suppress(UnicodeError, LookupError):
-        if (content := data.decode(encoding)).encode(encoding) == data:
-            return Text(content, encoding, bom)
-    return None
+def _without_mark(name: str, data: bytes) -> tuple[str, bytes]:
+    """A codec that adds no byte order mark of its own, and the mark that the file has or should get."""
+    names = [f"{name}-le", f"{name}-be"] if name in ("utf-16", "utf-32") else [name.removesuffix("-sig")]
+    for plain in names:
+        if plain.startswith("utf") and data.startswith(mark := _MARK.encode(plain)):
+            return plain, mark
+    return names[0], b"" if data else "".encode(name)

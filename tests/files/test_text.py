@@ -31,7 +31,7 @@ def test_text_reads_the_same_however_it_was_saved(lines, encoding, line_end):
     ("data", "message"),
     [
         ("a\r\nb: café".encode("cp1252"), "line 2 is not UTF-8 text. Save the file as UTF-8"),
-        ("a\nb".encode("utf-16")[:-1], "line 2 is not UTF-16 text"),
+        ("a\nb".encode("utf-16")[:-1], "line 1 is not UTF-8 text. Save the file as UTF-8"),
         (bytes(64), "this is binary data"),
         (b"a" * 101, "the file is over the limit"),
     ],

@@ -3,6 +3,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
 from workspaces import call, contents, put
 
 from context_sculpting.tools import search
@@ -78,12 +80,47 @@ def test_edits_keep_encoding_line_ends_and_mode(folder, workspace, encoding, bom
 
     put(folder, {"a": saved(f"{words}\none\ntwo\n")})
     (folder / "a").chmod(0o750)
-    assert call(workspace, "read_file", path="a").content == f"{words}\none\ntwo"
+    text, _, note = call(workspace, "read_file", path="a").content.partition("\n[")
+    assert text == f"{words}\none\ntwo" and ("guessed" in note) != encoding.startswith("utf")
     call(workspace, "edit_file", path="a", old="one\ntwo", new=f"1\n{words}\\1")
     assert contents(folder) == {"a": (saved(f"{words}\n1\n{words}\\1\n"), True)}
     call(workspace, "write_file", path="a", content="all\nnew\n")
     assert (folder / "a").read_bytes() == saved("all\nnew\n")
     assert (folder / "a").stat().st_mode & 0o777 == 0o750
+
+
+def test_a_guess_is_named_and_the_model_can_correct_it(folder, workspace):
+    put(folder, {"a": "café naïve\n".encode() + b"\xff\n"})
+    assert "guessed to be cp125" in call(workspace, "read_file", path="a").content
+    assert "guessed: a (cp125" in call(workspace, "search_files", pattern="café").content
+    assert call(workspace, "read_file", path="a", encoding="UTF8").content == "café naïve\n\ufffd"
+    assert "guessed" in call(workspace, "edit_file", path="a", old="caf", new="Caf").content
+    call(workspace, "edit_file", path="a", old="naïve", new="日本", encoding="utf-8")
+    assert (folder / "a").read_bytes() == "Café 日本\n".encode() + b"\xff\n"
+    for encoding in ("utf-8", "utf-16", "utf-8-sig", "koi8-r"):
+        call(workspace, "write_file", path="a", content="да\n", encoding=encoding)
+        assert (folder / "a").read_bytes() == "да\n".encode(encoding)
+    for wrong in ("klingon", "hex", "utf-32"):
+        assert wrong in refusal(workspace, "read_file", path="a", encoding=wrong)
+
+
+@pytest.mark.parametrize(
+    "text", ["\x1b[31mred\x1b[0m", "a ~{ab~}", "# coding: latin-1\né", "Ã©├─✓$%^&*", "é"]
+)
+def test_valid_utf8_is_never_read_as_anything_else(folder, workspace, text):
+    put(folder, {"a": text})
+    assert call(workspace, "read_file", path="a").content == text
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.binary(max_size=12), st.binary(max_size=12), st.sampled_from([None, "utf-8", "cp932", "big5"]))
+@example(b"\x87\x90", b"\xfa\x4a", "cp932")  # Python would write these two with other bytes
+def test_an_edit_changes_no_byte_outside_its_match(folder, workspace, before, after, encoding):
+    put(folder, {"a": before + b"  <old>  " + after})
+    result = call(workspace, "edit_file", path="a", old="<old>", new="<newer>", encoding=encoding)
+    assert result.status == "success" or not encoding  # without one, it may be taken for binary
+    middle = b"  <newer>  " if result.status == "success" else b"  <old>  "
+    assert (folder / "a").read_bytes() == before + middle + after
 
 
 def test_mixed_line_ends_stay_and_a_link_stays_a_link(folder, workspace):
@@ -101,8 +138,8 @@ def test_a_failed_edit_changes_nothing_and_says_how_to_mend_it(folder, workspace
         return refusal(workspace, "edit_file", path="a", old=old, new=new)
 
     assert "2 times, at lines 4, 5" in edit("x = 1")
-    assert edit("def f():\n    return total").endswith("white space:\ndef f():\n\treturn total")
-    assert edit("return totals").endswith("lines 2-2:\n\treturn total")
+    assert "white space:\ndef f():\n\treturn total\n[" in edit("def f():\n    return total")
+    assert "lines 2-2:\n\treturn total\n[" in edit("return totals")
     assert "read the file again" in edit("something else entirely")
     assert "empty" in edit("")
     assert "cp1252" in edit("total", "合计")
