@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -15,6 +16,7 @@ def isolated(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)  # so that commands find this Python
     monkeypatch.setenv("SCULPT_HOME", str(tmp_path_factory.mktemp("home")))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..checkpoints import is_env_file
 from ..core.home import private_folders
+from .environments import active_environment, program_folders
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys")
 _ISOLATE = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -31,23 +32,31 @@ def bubblewrap_fault(program: str | None) -> str | None:
 
 
 def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) -> list[str]:
-    shown = {*map(Path, _SYSTEM), *_pythons(folder), *readable}
+    shown = {*map(Path, _SYSTEM), *readable}
+    programs, home = program_folders(folder), Path.home().resolve()
+    for path in sorted(programs):  # one mount for a folder and all in it, unless the home lies between
+        above = shown.intersection(path.parents)
+        if not any(place.is_relative_to(home) or not path.is_relative_to(home) for place in above):
+            shown.add(path)
     if network:
         shown.add(Path("/etc/resolv.conf").resolve())  # often a link into /run
     # The workspace shows what is in it. A path there is also one that a command could have made a link.
-    shown = {path for path in shown if not path.is_relative_to(folder) and path.exists()}
+    shown = {path for path in shown if not path.is_relative_to(folder) and os.path.exists(path)}
     mounts = {path: ["--ro-bind", str(path)] for path in shown} | {folder: ["--bind", str(folder)]}
-    if folder in (ours := Path(sys.prefix).resolve()).parents:
-        mounts[ours] = ["--ro-bind", str(ours)]  # what is written there would run outside the sandbox
+    # What is written in an environment that is in use would run outside the sandbox.
+    active = {path.resolve() for path in [active_environment()] if path} - {folder / ".venv"}
+    for used in (Path(sys.prefix).resolve(), *active):
+        if folder in used.parents:
+            mounts[used] = ["--ro-bind", str(used)]
 
     def visible(path: Path) -> bool:
         return any(parent == folder or parent in shown for parent in path.parents)
 
-    for private in (Path.home().resolve(), *private_folders(), _SHIPPED_TASKS):
+    for private in (home, *private_folders(), _SHIPPED_TASKS):
         if private.is_dir() and visible(private):
             mounts.setdefault(private, ["--tmpfs"])
     hidden = {path for path, how in mounts.items() if how == ["--tmpfs"]}
-    beside = [entry for place in {*readable, Path.cwd()} for entry in place.glob(".env*")]
+    beside = [entry for place in {*readable, *programs, Path.cwd()} for entry in place.glob(".env*")]
     for path in (*_guarded(folder, hidden), *beside):
         real = path.resolve() if path.exists() else None
         if real is None or real in readable or real == folder or not visible(real):
@@ -95,20 +104,3 @@ def _listing(folder: str) -> tuple[list[str], list[Path]]:
 @lru_cache(maxsize=50_000)
 def _remembered(folder: str, _changed: float) -> tuple[list[str], list[Path]]:
     return _listing(folder)
-
-
-def _pythons(folder: Path) -> Iterator[Path]:
-    """The installations behind our interpreter and the workspace's virtualenv."""
-    prefixes = {Path(sys.prefix), Path(sys.base_prefix)}
-    for link in (Path(sys.executable), folder / ".venv" / "bin" / "python"):
-        for _ in range(8):
-            # A command can point the link anywhere, so only a real installation is believed.
-            prefix = link.parent.parent
-            if any(prefix.glob("lib/python3*/os.py")) and not prefix.is_relative_to(folder):
-                prefixes.add(prefix)
-            if not link.is_symlink():
-                break
-            link = Path(os.path.normpath(link.parent / link.readlink()))
-    for prefix in prefixes | {prefix.resolve() for prefix in prefixes}:
-        holds_more = (Path.home() / ".local").is_relative_to(prefix)
-        yield from (prefix / "bin", prefix / "lib") if holds_more else (prefix,)

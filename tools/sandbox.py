@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,8 +13,10 @@ from ..core.config.values import Location, Options, word
 from ..core.errors import SettingsError
 from ..core.secrets import redact
 from .bubblewrap import bubblewrap_arguments, bubblewrap_fault
+from .environments import python_variables
 
-_INHERITED = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "JAVA_HOME", "GOROOT")
+_TOOLCHAINS = ("JAVA_HOME", "GOROOT", "CONDA_PREFIX", "PYENV_VERSION")
+_INHERITED = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", *_TOOLCHAINS)
 _INHERITED_OUTSIDE = ("HOME", "TMPDIR", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT")
 _INHERITED_ONLINE = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
@@ -125,14 +126,9 @@ def _chosen(sandbox: Sandbox) -> dict[str, str]:
 def _variables(folder: Path, sandbox: Sandbox) -> dict[str, str]:
     names = _INHERITED + _INHERITED_ONLINE + (() if uses_bubblewrap(sandbox) else _INHERITED_OUTSIDE)
     inherited = {name: value for name in names if (value := os.environ.get(name)) and redact(value) == value}
-    path = [
-        str(folder / ".venv" / "bin"),
-        os.path.dirname(sys.executable),
-        os.environ.get("PATH", os.defpath),
-    ]
     variables = {
         "HOME": "/tmp",
-        "PATH": os.pathsep.join(path),
+        **python_variables(folder),
         "TERM": "dumb",
         "NO_COLOR": "1",
         "GIT_TERMINAL_PROMPT": "0",

@@ -1,6 +1,7 @@
 import asyncio
 import fcntl
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -173,6 +174,49 @@ def test_the_network_is_there_only_if_allowed(folder, network):
         command = f'python -c "import socket; socket.create_connection({server.getsockname()})"'
         done = run_command(command, folder, SandboxOptions(network=network), 60)
     assert (done.exit_code == 0) is network
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("sandbox", ["none", "auto"])
+@pytest.mark.parametrize("how", ["active", "on the path", "linked"])
+def test_the_users_environment_comes_before_ours(folder, tmp_path, monkeypatch, sandbox, how):
+    theirs = tmp_path / "home/envs/theirs"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", theirs], check=True)
+    put(tmp_path, {"home/.local/bin/own": "#!/bin/sh\necho own tool", "home/.local/share/key": "hush"})
+    (tmp_path / "home/.local/bin/own").chmod(0o755)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PATH", f"{tmp_path}/home/.local/bin:{os.defpath}")
+    monkeypatch.delenv("CONDA_PREFIX", raising=False)
+    monkeypatch.delenv("VIRTUAL_ENV")
+    if how == "active":
+        monkeypatch.setenv("VIRTUAL_ENV", str(theirs))
+    elif how == "linked":
+        (folder / ".venv").symlink_to(theirs)
+    else:
+        monkeypatch.setenv("PATH", f"{theirs}/bin:{os.environ['PATH']}")
+
+    def output(command):
+        return run_command(command, folder, sandbox, 60).output.strip()
+
+    assert Path(output("python -c 'import ssl, sys; print(sys.prefix)'")).resolve() == theirs.resolve()
+    assert output("own") == "own tool"
+    assert (os.path.dirname(sys.executable) in output("echo $PATH")) == (how == "on the path")
+    if sandbox == "auto":
+        assert "hush" not in output(f"touch {theirs}/lib/new; cat {tmp_path}/home/.local/share/key")
+        assert not (theirs / "lib/new").exists()
+
+
+@needs_bubblewrap
+def test_our_python_is_the_last_resort(folder, tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/bwrap").symlink_to(shutil.which("bwrap"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.delenv("CONDA_PREFIX", raising=False)
+    monkeypatch.delenv("VIRTUAL_ENV")
+    assert (
+        run_command("python -c 'import sys; print(sys.prefix)'", folder, "auto", 60).output.strip()
+        == sys.prefix
+    )
 
 
 @needs_bubblewrap

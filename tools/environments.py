@@ -1,0 +1,68 @@
+"""The user's programs and Python environment: where a command finds them, and what the sandbox must show."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+_PROGRAM_FOLDERS = ("bin", "sbin", "shims")
+_VIRTUALENV_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
+
+
+def active_environment() -> Path | None:
+    """The virtualenv or conda environment that was active when we were started."""
+    named = (os.environ.get(name, "") for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+    return next((Path(path) for path in named if os.path.isabs(path) and os.path.isdir(f"{path}/bin")), None)
+
+
+def python_variables(folder: Path) -> dict[str, str]:
+    """PATH has the workspace's `.venv`, or else the active environment, and then the user's own PATH.
+
+    Ours is added only where there is neither. Our `pytest` would test the packages installed beside us.
+    """
+    own = folder / ".venv"
+    chosen = own if os.path.isdir(own / "bin") else active_environment()
+    is_virtualenv = bool(chosen and os.path.isfile(chosen / "pyvenv.cfg"))
+    path = [str(own / "bin"), *([f"{chosen}/bin"] if chosen else []), *os.get_exec_path()]
+    path += [] if chosen else [os.path.dirname(sys.executable)]
+    return {"PATH": os.pathsep.join(dict.fromkeys(path))} | (
+        {"VIRTUAL_ENV": str(chosen)} if is_virtualenv else {}
+    )
+
+
+def program_folders(folder: Path) -> set[Path]:
+    """The folders of programs on that PATH, and the installations behind each Python among them."""
+    entries = map(
+        Path, [*python_variables(folder)["PATH"].split(os.pathsep), os.path.dirname(sys.executable)]
+    )
+    found = {Path(sys.prefix), Path(sys.base_prefix), *filter(None, [active_environment()])}
+    for entry in entries:
+        if not entry.is_absolute() or entry.name not in _PROGRAM_FOLDERS:
+            continue
+        found.add(entry)
+        if not entry.is_relative_to(folder) and entry.name == "shims":  # they run the rest of pyenv or asdf
+            found.add(entry.parent)
+        for name in ("python", "python3"):
+            found.update(_installations(entry / name))
+    if (linked := folder / ".venv").is_symlink():
+        found.update(_installations(Path(os.path.realpath(linked), "bin", "python")))
+
+    found = {path for path in found if not path.is_relative_to(folder)}
+    found |= {Path(os.path.realpath(path)) for path in found}
+    holding_more = {path for path in found if (Path.home() / ".local").is_relative_to(path)}
+    return found - holding_more | {path / part for path in holding_more for part in ("bin", "lib")}
+
+
+def _installations(python: Path) -> Iterator[Path]:
+    """A command can point a link in the workspace anywhere, so only a real installation is believed."""
+    for _ in range(8):
+        if not os.path.lexists(python):
+            return
+        prefix = python.parent.parent
+        if any(prefix.glob("lib/python3*/os.py")):
+            yield prefix
+        elif os.path.isfile(prefix / "pyvenv.cfg"):
+            yield from (prefix / part for part in _VIRTUALENV_PARTS)
+        if not python.is_symlink():
+            return
+        python = Path(os.path.normpath(python.parent / python.readlink()))
