@@ -1,7 +1,8 @@
 """Threads in PostgreSQL. This module needs the `postgres` extra."""
 
 import time
-from contextlib import ExitStack, nullcontext
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -14,6 +15,7 @@ from psycopg_pool import ConnectionPool
 from ..core.errors import SettingsError
 from ..core.secrets import REDACTED
 from .database import CONNECTIONS, Database, Saver, Store
+from .reading import WITHOUT_IMPORTS, Opened
 from .urls import passwords_in, without_password
 
 _SETUP_LOCK = int.from_bytes(b"sculpt")
@@ -27,17 +29,12 @@ class _Store(Store, PostgresStore): ...
 
 def open_postgres(url: str) -> tuple[Saver, Store]:
     try:
-        # Nothing is prepared, so that a transaction pooler such as PgBouncer may stand in between.
-        options: dict[str, Any] = {"connect_timeout": 10, **conninfo_to_dict(url)}
-        options |= {"autocommit": True, "prepare_threshold": None, "row_factory": dict_row}
+        options = _options(url)
         with Connection[DictRow].connect(**options) as connection:
             _set_up(connection)
     except Error as error:
-        reason = " ".join(str(error).split())
-        for password in passwords_in(url):
-            reason = reason.replace(password, REDACTED)
         raise SettingsError(
-            f"checkpointer: {without_password(url)} cannot be used: {reason} "
+            f"checkpointer: {without_password(url)} cannot be used: {_reason(error, url)} "
             "(Check the URL, that the server runs, and that the user may create tables.)"
         ) from None
     with ExitStack() as opened:
@@ -51,6 +48,32 @@ def open_postgres(url: str) -> tuple[Saver, Store]:
         saver.lock = store.lock = no_lock
         saver.database = store.database = Database(opened)
     return saver, store
+
+
+@contextmanager
+def reading_postgres(url: str) -> Generator[Opened]:
+    """The right to read the tables is enough."""
+    try:
+        with Connection[DictRow].connect(**_options(url)) as connection:
+            yield PostgresSaver(connection, serde=WITHOUT_IMPORTS), PostgresStore(connection)
+    except Error as error:
+        raise SettingsError(
+            f"{without_password(url)} cannot be read as a database of threads: {_reason(error, url)} "
+            "(Check the URL, and that the server runs.)"
+        ) from None
+
+
+def _options(url: str) -> dict[str, Any]:
+    # Nothing is prepared, so that a transaction pooler such as PgBouncer may stand in between.
+    fixed = {"autocommit": True, "prepare_threshold": None, "row_factory": dict_row}
+    return {"connect_timeout": 10, **conninfo_to_dict(url), **fixed}
+
+
+def _reason(error: Error, url: str) -> str:
+    reason = " ".join(str(error).split())
+    for password in passwords_in(url):
+        reason = reason.replace(password, REDACTED)
+    return reason
 
 
 def _set_up(connection: Connection[DictRow]) -> None:

@@ -1,4 +1,4 @@
-"""Reads every write to a thread's messages, from its checkpointer or from its server."""
+"""Reads every write to a thread, from its checkpointer or from its server."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from ..core.channels import fold_items
 from ..core.errors import SculptError
 from ..core.io import either
 
-Step = TypeVar("Step")
+T = TypeVar("T")
 
 _PAGE = 200
 
@@ -25,12 +25,55 @@ class Past:
     """The latest `ledger` and `turns`."""
 
 
-async def stored_past(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Past:
-    async def alist() -> list[CheckpointTuple]:
-        return [saved async for saved in saver.alist(_whole_thread(at))]
+@dataclass(frozen=True)
+class Step:
+    """One checkpoint."""
 
-    everything = await either(lambda: list(saver.list(_whole_thread(at))), alist)
-    if not (chain := _chain([(_id(s.config), _id(s.parent_config), s) for s in everything], at)):
+    time: str
+    values: Mapping[str, Any]
+    """It has a delta channel only where it took a snapshot of that."""
+    tasks: Sequence[Mapping[str, Any]]
+    """What each task that led to it wrote, by channel."""
+    unfinished: Sequence[Mapping[str, Any]]
+    """The same for the tasks that came of it. For the last step, they did not all end."""
+
+
+async def stored_steps(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> list[Step]:
+    steps: list[Step] = []
+    for saved in await _stored_chain(saver, at):
+        tasks: dict[str, dict[str, Any]] = {}
+        for task, channel, value in saved.pending_writes or ():
+            tasks.setdefault(task, {})[channel] = _unwrapped(value)
+        values = {key: _unwrapped(value) for key, value in saved.checkpoint["channel_values"].items()}
+        led_here = steps[-1].unfinished if steps else []
+        steps.append(Step(saved.checkpoint["ts"], values, led_here, list(tasks.values())))
+    return steps
+
+
+async def namespaces(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> list[str]:
+    """Of a thread's graph and subgraphs: the outermost first, and among those the latest."""
+    everything = await _listed(
+        saver, {"configurable": {"thread_id": at.get("configurable", {})["thread_id"]}}
+    )
+    everything.sort(key=lambda saved: saved.checkpoint["id"], reverse=True)
+    names = dict.fromkeys(saved.config.get("configurable", {})["checkpoint_ns"] for saved in everything)
+    return sorted(names, key=lambda name: name.count("|"))
+
+
+async def _listed(saver: BaseCheckpointSaver[Any], config: RunnableConfig) -> list[CheckpointTuple]:
+    async def alist() -> list[CheckpointTuple]:
+        return [saved async for saved in saver.alist(config)]
+
+    return await either(lambda: list(saver.list(config)), alist)
+
+
+async def _stored_chain(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> list[CheckpointTuple]:
+    everything = await _listed(saver, _whole_thread(at))
+    return _chain([(_id(s.config), _id(s.parent_config), s) for s in everything], at)
+
+
+async def stored_past(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Past:
+    if not (chain := await _stored_chain(saver, at)):
         return Past()
     latest = not _id(at)
     turns = fold_items({}, list(_writes(chain, "turns", latest)))
@@ -79,12 +122,12 @@ def _id(config: RunnableConfig | None) -> str | None:
     return (config or {}).get("configurable", {}).get("checkpoint_id")
 
 
-def _chain(steps: Sequence[tuple[str | None, str | None, Step]], at: RunnableConfig) -> list[Step]:
+def _chain(steps: Sequence[tuple[str | None, str | None, T]], at: RunnableConfig) -> list[T]:
     """From the start to `at`, or to the latest step, without the branches that time travel has left.
 
     The steps come newest first, each with its id and its parent's.
     """
-    chain: list[Step] = []
+    chain: list[T] = []
     wanted = _id(at) or (steps[0][0] if steps else None)
     for own, parent, step in steps:
         if own == wanted:

@@ -55,8 +55,13 @@ def parser() -> ArgumentParser:
     experiment.add_argument("--max-cost-usd", metavar="DOLLARS", help="the cap for all runs together")
     experiment.add_argument("--sandbox", choices=["auto", "none"], help="none gives commands all your rights")
 
-    report = command("report", "Write one HTML page about a run, or about a folder of runs and experiments.")
-    report.add_argument("run", metavar="RUN_OR_FOLDER", type=path, nargs="?", help="default: the --runs-dir")
+    report = command("report", "Write one HTML page about a run, a folder of runs, or a stored thread.")
+    report.add_argument("run", metavar="RUN_FOLDER_OR_DATABASE", nargs="?", help="default: the --runs-dir")
+    report.add_argument(
+        "thread", metavar="THREAD", nargs="?", help="its id, in a SQLite file or postgresql:// URL"
+    )
+    report.add_argument("-o", "--output", type=path, metavar="FILE", help="for a thread: the page to write")
+    report.add_argument("--namespace", metavar="NODE", help="for a thread: which of its subgraphs")
 
     replay = command("replay", "Tell what settings would have cost on recorded runs. It needs no key.")
     replay.add_argument("file", metavar="FILE", type=path, help="transcripts (JSON, JSONL, gzip), or a run")

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..runs.experiment import Figures, Results
-from .live import dollars, row
+from .live import dollars, review_counts, row
 from .terminal import Terminal, printable
 
 _NONE = "-"
@@ -70,7 +70,8 @@ _ROWS: list[tuple[str, Callable[[Figures], str]]] = [
     ("Turns in a run", lambda f: _shown(f["turns_per_run"], "{:.1f}")),
     ("Time of a run", lambda f: _shown(f["seconds_per_run"], "{:.1f} s")),
     ("Peak context", lambda f: _shown(f["peak_context_tokens"], "{:,}")),
-    ("Verdicts", lambda f: _counts(f["verdicts"])),
+    ("Verdicts", lambda f: "\n".join(review_counts(f)) or _NONE),
+    ("Runs not supervised", lambda f: str(f["unsupervised"])),
     (
         "Reviewer's claims",
         lambda f: _counts(

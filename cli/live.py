@@ -7,9 +7,14 @@ from langchain_core.messages import BaseMessage, ToolCall
 from ..core.events import EditEvent, TurnEvent, VerdictEvent
 from ..core.messages import calls_of, text_of
 from ..runs import Entry, Summary
+from ..runs.diffs import call_diff
+from ..runs.experiment import Figures
+from ..runs.reviews import outcome_of
+from .diffs import context_diff, file_diff
 from .terminal import Part, Terminal, one_line
 
 _LISTED = 10
+_ESCALATED = " (escalated to the reviewer's model)"
 _ROLES = ("inner", "outer")
 _MEANINGS = {
     "done": "the agent gave its answer",
@@ -19,6 +24,8 @@ _MEANINGS = {
     "max_turns": "the limit was reached",
     "max_cost": "the limit was reached",
     "max_seconds": "the limit was reached",
+    "blocked": "the reviewer blocked its calls, several times in a row",
+    "unreviewed": "calls did not run, since their review failed",
     "waiting": "for a person's answer",
 }
 
@@ -51,9 +58,9 @@ class Live:
                 last = text_of(messages["result"][0]).strip().split("\n")[-2:]
                 return [[(f"    {one_line(entry['tool'], 40)} failed: {one_line(' '.join(last))}", "dim")]]
             case "verdict" if entry["trigger"] != "steer":
-                return [_verdict(entry)]
+                return _verdict(entry)
             case "compaction" | "rewrite" | "rollback":
-                return _edit(entry)
+                return [*_edit(entry), *context_diff(messages.get("before", ()), messages.get("after", ()))]
             case "warning":
                 return [[("  warning: ", "bold yellow"), one_line(entry["message"], 1000)]]
             case "verification":
@@ -70,21 +77,37 @@ class Live:
         size = f"context {turn['context_tokens']:,} of {turn['window']:,} tokens"
         spent = dollars(self._spent) + " + calls of unknown price" * self._unpriced
         said: list[list[Part]] = [[f"    {one_line(text)}"]] if (text := text_of(reply).strip()) else []
-        calls: list[list[Part]] = [[(f"    > {_call(call)}", "cyan")] for call in calls_of(reply)]
-        return [[(f"turn {turn['turn']}", "bold"), (f"  {size}, spent {spent}", "dim")], *said, *calls]
+        calls = [line for call in calls_of(reply) for line in _call(call)]
+        title = f"turn {turn['turn']}{_ESCALATED * turn.get('escalated', False)}"
+        return [[(title, "bold"), (f"  {size}, spent {spent}", "dim")], *said, *calls]
 
 
-def _call(call: ToolCall) -> str:
-    return one_line(" ".join([call["name"], *(str(value)[:1000] for value in call["args"].values())]))
+def _call(call: ToolCall) -> list[list[Part]]:
+    rest, diff = call_diff(call)
+    text = one_line(" ".join([call["name"], *(str(value)[:1000] for value in rest["args"].values())]))
+    return [[(f"    > {text}", "cyan")], *file_diff(diff)]
 
 
-def _verdict(verdict: VerdictEvent) -> list[Part]:
-    quiet = verdict["action"] == "pass_through"
-    head = (f"  review: {verdict['action']}", "dim" if quiet else "bold magenta")
-    text = verdict["reason"]
-    if verdict["problem"]:
-        text = f"({verdict['proposed'] or 'the verdict'} was not applied: {verdict['problem']}) {text}"
-    return [head, (f"  {one_line(text, 100 if quiet and not verdict['problem'] else 400)}", "dim" * quiet)]
+def _verdict(verdict: VerdictEvent) -> list[list[Part]]:
+    outcome, text, problem = outcome_of(verdict), verdict["reason"], verdict["problem"]
+    quiet, when = outcome == "pass_through", " before a call" * ("blocked" in verdict)
+    if problem:
+        text = (
+            problem if outcome == "failed" else f"({verdict['proposed']} was not applied: {problem}) {text}"
+        )
+    style = "dim" if quiet else "bold yellow" if outcome == "failed" else "bold magenta"
+    head = (f"  review{when}: {_named(outcome)}", style)
+    blocked: list[list[Part]] = [[f"    not run: {one_line(call)}"] for call in verdict.get("blocked", [])]
+    return [[head, (f"  {one_line(text, 100 if quiet else 400)}", "dim" * quiet)], *blocked]
+
+
+def _named(outcome: str) -> str:
+    return "not applied" if outcome == "not_applied" else outcome
+
+
+def review_counts(of: Summary | Figures) -> list[str]:
+    counts = [*of["verdicts"].items(), *of["other_reviews"].items()]
+    return [f"{count} {_named(outcome)}" for outcome, count in counts if count]
 
 
 def _edit(edit: EditEvent) -> list[list[Part]]:
@@ -102,17 +125,30 @@ def _edit(edit: EditEvent) -> list[list[Part]]:
 def show_ending(terminal: Terminal, summary: Summary) -> None:
     status = summary["status"]
     costs = [f"{model} {dollars(cost)}" for model, cost in summary["cost_by_model"].items()]
-    verdicts = [f"{count} {action}" for action, count in summary["verdicts"].items() if count]
     terminal.say()
     if summary["answer"]:
         terminal.say(summary["answer"].strip(), "\n")
     row(terminal, "Status", (status, "bold"), f" ({_MEANINGS[status]})" if status in _MEANINGS else "")
+    if summary["unsupervised"]:
+        row(terminal, "Reviewer", ("not supervised", "bold red"), ": reviews failed, so work went unchecked")
     row(terminal, "Verifier", passed(summary["verified"]))
-    row(terminal, "Turns", f"{summary['turns']}; reviews: {', '.join(verdicts) or 'none'}")
+    row(terminal, "Turns", f"{summary['turns']}; reviews: {', '.join(review_counts(summary)) or 'none'}")
     if summary["workspace"]:
         row(terminal, "Changed", listed(summary["files_changed"]) or "no files")
     row(terminal, "Cost", dollars(summary["cost_usd"]), f" ({', '.join(costs)})" if costs else "")
+    if (saved := summary["estimated_saving"]) and saved["tokens"] > 0:
+        row(
+            terminal,
+            "Saved",
+            f"about {saved['tokens']:,} tokens{_money_saved(saved['cost_usd'])}, assuming the same turns",
+        )
     row(terminal, "Folder", summary["path"])
+
+
+def _money_saved(amount: float | None) -> str:
+    if not amount:
+        return ""
+    return f" and {dollars(amount)}" if amount > 0 else f", at {dollars(-amount)} more"
 
 
 def row(terminal: Terminal, label: str, *parts: Part) -> None:

@@ -39,7 +39,7 @@ async def ahistory(graph: AnyGraph, config: RunnableConfig | str) -> list[BaseMe
 
 
 def _history(past: Past) -> list[BaseMessage]:
-    said = _first_versions(past.messages)
+    said = first_versions(past.messages)
     thread = Thread(past.values)
     live = set(ancestors(thread, thread.ledger.head))
 
@@ -55,17 +55,17 @@ def _history(past: Past) -> list[BaseMessage]:
     return [tagged(message, withdrawn=True) if withdrawn(message) else message for message in ordered]
 
 
-def _first_versions(writes: Sequence[Any]) -> dict[str | None, BaseMessage]:
+def first_versions(writes: Sequence[Any]) -> dict[str | None, BaseMessage]:
     """A message is written whole first. Later it is numbered, or shortened under the same id."""
     said: dict[str | None, BaseMessage] = {}
-    for message in _messages_in(writes):
+    for message in messages_in(writes):
         first = said.setdefault(message.id, message)
         if "turn" not in tag_of(first) and "turn" in tag_of(message):
             said[message.id] = tagged(first, turn=turn_of(message))
     return said
 
 
-def _messages_in(writes: Sequence[Any]) -> Iterator[BaseMessage]:
+def messages_in(writes: Sequence[Any]) -> Iterator[BaseMessage]:
     for write in writes:
         items = write["replace"] if isinstance(write, Mapping) and "replace" in write else write
         items = items if isinstance(items, list) else [items]

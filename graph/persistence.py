@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Generator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +13,7 @@ from langgraph.store.base import BaseStore
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from ..checkpoints import open_sqlite, passwords_in, without_password
+from ..checkpoints.reading import Opened, reading_sqlite
 from ..core.errors import SettingsError
 from ..core.secrets import remember_secret
 
@@ -26,7 +29,7 @@ class Postgres:
     """As a record of the settings has it: the variable's name, or the URL without its password."""
 
 
-def _checkpointer(value: Any, info: ValidationInfo) -> Any:
+def _checkpointer(value: Any, info: ValidationInfo | None) -> Any:
     if value is None or isinstance(value, bool | BaseCheckpointSaver | Postgres):
         return value
     if isinstance(value, type):
@@ -48,7 +51,7 @@ def _checkpointer(value: Any, info: ValidationInfo) -> Any:
         text = url[2].removeprefix("/")
     if text in ("", ":memory:") or re.search(r"\b(host|dbname|password)=|:.*@|\0", text):
         raise ValueError(f"{_EXPECTED}. For memory alone, pass InMemorySaver()")
-    folder: Path = (info.context or {}).get("folder", Path())
+    folder: Path = ((info and info.context) or {}).get("folder", Path())
     return (folder / Path(text).expanduser()).absolute()
 
 
@@ -82,11 +85,30 @@ def persistence(checkpointer: CheckpointerSetting, store: StoreSetting) -> tuple
     return saver, beside if store is None else store
 
 
-def _postgres(database: Postgres) -> tuple[Checkpointer, BaseStore]:
+def reading(database: str | os.PathLike[str]) -> AbstractContextManager[Opened]:
+    """Open a database that is named as in the `checkpointer` setting, only to read it."""
     try:
+        found: Path | Postgres = _checkpointer(database, None)
+    except ValueError as error:
+        raise SettingsError(f"The database: {error}.") from None
+    if isinstance(found, Path):
+        return reading_sqlite(found)
+    with _needing_the_extra():
+        from ..checkpoints.postgres import reading_postgres
+    return reading_postgres(found.url)
+
+
+def _postgres(database: Postgres) -> tuple[Checkpointer, BaseStore]:
+    with _needing_the_extra():
         from ..checkpoints.postgres import open_postgres
+    return open_postgres(database.url)
+
+
+@contextmanager
+def _needing_the_extra() -> Generator[None]:
+    try:
+        yield
     except ImportError as error:
         raise SettingsError(
             'checkpointer: PostgreSQL needs an extra: pip install "context-sculpting[postgres]"'
         ) from error
-    return open_postgres(database.url)

@@ -177,7 +177,7 @@ class Model:
         whole: bool = False,
         token_ratio: float = 1,
     ) -> AIMessage:
-        who = f"The {role} model ({self.name})"
+        who = f"The reviewer ({self.name})" if role == "outer" else f"The {role} model ({self.name})"
         allowed = min(attempts or self._attempts, self._attempts)
         request, attempt, repaired = list(messages), 0, False
         while True:

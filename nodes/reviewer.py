@@ -70,7 +70,7 @@ async def _ask_model(thread: Thread, harness: Harness, reviewer: Reviewer, why: 
             "fixed, or set review.required to false to go on unsupervised."
         ) from error
     state = (
-        "THE RUN IS NOT SUPERVISED: the reviewer is down" if down else "A review failed and counts as a pass"
+        "THE RUN IS NOT SUPERVISED: the reviewer is down" if down else "A review failed, and the run goes on"
     )
     thread.warn(ROLE, f"{state}. {judgement.problem}")
     return judgement

@@ -60,6 +60,14 @@ class Resume(Opening):
     """The steps that had begun and were not saved."""
 
 
+class Said(TypedDict):
+    """A user's next message. Only the log that is made from a thread's checkpoints has it."""
+
+    type: Literal["user"]
+    turn: int
+    message: str
+
+
 class Ready(TypedDict):
     """The workspace is prepared."""
 
@@ -88,4 +96,4 @@ class Stop(TypedDict):
     """The error is that the context outgrew the window, which no second try would fix."""
 
 
-Entry = Event | Start | Resume | Ready | Verified | Stop
+Entry = Event | Start | Resume | Said | Ready | Verified | Stop

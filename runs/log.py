@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, messages_from_dict
 
 from ..core.errors import SettingsError
-from .entries import FORMAT, Entry, Start
+from .entries import FORMAT, Entry, Opening, Start
 
 LOG = "events.jsonl"
 
@@ -44,6 +44,11 @@ class Log:
         first = self.records[0].entry
         assert first["type"] == "start"
         return first
+
+    @property
+    def opening(self) -> Opening:
+        """The settings that the run has now."""
+        return next(e for e in reversed(self.entries) if e["type"] == "start" or e["type"] == "resume")
 
     @property
     def verify(self) -> str | None:
@@ -115,7 +120,7 @@ def _take(log: Log, line: Any, tracks: dict[str, list[str]], first: bool) -> Non
 
 def track_of(entry: Mapping[str, Any], name: str) -> str:
     """The series of lists in which each is stored as a delta on the one before, or "" for none."""
-    role = {"request": entry.get("role"), "before": "inner", "after": "inner"}.get(name)
+    role = {"request": entry.get("role"), "context": "inner", "before": "inner", "after": "inner"}.get(name)
     return f"{entry.get('agent', '')}/{role}" if role else ""
 
 

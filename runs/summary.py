@@ -5,9 +5,10 @@ from typing import get_args
 from typing_extensions import TypedDict
 
 from ..core.events import Action
-from ..core.usage import Usage, add_usage, known_dollars
+from ..core.usage import Saving, Usage, add_usage, known_dollars
 from .entries import FORMAT, RunStatus, Verified
 from .log import Log
+from .reviews import NoVerdict, outcomes_in, unsupervised
 
 
 class Summary(TypedDict):
@@ -33,6 +34,12 @@ class Summary(TypedDict):
     usage: Usage
     verdicts: dict[Action, int]
     """The reviews, by what took effect. A rewind is not one."""
+    other_reviews: dict[NoVerdict, int]
+    """Those that neither passed nor changed the context, by why."""
+    unsupervised: bool
+    """The reviewer was down, or the last review failed."""
+    estimated_saving: Saving | None
+    """None for a run that began before savings were logged. Its report has one."""
     compactions: int
     peak_context_tokens: int
     workspace: str | None
@@ -50,7 +57,8 @@ def summarize(log: Log) -> Summary:
             by_model = add_usage(by_model, {entry["spend"]["model"]: entry["spend"]})
     unpriced = by_model and all(spend["cost_usd"] is None for spend in by_model.values())
     turns = [entry for entry in entries if entry["type"] == "turn"]
-    actions = [e["action"] for e in entries if e["type"] == "verdict" and e["trigger"] != "steer"]
+    outcomes = outcomes_in(entries)
+    savings = [entry["estimated_saving"] for entry in entries if "estimated_saving" in entry]
     stops = [entry for entry in entries if entry["type"] == "stop"]
     stop = entries[-1] if entries[-1]["type"] == "stop" else None
     latest = next((e for e in reversed(entries) if e["type"] in ("end", "turn", "rollback")), None)
@@ -71,7 +79,10 @@ def summarize(log: Log) -> Summary:
         cost_usd=None if unpriced else known_dollars(by_model.values()),
         cost_by_model={model: spend["cost_usd"] for model, spend in by_model.items()},
         usage=by_role,
-        verdicts={action: actions.count(action) for action in get_args(Action)},
+        verdicts={action: outcomes.count(action) for action in get_args(Action)},
+        other_reviews={why: outcomes.count(why) for why in get_args(NoVerdict)},
+        unsupervised=unsupervised(entries),
+        estimated_saving=savings[-1] if turns and "estimated_saving" in turns[0] else None,
         compactions=sum(entry["type"] == "compaction" for entry in entries),
         peak_context_tokens=max((turn["context_tokens"] for turn in turns), default=0),
         workspace=start["workspace"] and str(log.folder / start["workspace"]),

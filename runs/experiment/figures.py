@@ -8,6 +8,7 @@ from typing import get_args
 from typing_extensions import TypedDict
 
 from ...core.events import Action
+from ..reviews import NoVerdict
 from ..summary import Summary
 from .conditions import BASELINE
 from .intervals import paired, wilson
@@ -53,6 +54,9 @@ class Figures(TypedDict):
     seconds_per_run: float | None
     peak_context_tokens: int | None
     verdicts: dict[Action, int]
+    other_reviews: dict[NoVerdict, int]
+    unsupervised: int
+    """Runs whose reviewer was down."""
     limits: dict[str, int]
     paired: Paired | None
 
@@ -88,6 +92,8 @@ def figures_of(condition: str, trials: Sequence[Trial]) -> Figures:
         seconds_per_run=_mean(lambda run: run["seconds"], runs),
         peak_context_tokens=max((run["peak_context_tokens"] for run in runs), default=None),
         verdicts={action: sum(run["verdicts"][action] for run in runs) for action in get_args(Action)},
+        other_reviews={why: sum(run["other_reviews"][why] for run in runs) for why in get_args(NoVerdict)},
+        unsupervised=sum(run["unsupervised"] for run in runs),
         limits=dict(Counter(t["limit"] for t in own if t["limit"] and t["state"] == "finished")),
         paired=None if condition == BASELINE else _paired(by_task, baseline),
     )

@@ -102,6 +102,7 @@ def _run_row(trial: Trial) -> dict[str, object]:
 
 def _counted(figures: Figures | Summary, limits: Mapping[str, int]) -> dict[str, object]:
     groups = {"verdict": figures["verdicts"], "limit": limits, "cost_usd": figures["cost_by_model"]}
+    groups |= {"review": figures["other_reviews"]}
     return {f"{prefix}_{key}": value for prefix, group in groups.items() for key, value in group.items()}
 
 

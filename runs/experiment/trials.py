@@ -37,6 +37,8 @@ class Trial(Slot):
     error: str | None
     summary: Summary | None
     versions: dict[str, str]
+    settings: dict[str, Any]
+    """With every default, and the `task` or the `prompt`."""
     context_tokens: list[int]
     """By turn."""
 
@@ -61,6 +63,7 @@ def read_trial(slot: Slot, runs_dir: Path, error: str | None = None) -> Trial:
         error=error or (summary and summary["error"]),
         summary=summary,
         versions=log.start["versions"] if log else {},
+        settings=_settings(log) if log else {},
         context_tokens=[e["context_tokens"] for e in log.entries if e["type"] == "turn"] if log else [],
     )
 
@@ -77,6 +80,11 @@ def decisive(settings: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in options.items() if key not in ("timeout", "max_retries")}
 
     return {**settings, "inner": model(settings["inner"]), "outer": model(settings["outer"])}
+
+
+def _settings(log: Log) -> dict[str, Any]:
+    work = "task" if log.start["task"] else "prompt"
+    return {work: log.start[work], **log.opening["settings"]}
 
 
 def _limit(log: Log, summary: Summary) -> str | None:

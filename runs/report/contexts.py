@@ -1,10 +1,12 @@
 """The messages of a run's page. Each is held once, and a context as a change to the one before."""
 
+import json
 from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import ToolCall, ToolMessage
 
 from ...core.messages import calls_of, media_of, tag_of, text_of
+from ..diffs import call_diff
 from ..log import Log, Record, delta, track_of
 
 
@@ -43,12 +45,22 @@ class Contexts:
             shown = {
                 "role": "tool" if result else message.type,
                 "text": text_of(message),
-                "calls": [{"name": call["name"], "args": call["args"]} for call in calls_of(message)],
+                "calls": list(map(_shown_call, calls_of(message))),
                 "tool": result and message.name,
                 "failed": getattr(message, "status", None) == "error",
                 "media": len(media_of(message)),
-                **{name: tag.get(name) for name in ("turn", "note", "form", "pinned")},
+                **{name: tag.get(name) for name in ("turn", "note", "form", "ref", "pinned")},
             }
             self._numbers[key] = self._with_text[text_of(message)] = len(self.messages)
             self.messages.append({name: value for name, value in shown.items() if value})
         return self._numbers[key]
+
+
+def _shown_call(call: ToolCall) -> dict[str, object]:
+    """Arguments are made text here, where numbers of any size are exact."""
+    rest, diff = call_diff(call)
+    args = {
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+        for name, value in rest["args"].items()
+    }
+    return {"name": call["name"], "args": args} | ({"diff": "\n".join(diff)} if diff else {})

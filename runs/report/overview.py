@@ -1,13 +1,15 @@
 """The page of an experiment, or of all that a folder holds. It links to the runs' own pages."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from ...core.errors import SettingsError
 from ..experiment import Results, Trial, read_design, read_trial, results_of
 from ..log import LOG, read_log
-from .page import write_page
-from .run_page import REPORT, write_run_page
+from ..summary import Summary
+from .page import page_json, write_page
+from .run_page import REPORT, page_above, write_run_page
 
 
 def write_experiment_page(results: Results, runs_dir: Path) -> Path:
@@ -27,12 +29,16 @@ def write_folder_page(folder: Path) -> Path:
 
 
 def _write(path: Path, title: str, experiments: Sequence[Results], others: Sequence[Trial]) -> Path:
+    data = {"experiments": experiments, "others": others, "written": datetime.now(UTC).isoformat()}
+    written = write_page(path.absolute(), title, ["comparison", "overview"], data)
     for trial in [*(trial for results in experiments for trial in results["runs"]), *others]:
-        if trial["summary"] and _is_outdated(run := path.parent / trial["id"]):
+        if trial["summary"] and _is_outdated(run := path.parent / trial["id"], trial["summary"]):
             write_run_page(read_log(run))
-    data = {"experiments": experiments, "others": others}
-    return write_page(path.absolute(), title, ["comparison", "overview"], data)
+    return written
 
 
-def _is_outdated(run: Path) -> bool:
-    return not (run / REPORT).exists() or (run / REPORT).stat().st_mtime_ns <= (run / LOG).stat().st_mtime_ns
+def _is_outdated(run: Path, summary: Summary) -> bool:
+    page = run / REPORT
+    if not page.exists() or page.stat().st_mtime_ns <= (run / LOG).stat().st_mtime_ns:
+        return True
+    return f'"back":{page_json(page_above(run, summary["labels"]))}'.encode() not in page.read_bytes()

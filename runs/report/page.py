@@ -16,18 +16,24 @@ _ASSETS = Path(__file__).with_name("assets")
 def write_page(path: Path, title: str, scripts: list[str], data: Mapping[str, object]) -> Path:
     style = _asset("page.css")
     script = "\n".join(_asset(f"{name}.js") for name in ["common", "charts", *scripts])
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     page = Template(_asset("page.html")).substitute(
         # The browser runs this script and no other, and fetches nothing.
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
         title=html.escape(title),
         style=style,
         script=script,
-        # Without "<" nothing can end the data's element, and every word can still be found in the file.
-        data=text.replace("<", "\\u003c").replace(">", "\\u003e"),
+        data=page_json(data),
     )
     write_whole(path, page)
     return path
+
+
+def page_json(data: object) -> str:
+    """NaN and long integers become text: a browser would refuse the first and round the second."""
+    exact = json.loads(json.dumps(data), parse_constant=str, parse_int=lambda n: int(n) if len(n) < 16 else n)
+    text = json.dumps(exact, ensure_ascii=False, separators=(",", ":"))
+    # Without "<" nothing can end the data's element, and every word can still be found in the file.
+    return text.replace("<", "\\u003c").replace(">", "\\u003e")
 
 
 def _asset(name: str) -> str:

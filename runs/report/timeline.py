@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..log import Log, Record
+from ..reviews import outcome_of
 from .contexts import Contexts
 from .unmanaged import unmanaged_sizes
 
@@ -40,15 +41,18 @@ class Timeline:
             case "call":
                 # It stays a row of its own unless a turn or a verdict comes of it.
                 row = self._add("call", record, record=record, lost=record.superseded)
-                row["request"] = contexts.context(record, "request")
+                row["request"] = contexts.context(record, "request") if record.messages else None
                 if not record.superseded:
                     self._unclaimed.setdefault((agent, entry["role"]), []).append(row)
             case "turn":
                 if not agent:
                     self._head, self._parents[entry["turn"]] = entry["turn"], entry["parent"]
-                calls = self._claim(agent, "inner", entry["message_id"])
+                role = "escalation" if entry.get("escalated") else "inner"
+                calls = self._claim(agent, role, entry["message_id"])
                 row = self._add("turn", record, calls=calls, reply=contexts.each(record, "reply"), results=[])
                 row["unmanaged"] = None if agent else self._unmanaged[entry["turn"]]
+                if "context" in record.messages:
+                    row["context"] = contexts.context(record, "context")
                 for key in record.messages["reply"]:
                     for call in getattr(self._log.messages[key], "tool_calls", ()):
                         self._turn_of_call[agent, call["id"]] = row
@@ -62,9 +66,10 @@ class Timeline:
                         self._turn_of_result[number] = row
             case "verdict":
                 calls = self._claim(agent, "outer")
-                self._review[agent] = self._add("review", record, calls=calls)
+                self._review[agent] = self._add("review", record, calls=calls, outcome=outcome_of(entry))
             case "compaction" | "rewrite" | "rollback":
                 review = None if entry["type"] == "compaction" else self._review.pop(agent, None)
+                review = review if review and review["outcome"].startswith(entry["type"]) else None
                 row = review or self._add("edit", record)
                 row["edit"] = {
                     **entry,
@@ -80,7 +85,7 @@ class Timeline:
             case "resume":
                 self._unclaimed.clear()
                 self._add("resume", record)["event"] = {"message": entry["message"]}
-            case "warning" | "verification" | "end" | "stop":
+            case "user" | "warning" | "verification" | "end" | "stop":
                 self._add(entry["type"], record)
             case _:
                 pass
@@ -100,14 +105,14 @@ class Timeline:
         return [self._call(row) for row in own or waiting]
 
     def _reply_ids(self, call: Row) -> list[str | None]:
-        return [self._log.messages[key].id for key in call["record"].messages["reply"]]
+        return [self._log.messages[key].id for key in call["record"].messages.get("reply", ())]
 
     def _call(self, row: Row) -> Row:
         record: Record = row["record"]
         # A turn has the inner model's reply already.
         reply = (
             []
-            if row.get("claimed") and row["event"]["role"] == "inner"
+            if row.get("claimed") and row["event"]["role"] in ("inner", "escalation")
             else self.contexts.each(record, "reply")
         )
         return {"spend": row["event"]["spend"], "request": row["request"], "reply": reply}

@@ -9,7 +9,10 @@ from ..log import Log
 
 
 def unmanaged_sizes(log: Log) -> dict[int, int]:
-    """By turn. A rollback still shrinks it, since the turns taken back are on another branch."""
+    """By turn: as logged, or worked out for a log that is older than that field.
+
+    A rollback still shrinks it, since the turns taken back are on another branch.
+    """
     sizes: dict[int, int] = {}
     saved, head = 0, 0
     saved_after: dict[int, int] = {}
@@ -34,10 +37,10 @@ def unmanaged_sizes(log: Log) -> dict[int, int]:
             for result in (log.messages[key] for key in record.messages["result"]):
                 unsent[getattr(result, "tool_call_id", "")] = message_tokens(result)
         elif entry["type"] == "call" and entry["role"] == "inner":
-            saved += cut_on_arrival(record.messages["request"])
+            saved += cut_on_arrival(record.messages.get("request", ()))
         elif entry["type"] == "turn":
             saved_after[entry["parent"]], head = saved, entry["turn"]
-            sizes[head] = entry["context_tokens"] + max(0, saved)
+            sizes[head] = entry.get("unmanaged_tokens", entry["context_tokens"] + max(0, saved))
         elif entry["type"] == "compaction" or entry["type"] == "rewrite":
             saved += cut_on_arrival(record.messages["before"])
             saved += entry["tokens_before"] - entry["tokens_after"]

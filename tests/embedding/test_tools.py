@@ -72,7 +72,8 @@ def both(request):
 
 
 def comparable(out):
-    rest = {key: value for key, value in out.items() if key not in ("usage", "status", "__interrupt__")}
+    ours = ("usage", "status", "estimated_saving", "reviewer_verdicts", "__interrupt__")
+    rest = {key: value for key, value in out.items() if key not in ours}
     return rest | {
         "messages": [m.text for m in out["messages"]],
         "results": [(m.name, m.status, m.artifact) for m in out["messages"] if m.type == "tool"],

@@ -44,7 +44,8 @@ def test_each_verdict_does_what_it_does_in_the_graph(play, turn, verdict):
 
 def test_the_output_has_status_and_usage_and_nothing_private():
     out = host(Scripted(*fetches(2)), SculptMiddleware(reviewer())).invoke({"messages": "Go."}, THREAD)
-    assert out.keys() == {"messages", "sculpt_status", "sculpt_usage"}
+    ours = ("status", "usage", "estimated_saving", "reviewer_verdicts")
+    assert out.keys() == {"messages", *(f"sculpt_{key}" for key in ours)}
     assert out["sculpt_status"] == "done"
     assert {role: spend["calls"] for role, spend in out["sculpt_usage"].items()} == {"inner": 3, "outer": 1}
     assert not any("sculpt" in str(message.response_metadata) for message in out["messages"])

@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from databases import database, postgres  # noqa: F401
 
 from context_sculpting.runs import Job, Recipe, start_run
 from context_sculpting.runs.report import write_report

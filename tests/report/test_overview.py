@@ -3,7 +3,7 @@
 import pytest
 from experiment_files import FLAT_PRICE, experiment, works, write_experiment
 from openai_server import OpenAIServer
-from pages import overflows, unfold_all, weakest_contrast
+from pages import overflows, tables_overflow, unfold_all, weakest_contrast
 
 ODD = "<img src=x onerror=alert(1)>"
 
@@ -67,6 +67,6 @@ def test_without_a_price_it_compares_tokens(show, tmp_path):
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_it_can_be_read_on_a_narrow_screen(show, report, scheme):
-    unfold_all(page := show(report, 375, color_scheme=scheme))
-    assert not overflows(page)
+    unfold_all(page := show(report, 360, color_scheme=scheme))
+    assert not overflows(page) and not tables_overflow(page)
     assert weakest_contrast(page) >= 4.5

@@ -146,7 +146,7 @@ def test_a_long_timeline_is_drawn_as_it_is_opened(show, report_of):
 
 @pytest.mark.parametrize(("scheme", "background"), [("light", "246, 245, 241"), ("dark", "18, 20, 23")])
 def test_it_can_be_read_on_a_narrow_screen(show, rollback, scheme, background):
-    unfold_all(page := show(rollback, 375, color_scheme=scheme))
+    unfold_all(page := show(rollback, 360, color_scheme=scheme))
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == f"rgb({background})"
     assert not overflows(page)
     assert weakest_contrast(page) >= 4.5

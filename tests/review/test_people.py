@@ -95,7 +95,8 @@ def test_any_verdict_can_be_applied_from_code_with_no_model_call():
     graph, inner, _ = finished()
     assert "doc4 line" not in text_in(apply_verdict(graph, THREAD, back_to(3))["messages"])
     out = apply_verdict(graph, THREAD, Verdict(**rewriting("3", saying("Mind X."))))
-    assert "doc2 line" not in text_in(out["messages"]) and set(out) <= {"messages", "usage", "status"}
+    assert "doc2 line" not in text_in(out["messages"])
+    assert set(out) <= {"messages", "usage", "status", "estimated_saving", "reviewer_verdicts"}
     assert apply_verdict(graph, THREAD, ending("failure"))["status"] == "failure"
     assert len(inner.requests) == 5
     assert run(graph, [])["status"] == "done" and inner.requests[-1][-1].text == "Mind X."

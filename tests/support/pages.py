@@ -29,6 +29,13 @@ def overflows(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
+def tables_overflow(page):
+    """Whether any table must be scrolled sideways."""
+    return any(
+        page.locator(".scroll").evaluate_all("(all) => all.map((box) => box.scrollWidth > box.clientWidth)")
+    )
+
+
 def weakest_contrast(page):
     """Of any text against what is behind it, as WCAG defines it."""
     return page.evaluate(r"""() => {

@@ -5,6 +5,9 @@ const SHAPES = {
   rewrite_context: "M0-6.5 6.5 0 0 6.5-6.5 0z",
   rollback: "M-6 0 5-6V6z",
   terminate: "M-5-5H5V5H-5z",
+  blocked: "M-6-2.5H6V2.5H-6z",
+  not_applied: "M0-6.5 6.5 0 0 6.5-6.5 0zM0-3.5-3.5 0 0 3.5 3.5 0z",
+  failed: "M-6-4-4-6 0-2 4-6 6-4 2 0 6 4 4 6 0 2-4 6-6 4-2 0z",
   compaction: "M-5.5-4.5H5.5L0 5z",
   offload: "M-3.5-3H3.5L0 3z",
   point: "M-6 0a6 6 0 1 0 12 0a6 6 0 1 0-12 0",
@@ -15,6 +18,7 @@ const icon = (shape, tone) => h("svg", { width: 14, height: 14, "aria-hidden": t
 const stroke = (kind) =>
   h("svg", { width: 20, height: 8, "aria-hidden": true }, h(`path.curve.${kind}`, { d: "M0 4H20" }));
 const key = (picture, label) => h("span.key", picture, label);
+const markName = (shape) => (shape === "failed" ? "review failed" : (OUTCOMES[shape] ?? shape));
 const through = (points) => `M${points.map(([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
 
 /** Round values from 0 that reach `limit`. */
@@ -65,7 +69,7 @@ function contextChart(entries, open) {
     turns = own.filter((entry) => entry.kind === "turn");
   if (!turns.length) return null;
   const marks = own.flatMap((entry) => {
-    const shapes = { review: entry.event.action, edit: "compaction", turn: entry.offloaded && "offload" };
+    const shapes = { review: entry.outcome, edit: entry.edit?.type, turn: entry.offloaded && "offload" };
     const shape = shapes[entry.kind];
     return shape ? [{ shape, turn: entry.event.turn, back: entry.edit?.to_turn }] : [];
   });
@@ -73,8 +77,9 @@ function contextChart(entries, open) {
     seenPeak = most(turns.map((turn) => turn.event.context_tokens));
   // A window or an unmanaged size that is far above the rest would flatten the curve, so it runs off the scale.
   const peak = Math.min(most(turns.map((turn) => turn.unmanaged)), 2 * Math.max(size, seenPeak));
-  const windowFits = size <= 3 * peak;
+  const windowFits = size > 0 && size <= 3 * peak;
   const managed = turns.some((turn) => turn.unmanaged > turn.event.context_tokens);
+  const escalated = turns.filter((turn) => turn.event.escalated);
   const readout = h(
     "p.soft.readout",
     { "aria-live": "polite" },
@@ -91,10 +96,11 @@ function contextChart(entries, open) {
     for (const [name, value] of Object.entries({ x1: x, x2: x, y1: 30, y2: scales.bottom }))
       cursor.setAttribute(name, value);
     readout.textContent = dotted(
-      `Turn ${event.turn}: ${whole(event.context_tokens)} tokens, ${percent(event.context_tokens / event.window)} of the window`,
+      `Turn ${event.turn}: ${whole(event.context_tokens)} tokens${event.window ? `, ${percent(event.context_tokens / event.window)} of the window` : ""}`,
       managed && `${whole(unmanaged)} unmanaged`,
+      event.escalated && "escalated",
       abandoned && "abandoned",
-      marks.filter((m) => m.turn === event.turn).map((m) => `then ${ACTIONS[m.shape] ?? m.shape}`),
+      marks.filter((m) => m.turn === event.turn).map((m) => `then ${markName(m.shape)}`),
     );
   }
 
@@ -115,7 +121,7 @@ function contextChart(entries, open) {
       back !== undefined && h("path.curve.dashed.rollback", { d: `M${within(x(turn))} 18V5H${within(x(back))}V12` }),
       shape === "pass_through" && !sparse
         ? h("line.whisker.plain", { x1: x(turn), x2: x(turn), y1: 17, y2: 21 })
-        : mark(shape, within(x(turn)), shape in ACTIONS ? 19 : 38),
+        : mark(shape, within(x(turn)), shape in OUTCOMES ? 19 : 38),
     ];
     svg.append(
       h(
@@ -131,6 +137,7 @@ function contextChart(entries, open) {
         h("path.area.inner", { d: `${seen}V${bottom}H${left}z` }),
         h("path.curve.inner", { d: seen }),
         sparse && turns.map(({ event }) => mark("pass_through", x(event.turn), y(event.context_tokens), "inner")),
+        escalated.map(({ event }) => mark("point", x(event.turn), y(event.context_tokens), "escalation")),
         marks.filter((m) => m.shape === "pass_through").map(drawMark),
         marks.filter((m) => m.shape !== "pass_through").map(drawMark),
         cursor,
@@ -171,10 +178,11 @@ function contextChart(entries, open) {
   const legend = [
     key(stroke("inner"), "Context"),
     managed && key(stroke("dashed.plain"), `Unmanaged: up to ${brief(most(turns.map((turn) => turn.unmanaged)))}`),
-    key(stroke("dashed.bad"), `Window: ${brief(size)}${windowFits ? "" : ", off the scale"}`),
+    size > 0 && key(stroke("dashed.bad"), `Window: ${brief(size)}${windowFits ? "" : ", off the scale"}`),
     Object.keys(SHAPES)
       .filter((shape) => marks.some((m) => m.shape === shape))
-      .map((shape) => key(icon(shape), ACTIONS[shape] ?? shape)),
+      .map((shape) => key(icon(shape), markName(shape))),
+    escalated.length > 0 && key(icon("point", "escalation"), "escalated turn"),
     turns.some((turn) => turn.abandoned) && key(h("span.band"), "abandoned"),
   ];
   return h(

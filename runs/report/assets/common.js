@@ -21,10 +21,25 @@ function h(name, ...children) {
 /** A <details> whose content is made when it is first opened. */
 function lazy(name, summary, content) {
   const node = h(`details.${name}`, h("summary", summary));
-  const fill = () => node.children.length === 1 && node.append(h("div.stack", content()));
+  const fill = () => {
+    if (node.children.length > 1) return;
+    node.append(h("div.stack", content()));
+    node.dispatchEvent(new Event("filled", { bubbles: true }));
+  };
   node.addEventListener("toggle", fill);
-  node.reveal = () => (fill(), (node.open = true), node);
+  node.reveal = () => ((node.open = true), fill(), node);
   return node;
+}
+
+/** A control whose value outlives Back and a reload. The browser would restore it without telling the page. */
+function remembered(name, control) {
+  const property = control.type === "checkbox" ? "checked" : "value",
+    kept = history.state?.[name];
+  control.setAttribute("autocomplete", "off");
+  if (kept !== undefined && (!control.options || [...control.options].some((option) => option.value === kept)))
+    control[property] = kept;
+  control.addEventListener("input", () => history.replaceState({ ...history.state, [name]: control[property] }, ""));
+  return control;
 }
 
 const fold = (label, content) => lazy("fold", label, content);
@@ -35,11 +50,13 @@ const card = (title, ...content) => h("section.card.stack", h("h2", title), cont
 const block = (text) => h("pre", { tabindex: 0 }, text);
 
 function table(label, head, rows, kind = "") {
+  // On a narrow screen each cell has its column's name above it.
+  const names = head.map((cell) => h("span", [cell].flat().map((part) => part.textContent ?? part)).textContent.trim());
   const row = ([first, ...rest]) =>
     h(
       "tr",
       h("th", { scope: "row" }, first),
-      rest.map((cell) => h("td", cell)),
+      rest.map((cell, at) => h("td", { "data-column": names[at + 1] }, cell)),
     );
   const top = h(
     "thead",
@@ -49,9 +66,7 @@ function table(label, head, rows, kind = "") {
     ),
   );
   const region = { tabindex: 0, role: "region", "aria-label": label };
-  const node = h(`table.${kind}`, top, h("tbody", rows.map(row)));
-  node.style.setProperty("--columns", head.length - 1);
-  return h("div.scroll", region, node);
+  return h("div.scroll", region, h(`table.${kind}`, top, h("tbody", rows.map(row))));
 }
 
 function bar(share, tone) {
@@ -71,6 +86,9 @@ const brief = (n) => COMPACT.format(n).replace("K", "k");
 const duration = (s) =>
   s < 90 ? `${s.toFixed(1)} s` : s < 5400 ? `${(s / 60).toFixed(1)} min` : `${(s / 3600).toFixed(1)} h`;
 
+const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
+const signed = (value, text) => `${value < 0 ? "−" : ""}${text(Math.abs(value))}`;
+
 function dollars(amount) {
   if (amount === null) return "price unknown";
   if (amount > 0 && amount < 0.0001) return "<$0.0001";
@@ -79,11 +97,27 @@ function dollars(amount) {
 
 const tokensOf = (spends) => sum(spends, (spend) => spend.input_tokens + spend.output_tokens);
 const costOf = (spends) => (spends.some((s) => s.cost_usd === null) ? null : sum(spends, (s) => s.cost_usd));
-const roleTone = (role) => (["inner", "outer", "summarizer"].includes(role) ? role : "plain");
+const roleTone = (role) => (["inner", "outer", "summarizer", "escalation"].includes(role) ? role : "plain");
+const ROLES = { inner: "inner model", outer: "reviewer", escalation: "escalated turns" };
+/** A sub-agent's role is "name/role". */
+const roleName = (role) => role.replace(/[^/]+$/, (own) => ROLES[own] ?? own).replaceAll("/", ": ");
 
-const ACTIONS = { pass_through: "pass", rewrite_context: "rewrite", rollback: "rollback", terminate: "terminate" };
-const verdictCounts = (counts) =>
-  dotted(Object.keys(ACTIONS).map((a) => (counts[a] ? `${counts[a]}\u00a0${ACTIONS[a]}` : "")));
+const OUTCOMES = {
+  pass_through: "pass",
+  rewrite_context: "rewrite",
+  rollback: "rollback",
+  terminate: "terminate",
+  blocked: "blocked",
+  not_applied: "not applied",
+  failed: "failed",
+};
+const reviewsOf = ({ verdicts, other_reviews }) => ({ ...verdicts, ...other_reviews });
+const reviewCounts = (figures) =>
+  Object.entries(OUTCOMES)
+    .filter(([outcome]) => reviewsOf(figures)[outcome])
+    .map(([outcome, name]) => `${whole(reviewsOf(figures)[outcome])} ${name}`.replaceAll(" ", "\u00a0"));
+const unsupervisedBadge = (summary) => summary.unsupervised && badge("bad", "Not supervised");
+const savedDollars = ({ cost_usd }) => (cost_usd === null ? dollars(null) : signed(cost_usd, dollars));
 const SCRIPTED =
   "The models are scripted. This shows the machinery at work, and says nothing of a real model's judgement or cost.";
 
@@ -95,6 +129,8 @@ const STATUSES = {
   max_turns: ["warning", "Turn limit"],
   max_cost: ["warning", "Cost limit"],
   max_seconds: ["warning", "Time limit"],
+  blocked: ["bad", "Calls blocked"],
+  unreviewed: ["bad", "Calls not reviewed"],
   error: ["bad", "Error"],
 };
 const statusBadge = (status) => badge(...(STATUSES[status] ?? ["warning", status[0].toUpperCase() + status.slice(1)]));

@@ -5,12 +5,29 @@ const runName = (run) => (run.condition ? `${run.task} · ${run.condition} · ${
 const runLink = (run, text, attributes) =>
   h("a", { href: `./${encodeURIComponent(run.id)}/report.html`, ...attributes }, text);
 const times = (ratio) => `${ratio < 9.95 ? ratio.toPrecision(2) : whole(ratio)}×`;
-const ROLES = {
-  inner: "The working model",
-  outer: "The reviewer",
-  summarizer: "The summarizer",
-  advisor: "The advisor",
-};
+const roleTitle = (role) => (role.includes("/") ? `Sub-agent ${roleName(role)}` : `The ${roleName(role)}`);
+const isMapping = (value) => value?.constructor === Object;
+
+/** Each setting that differs, as [its dotted name, its value in A, its value in B]. */
+function differences(a, b, name = "") {
+  if (JSON.stringify(a ?? null) === JSON.stringify(b ?? null)) return [];
+  if (!isMapping(a) || !isMapping(b)) return [[name, a, b]];
+  return Object.keys({ ...a, ...b }).flatMap((key) => differences(a[key], b[key], name ? `${name}.${key}` : key));
+}
+
+function settingView(value) {
+  const text = typeof value === "string" ? value : JSON.stringify(value ?? null, null, 1).replace(/\n\s*/g, " ");
+  return text.length > 200 ? fold(`${text.slice(0, 60)}…`, () => block(text)) : h("code", text);
+}
+
+/** A role is named as the cause only if its own settings are all that differ: any other changes what it reads. */
+function blame(differing, role) {
+  const names = [...new Set(differing.map(([name]) => name.split(".")[0]))];
+  if (!names.length) return " Their settings are the same.";
+  const own = { inner: ["inner"], outer: ["outer", "review"] }[role] ?? [];
+  const cause = names.every((name) => own.includes(name)) ? ` ${roleTitle(role)} makes the largest difference.` : "";
+  return `${cause} They differ ${names.length > 1 ? "in" : "only in"} ${names.join(", ")}.`;
+}
 
 /** What differs in one role's use of its model. */
 function causes(a, b) {
@@ -68,13 +85,13 @@ function explanation(a, b) {
   const priced = costs.every((cost) => cost !== null) && costs.some(Boolean);
   const measure = (spends) => (priced ? costOf(spends) : tokensOf(spends));
   const amount = (value) => (priced ? dollars(value) : plural(value, "token"));
-  const signed = (value) => `${value < 0 ? "−" : value > 0 ? "+" : ""}${amount(Math.abs(value))}`;
+  const differing = differences(a.settings, b.settings);
   const [first, second] = [a, b].map((run) => measure(spendsOf(run)));
   const roles = Object.keys({ ...a.summary.usage, ...b.summary.usage })
     .map((role) => {
       const spends = [a, b].map((run) => run.summary.usage[role]),
         values = spends.map((spend) => measure(spend ? [spend] : []));
-      return { name: ROLES[role] ?? `Sub-agent ${role}`, spends, values, change: values[1] - values[0] };
+      return { role, spends, values, change: values[1] - values[0] };
     })
     .sort((x, y) => Math.abs(y.change) - Math.abs(x.change));
   const verb = priced ? "cost" : "used";
@@ -82,19 +99,26 @@ function explanation(a, b) {
     first === second
       ? `Both runs ${verb} ${amount(first)}.`
       : `B ${verb} ${amount(Math.abs(second - first))} ${second > first ? "more" : "less"} than A${first && second ? `, ${times(second / first)} as much` : ""}.`;
-  const rows = roles.map(({ name, spends, values, change }) => [
-    [name, h("span.soft.cause", causes(...spends))],
+  const rows = roles.map(({ role, spends, values, change }) => [
+    [roleTitle(role), h("span.soft.cause", causes(...spends))],
     ...values.map(amount),
-    h("strong", signed(change)),
+    h("strong", change > 0 && "+", signed(change, amount)),
   ]);
   return [
-    h("p", h("strong", headline), first !== second && ` ${roles[0].name} makes the largest difference.`),
+    h("p", h("strong", headline), blame(differing, first !== second && roles[0].role)),
+    differing.length > 0 &&
+      table(
+        "The settings that differ",
+        ["Setting", "A", "B"],
+        differing.map(([name, ...values]) => [name, ...values.map(settingView)]),
+        "settings",
+      ),
     table("The difference by role", ["B against A", "A", "B", "Difference"], rows),
     contextCurves(a, b),
   ];
 }
 
-function comparison(trials) {
+function comparison(trials, name) {
   const runs = trials.filter((run) => run.summary && spendsOf(run).length);
   if (runs.length < 2) return null;
   const paidFor = runs.filter((run) => costOf(spendsOf(run))),
@@ -104,15 +128,16 @@ function comparison(trials) {
     dearest = bySize.at(-1);
   const cheapest = bySize.find((run) => run !== dearest && run.summary.task === dearest.summary.task) ?? bySize[0];
   const body = h("div.stack", { "aria-live": "polite" });
-  const draw = () => body.replaceChildren(...explanation(...choices.map((choice) => runs[choice.value])).flat());
-  const choices = [cheapest, dearest].map((chosen, side) => {
+  const chosen = (choice) => runs.find((run) => run.id === choice.value);
+  const draw = () => body.replaceChildren(...explanation(...choices.map(chosen)).flat().filter(Boolean));
+  const choices = [cheapest, dearest].map((first, side) => {
     const choice = h(
       "select",
       { onchange: draw, "aria-label": `Run ${"AB"[side]}` },
-      runs.map((run, value) => h("option", { value }, runName(run))),
+      runs.map((run) => h("option", { value: run.id }, runName(run))),
     );
-    choice.value = runs.indexOf(chosen);
-    return choice;
+    choice.value = first.id;
+    return remembered(`${name}: run ${side}`, choice);
   });
   draw();
   return card(

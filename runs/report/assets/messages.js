@@ -28,7 +28,8 @@ function showStashed(reference) {
   dialog.showModal();
 }
 
-const referenceButton = (reference) => h("button.reference", { onclick: () => showStashed(reference) }, reference);
+const referenceButton = (reference, text = reference) =>
+  h("button.reference", { onclick: () => showStashed(reference) }, text);
 
 /** Text in which each reference opens what it stands for. */
 function linked(text) {
@@ -37,32 +38,38 @@ function linked(text) {
   return long ? block(parts) : h("pre", parts);
 }
 
-const argumentText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-
 function callText({ name, args }) {
-  const lines = Object.entries(args).map(([key, value]) => {
-    const text = argumentText(value);
-    return `  ${key}:${text.includes("\n") ? "\n" : " "}${text}`;
-  });
+  const lines = Object.entries(args).map(([key, text]) => `  ${key}:${text.includes("\n") ? "\n" : " "}${text}`);
   return [`→ ${name}`, ...lines].join("\n");
 }
 
+function diffView(text) {
+  const tones = { "+": "added", "-": "removed", "@": "blue" };
+  const lines = text.split("\n").map((line) => h(`span.${tones[line[0]] ?? ""}`, line, "\n"));
+  return h("pre.diff", { tabindex: 0 }, lines);
+}
+
 function messageView(number, change) {
-  const { role, text, calls = [], tool, failed, media, turn, note, form, pinned } = data.messages[number];
+  const { role, text, calls = [], tool, failed, media, turn, note, form, ref, pinned } = data.messages[number];
   const speaker = note ? "Harness" : (SPEAKERS[role] ?? role);
   const facts = dotted(
     tool,
     note && `${note}, in the ${role === "ai" ? "assistant" : "user"}'s role`,
     turn && `turn ${turn}`,
-    form && `shortened to a ${form}`,
     pinned && "pinned",
     media && `${plural(media, "attachment")} not shown`,
+    form && `shortened to a ${form}`,
   );
+  const original = ref ?? (["marker", "summary"].includes(note) && text?.match(REFERENCE)?.[0]);
   return h(
     `div.message.${change ?? (failed ? "bad" : note ? "harness" : role in SPEAKERS ? role : "plain")}`,
-    h("div.row", h("strong.toned", { added: "+ ", removed: "− " }[change], speaker, failed && ": failed"), soft(facts)),
+    h(
+      "div.row",
+      h("strong.toned", { added: "+ ", removed: "− " }[change], speaker, failed && ": failed"),
+      soft(facts, original in data.stash && [" · ", referenceButton(original, "open the stashed text")]),
+    ),
     text && linked(text),
-    calls.map((call) => linked(callText(call))),
+    calls.map((call) => [linked(callText(call)), call.diff && diffView(call.diff)]),
   );
 }
 

@@ -4,11 +4,13 @@ const TONES = ["blue", "rewrite", "orange", "compaction", "good", "bad", "plain"
 const STATES = { not_started: "Not started", cut_short: "Cut short", error: "Error", steered: "Steered by hand" };
 const NONE = "–";
 
+const writtenAt = () =>
+  h("p.soft", "Written ", h("time", { datetime: data.written }, moment(data.written)), ". To add later work, run sculpt report on this folder.");
 const orNone = (value, text) => (value === null ? NONE : text(value));
 const points = (share) => `${share < -0.005 ? "−" : share >= 0.005 ? "+" : ""}${Math.abs(Math.round(100 * share))}`;
 const isFree = (figures) => figures.finished > 0 && !figures.cost_usd;
 
-function costChart(conditions, toRuns) {
+function costChart(name, conditions, toRuns) {
   const ran = conditions.filter((figures) => figures.finished);
   if (!ran.length) return null;
   const units = {
@@ -75,7 +77,7 @@ function costChart(conditions, toRuns) {
     { "aria-label": "Unit of cost", onchange: (event) => show(event.target.value) },
     offered.map((unit) => h("option", unit)),
   );
-  show(offered[0]);
+  show(remembered(`${name}: unit`, choice).value);
   return h(
     "section.card.stack",
     h("div.row", h("h2", "Cost against pass rate"), offered.length > 1 ? choice : soft("in tokens")),
@@ -101,11 +103,11 @@ function conditionTable(conditions, toRuns) {
     ];
   };
   const lines = (items) => (items.length ? items.map((item) => h("div", item)) : NONE);
-  const counted = (counts, names = {}) =>
+  const counted = (counts) =>
     lines(
       Object.entries(counts)
         .filter(([, n]) => n)
-        .map(([name, n]) => `${n} ${names[name] ?? name}`),
+        .map(([name, n]) => `${n} ${name}`),
     );
   const models = [...new Set(conditions.flatMap((f) => Object.keys(f.cost_by_model)))];
   const rows = [
@@ -134,7 +136,8 @@ function conditionTable(conditions, toRuns) {
     ["Turns in a run", (f) => orNone(f.turns_per_run, (n) => n.toFixed(1))],
     ["Time of a run", (f) => orNone(f.seconds_per_run, duration)],
     ["Peak context", (f) => orNone(f.peak_context_tokens, whole)],
-    ["Verdicts", (f) => counted(f.verdicts, ACTIONS)],
+    ["Verdicts", (f) => lines(reviewCounts(f))],
+    conditions.some((f) => f.unsupervised) && ["Runs not supervised", (f) => f.unsupervised],
     [
       "The reviewer's claims",
       (f) => [
@@ -163,7 +166,7 @@ function runSize(run) {
 function runChip(run) {
   const passed = run.summary?.verified,
     finished = run.state === "finished";
-  const text = finished ? dotted(`${passed ? "✓" : "✗"} ${runSize(run)}`, run.limit) : STATES[run.state];
+  const text = finished ? dotted(`${passed ? "✓" : "✗"} ${runSize(run)}`, run.limit, run.summary.unsupervised && "not supervised") : STATES[run.state];
   const label = `${runName(run)}: ${finished ? `${passed ? "passed" : "failed"}, ${runSize(run)}` : text}`;
   const chip = badge(finished ? (passed ? "good" : "bad") : run.state === "error" ? "warning" : "plain", text);
   return run.summary ? runLink(run, chip, { class: "chip", title: label, "aria-label": label }) : chip;
@@ -186,6 +189,7 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
       .querySelector(`tbody td:nth-child(${conditions.findIndex((f) => f.condition === condition) + 2}) a`)
       ?.focus();
   const open = runs.filter((run) => run.state !== "finished").length;
+  const unsupervised = runs.filter((run) => run.summary?.unsupervised).length;
   const unpriced = runs.some((run) => run.summary && costOf(spendsOf(run)) === null);
   const spent = unpriced
     ? spent_usd
@@ -210,6 +214,8 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
           max_cost_usd !== null && `cap $${max_cost_usd}`,
         ),
       ),
+      writtenAt(),
+      unsupervised > 0 && notice("bad", `Not supervised: ${plural(unsupervised, "run")} went on while reviews failed.`),
       open > 0 &&
         notice(
           "warning",
@@ -221,7 +227,7 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
           `These runs do not show a difference from inner_only in pass rate${which}: the 95% interval includes zero. More tasks narrow it.`,
         ),
     ),
-    costChart(conditions, toRuns),
+    costChart(name, conditions, toRuns),
     conditionTable(conditions, toRuns),
     card(
       "Runs",
@@ -232,7 +238,7 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
           errors.map((run) => notice("warning", `${runName(run)}: ${run.error}`)),
         ),
     ),
-    comparison(runs),
+    comparison(runs, name),
     card(
       "Record",
       Object.entries(settings).map(([condition, own]) =>
@@ -245,15 +251,16 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
 
 function otherRuns(runs) {
   const row = (run) => {
-    if (!run.summary) return [run.id, [badge("bad", "Unreadable"), h("div.cause", run.error)], NONE, NONE, NONE, NONE];
-    const { verified, status, scripted, turns, verdicts, peak_context_tokens } = run.summary;
+    if (!run.summary) return [run.id, [badge("bad", "Unreadable"), h("div.cause", run.error)], ...Array(5).fill(NONE)];
+    const { verified, status, scripted, turns, estimated_saving: saved, peak_context_tokens } = run.summary;
     return [
       [runLink(run, run.id), scripted && soft("scripted")],
-      [verifiedBadge(verified), " ", statusBadge(status)],
+      [verifiedBadge(verified), " ", statusBadge(status), " ", unsupervisedBadge(run.summary)],
       whole(turns),
       dollars(costOf(spendsOf(run))),
+      saved ? [savedDollars(saved), soft(`${signed(saved.tokens, brief)} tokens`)] : NONE,
       whole(peak_context_tokens),
-      verdictCounts(verdicts) || NONE,
+      dotted(reviewCounts(run.summary)) || NONE,
     ];
   };
   return h(
@@ -262,6 +269,7 @@ function otherRuns(runs) {
       "header.stack",
       h("p.eyebrow", "Context sculpting"),
       h("h1", data.experiments.length ? "Other runs" : "Runs"),
+      writtenAt(),
       runs.some((run) => run.summary?.scripted) &&
         notice(
           "blue",
@@ -270,9 +278,10 @@ function otherRuns(runs) {
     ),
     card(
       plural(runs.length, "run"),
-      table("Other runs", ["Run", "Result", "Turns", "Cost", "Peak context", "Verdicts"], runs.map(row)),
+      table("Other runs", ["Run", "Result", "Turns", "Cost", "Estimated saving", "Peak context", "Verdicts"], runs.map(row), "runs"),
+      soft("A saving is what context management saved, assuming the same turns."),
     ),
-    comparison(runs),
+    comparison(runs, ""),
   );
 }
 

@@ -1,6 +1,6 @@
-// The page of one run.
+// The page of one run, or of a stored thread.
 
-const { summary, entries } = data;
+const { summary, entries, thread } = data;
 const spends = Object.values(summary.usage),
   total = costOf(spends);
 const share = (spend) => (total ? spend.cost_usd / total : tokensOf([spend]) / (tokensOf(spends) || 1));
@@ -11,24 +11,76 @@ function heading() {
   const cut = prompt.length > 450;
   return h(
     "header.stack",
-    h("p.eyebrow", dotted("Context sculpting", `run ${id}`)),
+    h(
+      "p.eyebrow",
+      data.back && [h("a", { href: `../${encodeURIComponent(data.back)}` }, "← All runs"), " · "],
+      dotted("Context sculpting", thread ? `thread, last saved ${moment(thread.time)}` : `run ${id}`),
+    ),
     h(
       "div.row",
-      h("h1", task ?? "Prompt"),
+      h("h1", thread ? `Thread ${thread.id}` : (task ?? "Prompt")),
       verifiedBadge(verified),
       statusBadge(status),
+      unsupervisedBadge(summary),
       labels.condition && badge("blue", `${labels.condition}, repeat ${labels.repeat}`),
     ),
     h("p.prompt", cut ? `${prompt.slice(0, 300).replace(/\s+\S*$/, " ")}…` : prompt),
     cut && fold("The whole prompt", () => block(prompt)),
     scripted && notice("blue", SCRIPTED),
+    summary.unsupervised && notice("bad", `Not supervised: ${plural(summary.other_reviews.failed, "review")} failed, so some of the work had no review.`),
     error && notice("bad", error),
-    status === "interrupted" && notice("warning", "The run did not come to an end. This is what its log holds so far."),
+    status === "interrupted" && notice("warning", "The run did not come to an end. This is what is saved so far."),
+    thread && notice("plain", NOT_HELD),
+    thread?.namespaces.length > 0 && notice("plain", subgraphs(thread.namespaces)),
+  );
+}
+
+const NOT_HELD =
+  "This is drawn from the thread's checkpoints. They do not hold the system prompt, injected text, the tools on offer, " +
+  "the settings, what the reviewer saw, warnings, sub-agents' turns or changes to files. " +
+  "All that was done to the context between two turns shows as one edit.";
+
+function subgraphs([own, ...others]) {
+  const more = ` The thread has ${plural(others.length, "other")}, which --namespace picks: ${others.slice(0, 10).join(", ")}`;
+  return `This is the subgraph ${own}.${others.length ? more : ""}`;
+}
+
+function saving() {
+  const saved = summary.estimated_saving,
+    tokens = `${signed(saved.tokens, whole)} tokens`;
+  if (!saved.tokens && !saved.cost_usd) return null;
+  const overflows = entries.some((entry) => isOwnTurn(entry) && entry.event.window && entry.unmanaged > entry.event.window);
+  return h(
+    "p.soft",
+    `Context management saved about ${tokens}${saved.cost_usd === null ? "" : ` and ${savedDollars(saved)}`}. `,
+    "The estimate assumes the same turns. ",
+    (saved.tokens < 0 || saved.cost_usd < 0) && "Below zero, its tools, summaries and lost cache took more than it saved. ",
+    overflows && "Without it, the context would have outgrown the window.",
+  );
+}
+
+function changes() {
+  const { diffs = [] } = data,
+    files = summary.files_changed;
+  if (!files.length) return summary.workspace && summary.status !== "interrupted" && card("Net diff", soft("No file changed."));
+  const counts = ({ added, removed }) => [h("span.toned.added", `+${whole(added)}`), " ", h("span.toned.removed", `−${whole(removed)}`)];
+  const view = (diff) => {
+    const node = fold([h("code", diff.file), " ", counts(diff)], () => [
+      diffView(diff.text),
+      diff.cut && soft("The rest is in changes.patch."),
+    ]);
+    return diffs.length <= 3 && diff.text.length < 5000 ? node.reveal() : node;
+  };
+  return card(
+    "Net diff",
+    soft(`${plural(files.length, "file")} changed, from the start of the run to its last stop.`),
+    diffs.length ? paged(diffs, view) : [block(files.join("\n")), soft("The run's folder has no changes.patch for them.")],
   );
 }
 
 function figures() {
-  const unpriced = total === null;
+  const unpriced = total === null,
+    saved = summary.estimated_saving;
   const abandoned = entries.filter((entry) => isOwnTurn(entry) && entry.abandoned).length;
   const size = entries.findLast(isOwnTurn)?.event.window;
   const cost = summary.cost_usd
@@ -44,15 +96,21 @@ function figures() {
       figure("Turns", whole(summary.turns), abandoned > 0 && `${whole(abandoned)} abandoned`),
       figure("Cost", cost, dotted(plural(tokensOf(spends), "token"), unpriced && "a price is unknown")),
       figure(
+        "Estimated saving",
+        saved.cost_usd ? savedDollars(saved) : signed(saved.tokens, brief),
+        saved.cost_usd ? `${signed(saved.tokens, brief)} tokens` : dotted("tokens", saved.cost_usd === null && dollars(null)),
+      ),
+      figure(
         "Peak context",
         brief(summary.peak_context_tokens),
-        size && `${percent(summary.peak_context_tokens / size)} of the window`,
+        size > 0 && `${percent(summary.peak_context_tokens / size)} of the window`,
       ),
-      figure("Reviews", whole(sum(Object.values(summary.verdicts))), verdictCounts(summary.verdicts)),
+      figure("Reviews", whole(sum(Object.values(reviewsOf(summary)))), dotted(reviewCounts(summary)) || (data.settings.outer === null && "no reviewer")),
       figure("Compactions", whole(summary.compactions), `${whole(Object.keys(data.stash).length)} in the stash`),
-      figure("Time", duration(summary.seconds)),
+      !thread && figure("Time", duration(summary.seconds)),
     ),
     spendBar(),
+    saving(),
   );
 }
 
@@ -66,14 +124,14 @@ function spendBar() {
   const label = ([role, spend]) =>
     key(
       icon("point", roleTone(role)),
-      `${spend.model} (${role}) ${total ? dollars(spend.cost_usd) : `${brief(tokensOf([spend]))} tokens`}`,
+      `${spend.model} (${roleName(role)}) ${total ? dollars(spend.cost_usd) : `${brief(tokensOf([spend]))} tokens`}`,
     );
   return roles.length > 1 && h("div.row", h("div.split", roles.map(part)), roles.map(label));
 }
 
 function spending() {
   const rows = Object.entries(summary.usage).map(([role, spend]) => [
-    [spend.model, soft(role)],
+    [spend.model, soft(roleName(role))],
     dollars(spend.cost_usd),
     [percent(share(spend)), bar(share(spend), roleTone(role))],
     ...[spend.calls, spend.input_tokens, spend.cached_tokens, spend.output_tokens].map(whole),
@@ -91,18 +149,17 @@ function spending() {
 }
 
 function record() {
-  const references = Object.keys(data.stash),
-    files = summary.files_changed;
+  const references = Object.keys(data.stash);
+  if (thread && !references.length) return null;
   return card(
     "Record",
-    files.length > 0 && fold(`${plural(files.length, "file")} changed`, () => block(files.join("\n"))),
     references.length > 0 &&
       fold(`The stash: ${plural(references.length, "item")}`, () =>
         paged(references, (reference) =>
           h("div", h("code", referenceButton(reference)), " ", soft(data.stash[reference].label)),
         ),
       ),
-    fold("Settings", () => block(JSON.stringify(data.settings, null, 2))),
+    !thread && fold("Settings", () => block(JSON.stringify(data.settings, null, 2))),
     soft(dotted(Object.entries(data.versions).map((pair) => pair.join(" ")))),
   );
 }
@@ -111,5 +168,5 @@ const turns = timeline(entries);
 document
   .querySelector("main")
   .replaceWith(
-    h("main.stack", heading(), figures(), contextChart(entries, turns.open), turns.node, spending(), record()),
+    h("main.stack", heading(), figures(), contextChart(entries, turns.open), changes(), turns.node, spending(), record()),
   );

@@ -3,7 +3,8 @@
 const GROUP = 100;
 const FLAT = 250;
 const OFFLOADED = "This went to the stash on arrival. The next turn shows what the model got in its place.";
-const READERS = { inner: "inner model", outer: "reviewer" };
+const RECALLED = "An earlier version stored this verdict, and kept only the start of its reason.";
+const READERS = { ...ROLES, escalation: "reviewer's model" };
 
 const clipped = (text) => h("div.clip", text.slice(0, 300));
 const labelled = (label, ...content) => h("div", h("h3", label), content);
@@ -15,7 +16,7 @@ const paid = (calls) =>
 function requests(calls, role, extra) {
   return calls.map(({ request, reply, spend }, at) => {
     const which = calls.length > 1 ? `, call ${at + 1} of ${calls.length}` : "";
-    return fold(`What the ${READERS[role] ?? role} saw${which}`, () => [
+    const bill = () =>
       soft(
         dotted(
           spend.model,
@@ -23,7 +24,10 @@ function requests(calls, role, extra) {
           `${whole(spend.output_tokens)} out`,
           dollars(spend.cost_usd),
         ),
-      ),
+      );
+    if (request === null) return bill();
+    return fold(`What the ${READERS[role] ?? role} saw${which}`, () => [
+      bill(),
       extra?.(),
       paged(contextOf(request), messageView),
       reply.length > 0 && [h("h3", "Its reply"), reply.map((number) => messageView(number))],
@@ -40,7 +44,7 @@ const editDetails = (edit) => [
 
 /** By kind: the row's style, its mark, its gist, its figures, and what it opens to. */
 const ROWS = {
-  turn({ event, agent, calls, reply, results, offloaded = [] }) {
+  turn({ event, agent, calls, reply, results, context, offloaded = [] }) {
     const { text, calls: made = [] } = data.messages[reply[0]];
     const failures = results.filter((number) => data.messages[number].failed).length;
     const tools = () =>
@@ -54,9 +58,10 @@ const ROWS = {
         made
           .slice(0, 3)
           .map(({ name, args }) =>
-            h("code.clip", h("b", name), " ", Object.values(args).map(argumentText).join(" ").slice(0, 300)),
+            h("code.clip", h("b", name), " ", Object.values(args).join(" ").slice(0, 300)),
           ),
       ],
+      tag: event.escalated && badge("escalation", "escalated"),
       facts: dotted(
         failures > 0 && `${failures} failed`,
         offloaded.length > 0 && `${offloaded.length} offloaded`,
@@ -65,36 +70,41 @@ const ROWS = {
       ),
       body: () => [
         [...reply, ...results].map((number) => [messageView(number), offloaded.includes(number) && soft(OFFLOADED)]),
-        requests(calls, "inner", tools),
+        requests(calls, event.escalated ? "escalation" : "inner", tools),
+        context !== undefined && fold("The context that it was sent", () => paged(contextOf(context), messageView)),
       ],
     };
   },
-  review({ event, calls, edit }) {
-    const { action, proposed, problem, by, trigger, reason, notes } = event,
-      passed = action === "pass_through";
-    const title = problem
-      ? proposed
-        ? `Not applied: ${ACTIONS[proposed]}`
-        : "The review failed"
-      : {
-          pass_through: "Pass",
-          rewrite_context: "Rewrite",
-          rollback: edit ? `Rollback to turn ${edit.to_turn}` : "Rollback",
-          terminate: "Terminate",
-        }[action];
+  review({ event, outcome, calls, edit }) {
+    const { proposed, problem, by, trigger, reason, notes, blocked } = event,
+      passed = outcome === "pass_through";
+    const title = {
+      pass_through: blocked ? "Pass, before the call" : "Pass",
+      rewrite_context: "Rewrite",
+      rollback: edit ? `Rollback to turn ${edit.to_turn}` : "Rollback",
+      terminate: "Terminate",
+      blocked: "Blocked",
+      not_applied: `Not applied: ${OUTCOMES[proposed]}`,
+      failed: "The review failed",
+    }[outcome];
+    const said = outcome === "blocked" ? reason : (problem ?? reason);
     const restored = edit?.files_restored?.length > 0 && `${plural(edit.files_restored.length, "file")} restored`;
     return {
-      style: problem ? "loud.warning" : passed ? "quiet.plain" : `loud.${action}`,
-      lead: icon(action),
-      gist:
-        passed && !problem
-          ? clipped(reason ? `${title}: ${reason}` : title)
-          : [h("strong.toned", title, by === "person" && ", by a person"), h("div", (problem ?? reason).slice(0, 400))],
+      style: passed ? "quiet.plain" : `loud.${outcome}`,
+      lead: icon(outcome),
+      gist: passed
+        ? clipped(reason ? `${title}: ${reason}` : title)
+        : [
+            h("strong.toned", title, by === "person" && ", by a person"),
+            h("div", said.slice(0, 400)),
+            blocked?.map((call) => h("code.clip", h("b", "Not run:"), " ", call.slice(0, 300))),
+          ],
       facts: dotted(restored, edit && sizes(edit), paid(calls)),
       body: () => [
-        soft(dotted(`Reviewed by a ${by} after turn ${event.turn}`, `trigger: ${trigger}`)),
+        soft(trigger ? `Reviewed by a ${by} after turn ${event.turn} · trigger: ${trigger}` : RECALLED),
+        blocked?.length > 0 && labelled("Calls that did not run", block(blocked.join("\n"))),
         problem && labelled("Problem", linked(problem)),
-        (passed || reason.length > 400) && reason && labelled("Reason", linked(reason)),
+        reason && labelled("Reason", linked(reason)),
         notes && labelled("The reviewer's notes", linked(notes)),
         requests(calls, "outer"),
         edit && editDetails(edit),
@@ -103,20 +113,24 @@ const ROWS = {
   },
   edit: ({ edit }) => ({
     style: `loud.${edit.type}`,
-    lead: icon("compaction"),
-    gist: [h("strong.toned", "Compaction "), soft(edit.cause)],
+    lead: icon(edit.type),
+    gist: [h("strong.toned", edit.type === "rollback" ? `Rollback to turn ${edit.to_turn} ` : "Compaction "), soft(edit.cause)],
     facts: sizes(edit),
     body: () => editDetails(edit),
   }),
   call: ({ event, calls, lost }) => ({
     style: "quiet",
-    gist: `A call of the ${READERS[event.role] ?? event.role}${lost || event.role in READERS ? ", paid for and not used" : ""}`,
+    gist: [
+      `${event.spend.calls > 1 ? plural(event.spend.calls, "call") : "A call"} of the ${READERS[event.role] ?? roleName(event.role)}`,
+      !data.thread && (lost || event.role in READERS) && ", paid for and not used",
+    ],
     facts: paid(calls),
     body: () => requests(calls, event.role),
   }),
+  user: ({ event }) => plainRow("loud.human", "User", event.message),
   warning: ({ event }) => plainRow("loud.warning", "Warning", event.message),
   resume: ({ event }) => plainRow("loud.blue", event.message ? "Resumed with a message" : "Resumed", event.message),
-  end: ({ event }) => plainRow("", STATUSES[event.status][1], event.answer),
+  end: ({ event }) => plainRow("", STATUSES[event.status]?.[1] ?? event.status, event.answer),
   stop: ({ event }) => plainRow("loud.bad", "Error", [event.error, event.traceback].filter(Boolean).join("\n")),
   verification: ({ event }) =>
     plainRow(
@@ -133,25 +147,35 @@ const plainRow = (style, title, text) => ({
 });
 
 function rowView(entry) {
-  const { style = "", lead, gist, facts, body } = ROWS[entry.kind](entry);
+  const { style = "", lead, gist, tag, facts, body } = ROWS[entry.kind](entry);
   const name = ["entry", style, entry.abandoned ? "abandoned" : "", entry.agent ? "nested" : ""].join(".");
   const tags = [
+    tag,
     entry.agent && badge("plain", `sub-agent ${entry.agent}`),
     entry.abandoned && entry.kind === "turn" && badge("rollback", "abandoned"),
   ];
-  return (entry.node = lazy(name, [h("span.number", lead), h("div.gist", gist), soft(tags, " ", facts)], body));
+  return lazy(name, [h("span.number", lead), h("div.gist", gist), soft(tags, " ", facts)], body);
+}
+
+/** What a row's closed form says, a line for each part. */
+function labelOf(entry) {
+  const parts = rowView(entry).querySelectorAll(".gist, summary > .soft");
+  const lines = [...parts].flatMap((part) => [...part.childNodes].map((child) => child.textContent));
+  return [entry.kind === "turn" ? `Turn ${entry.event.turn}` : entry.kind, ...lines].join("\n");
+}
+
+const searched = (entry) => (entry.texts ??= [...textsOf(entry), ["Row", labelOf(entry)]]);
+
+/** A row, which during a search shows the match. */
+function foundView(entry) {
+  const node = (entry.node = rowView(entry)),
+    plain = [...node.querySelectorAll("summary :is(strong, .soft, .gist > div:not(.clip))")];
+  if (sought && !plain.some((part) => holds(part.textContent))) node.querySelector(".gist").append(excerpt(searched(entry)));
+  return marked(node);
 }
 
 const isOwnTurn = (entry) => entry.kind === "turn" && !entry.agent;
-const isEventful = (entry) =>
-  !["turn", "call"].includes(entry.kind) && (entry.event.action !== "pass_through" || entry.event.problem);
-
-function textOf(entry) {
-  const messages = [...(entry.reply ?? []), ...(entry.results ?? [])].map((number) => data.messages[number]);
-  const written = messages.flatMap(({ text, calls = [] }) => [text, ...calls.map(callText)]);
-  const { reason, notes, problem, message, output, error, answer } = entry.event;
-  return [...written, reason, notes, problem, message, output, error, answer].join("\n").toLowerCase();
-}
+const isEventful = (entry) => !["turn", "call"].includes(entry.kind) && entry.outcome !== "pass_through";
 
 function groupViews(entries) {
   const groups = [];
@@ -167,7 +191,7 @@ function groupViews(entries) {
       ["compaction", "rewrite", "rollback"].map((type) => count(type, (entry) => entry.edit?.type === type)),
     );
     const title = `Turns ${whole(index * GROUP + 1)} to ${whole(Math.min((index + 1) * GROUP, data.summary.turns))}`;
-    const node = lazy("entry.group", [h("span"), h("strong", title), soft(facts)], () => members.map(rowView));
+    const node = lazy("entry.group", [h("span"), h("strong", title), soft(facts)], () => members.map(foundView));
     for (const entry of members) entry.group = node;
     return [node];
   });
@@ -178,7 +202,7 @@ function timeline(all) {
   const entries = all.filter(
     (entry, at) => (entry.kind !== "stop" || entry.event.error) && !beginsRewind(entry, all[at + 1]),
   );
-  const list = h("div"),
+  const list = h("div", { onfilled: ({ target }) => marked(target.lastChild) }),
     count = h("span.soft", { role: "status" });
   const search = h("input", {
     type: "search",
@@ -186,21 +210,27 @@ function timeline(all) {
     "aria-label": "Search the turns",
     oninput: draw,
   });
-  const eventful = h("input", { type: "checkbox", onchange: draw });
+  const eventful = h("input", { type: "checkbox", oninput: draw });
+  remembered("search", search);
+  remembered("eventful", eventful);
 
   function draw() {
-    const words = search.value.trim().toLowerCase();
+    seek(search.value);
     const shown = entries.filter(
-      (entry) => (!eventful.checked || isEventful(entry)) && (!words || (entry.text ??= textOf(entry)).includes(words)),
+      (entry) => (!eventful.checked || isEventful(entry)) && (!sought || searched(entry).some(([, text]) => holds(text))),
     );
     for (const entry of entries) entry.group = entry.node = null;
     count.textContent =
       shown.length < entries.length ? `${whole(shown.length)} of ${plural(entries.length, "row")}` : "";
-    list.replaceChildren(...(shown.length > FLAT ? groupViews(shown) : shown.map(rowView)));
+    list.replaceChildren(...(shown.length > FLAT ? groupViews(shown) : shown.map(foundView)));
   }
 
   function open(entry) {
-    if (search.value || eventful.checked) ((search.value = ""), (eventful.checked = false), draw());
+    if (search.value || eventful.checked) {
+      search.value = "";
+      eventful.checked = false;
+      for (const control of [search, eventful]) control.dispatchEvent(new Event("input"));
+    }
     entry.group?.reveal();
     entry.node.reveal().firstChild.focus({ preventScroll: true });
     entry.node.scrollIntoView();

@@ -1,0 +1,55 @@
+"""A report's saving. Turns that were stored without one get an estimate from their sizes and prices."""
+
+import math
+from typing import Any
+
+from langchain_core.messages import AIMessage
+
+from ...context.saving import InputPrice, request_saving
+from ...core.usage import Saving, Spend, add_saving, saving
+from ...models.options import Price
+from ...models.prices import Tariff
+from ..log import Log
+from ..replay.recorded import RecordedModel
+from .unmanaged import unmanaged_sizes
+
+
+def saving_of(log: Log) -> Saving:
+    stored = [entry["estimated_saving"] for entry in log.entries if "estimated_saving" in entry]
+    total = stored[-1] if stored else saving(0, 0.0)
+    unmanaged, inner = unmanaged_sizes(log), log.start["settings"].get("inner")
+    spend, last, edited, caches = None, (0, 0), False, False
+    for entry in log.entries:
+        if entry["type"] == "call" and entry["role"] == "inner":
+            spend = entry["spend"]
+            caches |= bool(spend["cached_tokens"] or spend["cache_write_tokens"])
+        elif entry["type"] == "call" and entry["role"] == "summarizer" and not stored:
+            paid = entry["spend"]
+            tokens = paid["input_tokens"] + paid["output_tokens"]
+            total = add_saving(total, saving(-tokens, paid["cost_usd"] and -paid["cost_usd"]))
+        elif entry["type"] == "turn":
+            if "estimated_saving" in entry:
+                break
+            spared = unmanaged[entry["turn"]] - entry["context_tokens"]
+            if spend and spend["calls"] == 1 and (spared or last[1]):
+                price = _price_of(spend, inner)
+                total = add_saving(total, request_saving(spend, spared, last, edited and caches, price))
+            elif spared:
+                total = add_saving(total, saving(spared, None))
+            spend, last, edited = None, (entry["context_tokens"], spared), False
+        edited |= entry["type"] in ("compaction", "rewrite", "rollback")
+    return total
+
+
+def _price_of(spend: Spend, setting: Any) -> InputPrice:
+    """The settings' price or the table's, but only if it gives what the call is recorded to have cost."""
+    given: Any = setting.get("price") if isinstance(setting, dict) else None
+    tariff = Tariff(RecordedModel(model_name=spend["model"]), given and Price.model_validate(given))
+    sent, received = spend["input_tokens"], spend["output_tokens"]
+    details = {"cache_read": spend["cached_tokens"], "cache_creation": spend["cache_write_tokens"]}
+    counts = {"input_tokens": sent, "output_tokens": received, "total_tokens": sent + received}
+    reply = AIMessage("", usage_metadata={**counts, "input_token_details": details})
+    now, then = tariff.spend([], [], reply)["cost_usd"], spend["cost_usd"]
+    if now is not None and then is not None and math.isclose(now, then, rel_tol=0.01):
+        return tariff.input_price
+    return lambda sent, cached, written: None

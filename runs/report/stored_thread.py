@@ -1,0 +1,161 @@
+"""What a thread's checkpoints hold, sorted by turn."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from ...checkpoints.writes import Step
+from ...core.channels import fold_items, fold_messages
+from ...core.events import EndEvent, VerdictEvent
+from ...core.messages import tag_of, turn_of
+from ...core.state import Ledger, StashItem, TurnRecord
+from ...core.thread import GRAPH, MIDDLEWARE, Host
+from ...core.usage import Saving, Usage
+from ...graph.history import first_versions, messages_in
+from ...graph.middleware.transcript import is_placeholder
+
+_REMEMBERED = re.compile(r"turn (\d+): (\w+)( \(not applied\))?: (.*)", re.DOTALL)
+_WHY_NOT = "The checkpoints do not say why."
+
+
+@dataclass
+class Turn:
+    """A reply of the inner model, and what came between it and the next."""
+
+    context: list[BaseMessage] | None = None
+    """What the model was sent. None for a reply that was made elsewhere."""
+    spent: Usage = field(default_factory=Usage)
+    """On the reply."""
+    ledger: Ledger | None = None
+    """As the reply left it."""
+    saving: Saving | None = None
+    spent_after: list[Usage] = field(default_factory=list[Usage])
+    verdicts: list[VerdictEvent] = field(default_factory=list[VerdictEvent])
+    end: EndEvent | None = None
+
+
+def host_of(steps: Sequence[Step]) -> Host | None:
+    """None for the thread of a graph that has neither a sculptor's state nor the middleware's."""
+    keys = {key for step in steps for key in step.values}
+    return next((host for host in (MIDDLEWARE, GRAPH) if f"{host.prefix}ledger" in keys), None)
+
+
+class StoredThread:
+    def __init__(self, steps: Sequence[Step], host: Host) -> None:
+        self.host, self.latest = host, steps[-1]
+        self.turns: dict[int, Turn] = defaultdict(Turn)
+        self.records: dict[str, TurnRecord] = {}
+        self.context: list[BaseMessage] = []
+        self.stash: dict[str, StashItem] = {}
+        self.ledger = Ledger()
+        self.numbers: dict[str | None, int] = {}
+        """The turn of each message that was ever in the context."""
+        self._turn = 0
+        self._said: dict[str | None, BaseMessage] = {}
+        self._writes: list[Any] = []
+        for step in steps:
+            self._take_step(step)
+
+    def value(self, key: str) -> Any:
+        return self.latest.values.get(self.host.prefix + key)
+
+    @property
+    def said(self) -> list[BaseMessage]:
+        """Whole and in order. A host's messages are as it last had them, since it may have redacted some."""
+        said = first_versions(self._writes) if self.host is GRAPH else self._said
+        return [message for message in said.values() if not is_placeholder(message)]
+
+    def _take_step(self, step: Step) -> None:
+        first, known = self._turn, self.ledger
+        values = self._ours(step.values)
+        self.ledger = ledger = Ledger.model_validate(values.get("ledger") or {})
+        for task in step.tasks:
+            self._take_task(self._ours(task))
+        # A snapshot of a key outranks the writes that led to it.
+        if "messages" in values:
+            self._become(fold_messages([], [values["messages"]]), values["messages"])
+        self.records, self.stash = values.get("turns", self.records), values.get("stash", self.stash)
+        if self.host is not GRAPH:
+            held = [step.values["messages"]] if "messages" in step.values else []
+            writes = held or [task["messages"] for task in step.tasks if "messages" in task]
+            self._said |= {message.id: message for message in messages_in(writes)}
+
+        for number in range(first + 1, self._turn + 1):
+            self.turns[number].saving = values.get("estimated_saving")
+        if self._turn > first:
+            self.turns[self._turn].ledger = ledger
+        self._recall_verdicts(known, first)
+        if ledger.next == "end" != known.next and (status := values.get("status")):
+            self.turns[ledger.turn].end = EndEvent(
+                type="end", turn=ledger.turn, status=status, answer=None, message_id=None
+            )
+
+    def _ours(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        prefix = self.host.prefix
+        return {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
+
+    def _take_task(self, writes: Mapping[str, Any]) -> None:
+        earlier, before = self.turns[self._turn], self.context
+        if "messages" in writes:
+            self._become(fold_messages(before, [writes["messages"]]), writes["messages"])
+        self.records = fold_items(self.records, [writes["turns"]]) if "turns" in writes else self.records
+        self.stash |= writes.get("stash", {})
+        spent: Usage = dict(writes.get("usage") or {})
+        if (newest := max(map(int, writes.get("turns", ())), default=0)) > self._turn:
+            self._turn = newest
+            if (sent := self._sent(before)) is not None:
+                self.turns[newest].context = sent
+                own = [role for role in ("inner", "escalation") if role in spent]
+                self.turns[newest].spent = {role: spent.pop(role) for role in own}
+        earlier.spent_after += [spent] if spent else []
+        # A tool of deepagents hands up a sub-agent's spend and verdicts, without a ledger.
+        for verdict in writes.get("reviewer_verdicts", ()) if "ledger" in writes or not spent else ():
+            event: VerdictEvent = {"type": "verdict", "notes": self.ledger.notes, **verdict}
+            self.turns[verdict["turn"]].verdicts.append(event)
+
+    def _become(self, context: list[BaseMessage], write: Any) -> None:
+        self.context = context
+        self._writes.append(write)
+        self.numbers |= {
+            m.id: turn_of(m) for m in context if isinstance(m, AIMessage) and "turn" in tag_of(m)
+        }
+
+    def _sent(self, before: Sequence[BaseMessage]) -> list[BaseMessage] | None:
+        """The graph writes a reply with its request's context. The middleware gets it a step later."""
+        for at, message in enumerate(self.context):
+            if (
+                isinstance(message, AIMessage)
+                and turn_of(message) == self._turn
+                and "note" not in tag_of(message)
+            ):
+                made_here = self.host is GRAPH and all(old.id != message.id for old in before)
+                return self.context[:at] if made_here else None
+        return self.context
+
+    def _recall_verdicts(self, known: Ledger, first: int) -> None:
+        """Before the state kept verdicts, the ledger had a line for each, and a count of failures."""
+        for line in self.ledger.verdicts:
+            if line not in known.verdicts and (found := _REMEMBERED.fullmatch(line)):
+                self._recall(int(found[1]), found[2], found[4], _WHY_NOT if found[3] else None)
+        now, then = (ledger.backoffs.get("outer") for ledger in (self.ledger, known))
+        if now and now.count > (then.count if then else 0) and not self.turns[first].verdicts:
+            self._recall(first, None, "", _WHY_NOT)
+
+    def _recall(self, turn: int, proposed: Any, reason: str, problem: str | None) -> None:
+        if all(verdict["proposed"] != proposed for verdict in self.turns[turn].verdicts):
+            event = VerdictEvent(
+                type="verdict",
+                turn=turn,
+                action="pass_through" if problem else proposed,
+                proposed=proposed,
+                reason=reason,
+                notes=self.ledger.notes,
+                by="model",
+                trigger="",
+                problem=problem,
+            )
+            self.turns[turn].verdicts.append(event)

@@ -1,0 +1,216 @@
+"""Tells a stored thread as a run's log would have, so that one page draws both."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+
+from ...context.edits import EditKind
+from ...core.events import CallEvent, EditEvent, ResultEvent, StashEvent, TurnEvent
+from ...core.messages import call_text, calls_of, labelled, tag_of, text_of, turn_of
+from ...core.state import StashItem
+from ...core.thread import fingerprint
+from ...core.tokens import message_tokens, total_tokens
+from ...core.usage import Spend, Usage, add_usage
+from ..entries import FORMAT, Entry, RunStatus, Said, Start, Stop, Written
+from ..log import Log, Record
+from .stored_thread import StoredThread, Turn
+
+_COUNTS = ("calls", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
+
+
+class ThreadLog:
+    def __init__(self, thread: StoredThread, stash: Mapping[str, StashItem]) -> None:
+        self.log = Log(Path())
+        self._thread, self._stash = thread, dict(stash)
+        self._keys: dict[int, tuple[BaseMessage, str]] = {}
+        self._spent: Usage = {}
+        self._context: list[BaseMessage] = []
+        """As it would be if nothing had been edited since the last request."""
+        self._whole: dict[int, int] = {0: 0}
+        """By turn: the size of all that was said on the way to its end."""
+        self._asked: dict[int, list[BaseMessage]] = defaultdict(list)
+        self._made: dict[int, list[BaseMessage]] = defaultdict(list)
+        self._sort(thread.said)
+        self._task = next((m for asked in self._asked.values() for m in asked if m.type == "human"), None)
+
+        self._start()
+        self._after(last := 0)
+        for number in sorted(self._made):
+            self._turn(number, last)
+            self._after(last := number)
+        self._stop(last)
+
+    def _sort(self, said: Sequence[BaseMessage]) -> None:
+        """What a user says belongs to the turn that answers it."""
+        number, callers = 0, dict[str | None, int]()
+        for message in said:
+            if isinstance(message, AIMessage):
+                number = self._thread.numbers.get(message.id) or number + 1
+                callers |= {call["id"]: number for call in calls_of(message)}
+                self._made[number].append(message)
+            elif not isinstance(message, ToolMessage):
+                self._asked[number + 1].append(message)
+            elif message.tool_call_id in callers:
+                self._made[callers[message.tool_call_id]].append(message)
+
+    def _start(self) -> None:
+        start = Start(
+            type="start",
+            format=FORMAT,
+            id="",
+            task=None,
+            prompt=text_of(self._task) if self._task else "",
+            verify=None,
+            workspace=None,
+            copied_from=None,
+            scripted=False,
+            labels={},
+            written=Written(data={}, file=None, folder="", withheld=[]),
+            settings={},
+            tools=[],
+            versions={},
+        )
+        self._add(start)
+
+    def _turn(self, number: int, last: int) -> None:
+        turn, (reply, *results) = self._thread.turns[number], self._made[number]
+        parent = self._thread.records.get(str(number), {}).get("parent", last)
+        asked = [message for n in range(last + 1, number + 1) for message in self._asked[n]]
+        sent = [*self._context, *asked] if turn.context is None else turn.context
+        self._edit(last, parent, sent, asked)
+        self._users(asked, last)
+        self._calls(turn.spent, last)
+        whole = self._whole.get(parent, 0) + total_tokens(asked)
+        event = self._turn_event(number, parent, turn, sent, whole)
+        self._add(
+            event, reply=[reply], **({} if turn.context is None else {"context": list(map(labelled, sent))})
+        )
+        for result in results:
+            failed, size = getattr(result, "status", "") == "error", message_tokens(result)
+            ended = ResultEvent(
+                type="result", turn=number, tool=result.name or "", failed=failed, tokens=size
+            )
+            self._add(ended, result=[result])
+        self._context, self._whole[number] = [*sent, reply, *results], whole + total_tokens([reply, *results])
+
+    def _turn_event(
+        self, number: int, parent: int, turn: Turn, sent: Sequence[BaseMessage], whole: int
+    ) -> TurnEvent:
+        reply, ledger = self._made[number][0], turn.ledger
+        reported = getattr(reply, "usage_metadata", None)
+        size = reported["input_tokens"] if reported else total_tokens(sent)
+        spared = ledger.last_request[1] if ledger and turn.saving else max(0, whole - total_tokens(sent))
+        event = TurnEvent(
+            type="turn",
+            turn=number,
+            parent=parent,
+            message_id=reply.id or "",
+            tools=[call["name"] for call in calls_of(reply)],
+            context_tokens=size,
+            window=(ledger or self._thread.ledger).window,
+            unmanaged_tokens=size + spared,
+        )
+        if turn.saving:
+            event["estimated_saving"] = turn.saving
+        if "escalation" in turn.spent:
+            event["escalated"] = True
+        return event
+
+    def _edit(
+        self, last: int, parent: int, after: Sequence[BaseMessage], asked: Sequence[BaseMessage]
+    ) -> None:
+        """All that was done to the context between two requests shows as one edit."""
+        there = {message.id for message in after}
+        before = [*self._context, *(message for message in asked if message.id in there)]
+        unsent = {message.id for message in [*self._made.get(last, [])[1:], *asked]}
+        for message in after:
+            if message.id in unsent and (reference := tag_of(message).get("ref")):
+                self._stashed(reference, last)
+        grew = len(after) >= len(before) and all(
+            old.id in unsent or self._key(old) == self._key(new)
+            for old, new in zip(self._context, after, strict=False)
+        )
+        actions = [verdict["action"] for verdict in self._thread.turns[last].verdicts]
+        kind: EditKind = (
+            "rollback" if parent != last else "rewrite" if "rewrite_context" in actions else "compaction"
+        )
+        if grew and kind == "compaction":
+            return
+        sizes = total_tokens(before), total_tokens(after)
+        event = EditEvent(
+            type=kind, turn=last, cause="", tokens_before=sizes[0], tokens_after=sizes[1], withdrawn=[]
+        )
+        if kind == "rollback":
+            event["to_turn"] = parent
+        self._add(event, before=before, after=after)
+
+    def _users(self, asked: Sequence[BaseMessage], turn: int) -> None:
+        for message in asked:
+            if message is not self._task and message.type == "human":
+                self._add(Said(type="user", turn=turn, message=text_of(message)))
+
+    def _after(self, number: int) -> None:
+        turn = self._thread.turns[number]
+        for spent in turn.spent_after:
+            self._calls(spent, number)
+        for verdict in turn.verdicts:
+            self._add(verdict)
+        if turn.end:
+            self._add(turn.end)
+
+    def _stop(self, last: int) -> None:
+        thread = self._thread
+        asked = [message for n in sorted(self._asked) if n > last for message in self._asked[n]]
+        # The middleware's context lacks the latest turn until the step after it.
+        if thread.ledger.closed >= last or any(turn_of(m) == last and m.type == "ai" for m in thread.context):
+            self._edit(
+                last, thread.ledger.head if thread.ledger.turn == last else last, thread.context, asked
+            )
+        self._users(asked, last)
+        for reference in list(self._stash):
+            self._stashed(reference, -1)
+        self._calls(_less(thread.value("usage") or {}, self._spent), last)
+        waits = {channel for task in thread.latest.unfinished for channel in task}
+        status: RunStatus = thread.value("status") or "interrupted"
+        status = "error" if "__error__" in waits else "waiting" if "__interrupt__" in waits else status
+        error = next(
+            (str(task["__error__"]) for task in thread.latest.unfinished if "__error__" in task), None
+        )
+        self._add(Stop(type="stop", status=status, files_changed=[], error=error, traceback=None))
+
+    def _calls(self, usage: Usage, turn: int) -> None:
+        self._spent = add_usage(self._spent, usage)
+        for role, spend in usage.items():
+            self._add(CallEvent(type="call", turn=turn, role=role, spend=spend))
+
+    def _stashed(self, reference: str, turn: int) -> None:
+        if item := self._stash.pop(reference, None):
+            event = StashEvent(type="stash", turn=turn, reference=reference, label=item["label"])
+            self._add(event, content=[HumanMessage(item["text"])])
+
+    def _add(self, entry: Entry, **messages: Sequence[BaseMessage]) -> None:
+        self.log.add(Record(entry, 0, {name: list(map(self._key, of)) for name, of in messages.items()}))
+
+    def _key(self, message: BaseMessage) -> str:
+        if id(message) not in self._keys:  # holding the message keeps its id() from being reused
+            own = getattr(message, "tool_call_id", message.id)
+            key = fingerprint(f"{own} {text_of(message)} {[call_text(call) for call in calls_of(message)]}")
+            self._keys[id(message)] = message, key
+            if key not in self.log.messages or "turn" not in tag_of(self.log.messages[key]):
+                self.log.messages[key] = message
+        return self._keys[id(message)][1]
+
+
+def _less(total: Usage, known: Usage) -> Usage:
+    """The spend that no step accounts for, as where only the end of each invocation was saved."""
+    rest: Usage = {}
+    for role, spend in total.items():
+        if not (part := known.get(role)):
+            rest[role] = spend
+        elif spend["calls"] > part["calls"]:
+            cost = spend["cost_usd"] and spend["cost_usd"] - (part["cost_usd"] or 0)
+            counts = {key: spend[key] - part[key] for key in _COUNTS}
+            rest[role] = Spend(model=spend["model"], cost_usd=cost, **counts)
+    return rest

@@ -1,0 +1,45 @@
+"""What came of a run's reviews. An event's `action` alone would count a failed one as a pass."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ..core.events import Action, VerdictRecord
+from .entries import Entry
+
+NoVerdict = Literal["failed", "not_applied", "blocked"]
+"""No verdict came, or it was barred or refused, or all that it did was to keep calls from running."""
+
+_DOWN = 3
+
+
+def outcome_of(review: VerdictRecord) -> Action | NoVerdict:
+    action, proposed, problem = review["action"], review["proposed"], review["problem"]
+    if proposed is None or (problem and proposed == "pass_through"):
+        return "failed"
+    if action != "pass_through" and not problem:
+        return action
+    return (
+        "blocked"
+        if review.get("blocked")
+        else "pass_through"
+        if proposed == "pass_through"
+        else "not_applied"
+    )
+
+
+def outcomes_in(entries: Sequence[Entry]) -> list[Action | NoVerdict]:
+    """A rewind is no review."""
+    return [outcome_of(e) for e in entries if e["type"] == "verdict" and e["trigger"] != "steer"]
+
+
+def unsupervised(entries: Sequence[Entry]) -> bool:
+    """Whether work went on while the reviewer was down, or no later review made up for one that failed."""
+    streak = longest = 0
+    for entry in entries:
+        if entry["type"] == "warning" and "NOT SUPERVISED" in entry["message"]:
+            return True
+        # A review that fails before a call keeps the call from running.
+        if entry["type"] == "verdict" and entry["trigger"] != "steer" and not entry.get("blocked"):
+            streak = streak + 1 if outcome_of(entry) == "failed" else 0
+            longest = max(longest, streak)
+    return streak > 0 or longest >= _DOWN

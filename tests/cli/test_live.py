@@ -1,0 +1,59 @@
+"""What the terminal shows of edits and reviews."""
+
+import pytest
+from hosts import refund_tool
+from scripted import Scripted, call, fetch, fetches, reviewer
+from shorthand import back_to
+
+from context_sculpting.cli.live import Live, show_ending
+from context_sculpting.cli.terminal import Terminal
+from context_sculpting.runs import Hooks, Job, Recipe, start_run
+
+
+@pytest.fixture
+def shown(tmp_path, capsys):
+    def shown(**settings):
+        terminal = Terminal()
+        summary = start_run(Job("The task.", Recipe(settings)), tmp_path / "runs", Hooks(Live(terminal)))
+        show_ending(terminal, summary)
+        return "\n".join(line.strip() for line in capsys.readouterr().out.split("\n"))
+
+    return shown
+
+
+def test_an_edit_of_a_file_is_a_short_diff(shown, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    (work / "a.py").write_text("keep\n    old\n")
+    new = "keep\n    new\x1b[2J" + "\nmore" * 20
+    inner = Scripted(call("edit_file", path="a.py", old="keep\n    old", new=new))
+    lines = ["> edit_file a.py", "-     old", "+     new\\x1b[2J", "+ more", "+ more", "+ and 18 more lines"]
+    assert "\n".join(lines) in shown(inner=inner, workspace=str(work), sandbox="none")
+
+
+def test_an_edit_of_the_context_is_a_short_diff(shown):
+    outer = reviewer({5: back_to(1, "Try another way.")})
+    text = shown(inner=Scripted(*fetches(5)), outer=outer, tools=[fetch], review="every_turn")
+    removed, result, _, more, added = text.partition("rollback to turn 1")[2].split("\n")[1:6]
+    assert removed.startswith('- turn 2, agent: fetch({"label": "doc2"')
+    assert result.startswith("- turn 2, result: doc2 line 1") and more == "- and 5 more messages"
+    assert added.startswith("+ notice: ") and added.endswith("Try another way.")
+
+
+def test_a_review_that_failed_is_no_pass(shown):
+    text = shown(inner=Scripted(*fetches(1, 20_000)), outer=Scripted(then="No verdict."), tools=[fetch])
+    assert (
+        "review: failed" in text
+        and "not supervised" in text
+        and "pass_through" not in text.split("Status")[1]
+    )
+    assert "tokens and $0." in text and "assuming the same turns" in text
+
+
+def test_blocked_calls_and_escalated_turns(shown):
+    outer = Scripted({"action": "rollback", "reason": "Against the rules."}, "May I?", model_name="gpt-5.4")
+    review = {"schedule": "chat", "escalate": 1}
+    text = shown(
+        inner=Scripted(call("refund", amount=5)), outer=outer, tools=[refund_tool([])], review=review
+    )
+    assert "review before a call: blocked" in text and 'not run: refund({"amount": 5})' in text
+    assert "turn 2 (escalated" in text and "reviews: 1 blocked" in text
