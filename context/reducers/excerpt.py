@@ -67,7 +67,8 @@ class Excerpt:
             return 0
         new = "".join(self.parts[index] for index in range(start, stop) if not shown[index])
         before, after = shown[start - 1 : start] if start else b"\1", shown[stop : stop + 1] or b"\1"
-        closed = (before + shown[start:stop] + after).count(b"\1\0") + (before == b"\0")
+        # The gaps that touch the stretch become one on each side that is still hidden.
+        closed = (before + shown[start:stop] + after).count(b"\1\0") + before.count(0)
         return text_tokens(new) + self._gap_tokens * ((before + after).count(0) - closed)
 
     def take(self, start: int, stop: int | None = None, keep: float = 0) -> bool:

@@ -31,7 +31,8 @@ def is_matches(text: str) -> bool:
 
 def is_listing(text: str) -> bool:
     lines = [line for line in text[:_SAMPLE].split("\n") if line.strip()]
-    return len({index for index, _ in _files(lines)}) >= max(3, len(lines) * 0.6)
+    folders = sum(line.rstrip().endswith(":") for line in lines)
+    return len({index for index, _ in _files(lines)}) >= max(3, (len(lines) - folders) * 0.6)
 
 
 def reduce_matches(text: str, tokens: int, question: str) -> str:
@@ -42,14 +43,14 @@ def reduce_matches(text: str, tokens: int, question: str) -> str:
     excerpt = Excerpt(lines, tokens)
     title = f"{sum(map(len, by_file.values())):,} matches in {len(by_file):,} file{'s' * (len(by_file) != 1)}"
     labels = {path: f" ({len(found):,})" for path, found in by_file.items()}
+    excerpt.take_each((index for index, line in enumerate(lines) if _COMPILER_ERROR.search(line)), 0.4)
     excerpt.note(overview(title, labels, excerpt.room - 1, question))
     headed = {
         i: found[0] - 1 for path, found in by_file.items() if path not in lines[found[0]] for i in found
     }
     in_turn = [index for index in chain(*zip_longest(*by_file.values())) if index is not None]
     excerpt.take(len(lines) - 1, keep=excerpt.room * 0.8)  # a compiler's totals, or a tool's own cut
-    errors = [index for index in sorted(in_turn) if _COMPILER_ERROR.search(lines[index])]
-    for order, share in ((errors, 0.5), (matching(lines, question, 0.6), 0.4), (in_turn, 1)):
+    for order, share in ((matching(lines, question, 0.6), 0.4), (in_turn, 1)):
         keep = excerpt.room * (1 - share)
         for index in order:
             if not (excerpt.take(headed.get(index, index), keep=keep) and excerpt.take(index, keep=keep)):
@@ -87,6 +88,7 @@ def overview(title: str, labels: Mapping[str, str], tokens: int, question: str) 
         names = [path[len(root) :] + label for path, label in labels.items()]
         return listed(title, names, tokens, "file") or f"[{title}]"
     alone, title = f"[{title}]", f"{title}, by folder"
+    counted: list[str] = []
     for depth in range(min(8, max((folder.count("/") for folder in folders), default=1)), 0, -1):
         counts = Counter[str]()
         for folder, names in folders.items():

@@ -36,7 +36,7 @@ _SEVERE = re.compile(
     r"\b(?:ERROR|ERR|FATAL|CRITICAL|SEVERE|PANIC)\b|(?:Error|Exception)(?::|\s*$)|^E  |\bpanic(?:ked|:)"
     r"|\b(?:error|fatal)(?:\[\w+\]| \w+\d)?:|Segmentation|level\W{1,4}(?:error|fatal)"
 )
-_FINE = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok\b|^\s*(?:ok |[✓✔√]|=== RUN|File \")")
+_PASSED = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok\b|^\s*(?:ok |[✓✔√]|=== RUN)")
 _VARIABLE = re.compile(r"\d[\da-f]*")
 _WARNING = re.compile(r"\bwarn", re.IGNORECASE)
 _TEST_RUN = re.compile(
@@ -48,6 +48,7 @@ _LOGGED = re.compile(
     r"^(?:[^,\n]{0,30}\d\d:\d\d:\d\d(?:[.,]\d+)?\S{0,7} |\W?(?:INFO|DEBUG|WARN(?:ING)?|ERROR)\b)", re.M
 )
 _TRACEBACK = "Traceback (most recent call last)"
+_NOISE = 80  # tokens of warnings and passed tests that are worth showing
 _SAMPLE = 4_000  # characters
 _LONGEST = 400  # characters of a line that the patterns read
 
@@ -85,6 +86,7 @@ def reduce_log(text: str, tokens: int, question: str) -> str:
         excerpt.take_each(reversed(totals), 0.1)
         excerpt.take_each(severe, 0.35)
         excerpt.take_each(severe[:3], 0.4, before=4, after=4)
+        excerpt.take_each(list(failures.values())[:3], 0.2, after=3)
         if count > 10:
             excerpt.note(f"[{count:,} lines report an error]")
     excerpt.take_each(asked, 0.4)
@@ -93,10 +95,11 @@ def reduce_log(text: str, tokens: int, question: str) -> str:
     if len(counts) < len(lines) / 3:
         rare = [index for index, shape in enumerate(shapes) if counts[shape] <= 2 and shape.strip()]
         excerpt.take_each(sorted(rare, key=quiet.__contains__), 0.6)
-    if quiet:
-        printed = [index for index in range(len(lines)) if index not in quiet]
-        excerpt.take_run(reversed(printed), 0.65)
-        excerpt.take_run(printed)
+    telling = [index for index, line in enumerate(lines) if index not in quiet and not _PASSED.search(line)]
+    if len(telling) < len(lines):
+        excerpt.take_run(reversed(telling), 0.65)
+        excerpt.take_run(telling)
+        excerpt.room = min(excerpt.room, _NOISE)
     excerpt.take_ends(0.35)
     return excerpt.render()
 
@@ -112,7 +115,7 @@ def _findings(lines: Sequence[str]) -> tuple[list[int], dict[str, int], list[int
             name = _DURATION.sub("", failed[failed.lastindex or 0].strip())
             if name.strip("_ "):
                 (headings if line.startswith("___") else failures)[name] = index
-        elif _ERROR.search(line.lower()) and not _FINE.search(line):
+        elif _ERROR.search(line.lower()) and not _PASSED.search(line) and '  File "' not in line:
             errors.append(index)
     return totals, failures or headings, errors
 

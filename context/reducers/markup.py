@@ -9,8 +9,8 @@ _TAG = re.compile(r"</(?:a|b|div|em|h\d|li|p|span|strong|td|th|tr|ul)>", re.IGNO
 _CODE = re.compile(r"^(?:import|from|def|function|export|const|\[lines) |[({`]\s*$|\"\"\"| = ", re.M)
 _UNSEEN = {"script", "style", "svg", "template"}
 _INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "mark", "s", "small", "span", "strong", "u"}
-_PREFIXES = {"title": "\n# ", "li": "\n- ", "td": " | ", "th": " | ", "sup": "^", "sub": "_", "del": "~~"}
-_PREFIXES |= {f"h{level}": f"\n{'#' * level} " for level in range(1, 7)}
+_HEADINGS = {"title": "\n# "} | {f"h{level}": f"\n{'#' * level} " for level in range(1, 7)}
+_PREFIXES = _HEADINGS | {"li": "\n- ", "td": " | ", "th": " | ", "sup": "^", "sub": "_", "del": "~~"}
 _SUFFIXES = {"td": "", "th": "", "sup": "", "sub": "", "del": "~~"}
 
 

@@ -51,7 +51,7 @@ def reduce_prose(text: str, tokens: int, question: str) -> str:
     excerpt.take_each(sorted(levels, key=levels.__getitem__), 0.5)
     take([near for at in asked[:1] for near in (at + 1, at - 1) if 0 <= near < len(spans)], 0.4)
     take(asked, 0.8)
-    excerpt.take_ends()
+    excerpt.take_ends(0.6 if tokens >= BRIEF_BELOW else 1)
     return excerpt.render()
 
 

@@ -31,7 +31,9 @@ _STATEMENT = re.compile(
     r"|^[\w.\[\], $]{1,80} [-+|:]?= \S|^[\w.]+\(.*\),?$|^(?:assert|def|SELECT|FROM|WHERE) |\{%"
 )
 _OUTPUT = re.compile(
-    r'^(?:Traceback \(|\s*File ".*", line \d|E {3}|FAILED |diff --git |@@ -\d|={5,} |```)', re.M
+    r'^(?:Traceback \(|\s*File ".*", line \d|E {3}|FAILED |diff --git |@@ -\d|={5,} '
+    r"|```|\S+:\d+: \w+Warning: )",
+    re.M,
 )
 _RANGE = re.compile(r"\[lines (\d{1,9})-\d+(?: of \d+)?\]\n")
 _HEADER = re.compile(r"\[lines \d|<returncode>-?[1-9]|error\b|exit code|The file ", re.IGNORECASE)
@@ -90,8 +92,8 @@ def reduce_source(text: str, tokens: int, question: str) -> str:
     hidden = [definition for definition in definitions if not excerpt.shown[definition.at]]
     room, outline = outline_room + excerpt.room, dict[int, str]()
     full = sum(text_tokens(entry(definition, True)) for definition in hidden) <= room
-    asked = scores([definition.name for definition in hidden], question)
-    for at in sorted(range(len(hidden)), key=lambda at: (-asked.get(at, 0), hidden[at].depth)):
+    asked = set(best(scores([definition.name for definition in hidden], question)))
+    for at in sorted(range(len(hidden)), key=lambda at: (at not in asked, hidden[at].depth)):
         line = entry(hidden[at], full)
         if (size := text_tokens(line) + 3 * (tokens < BRIEF_BELOW)) > room:
             break
