@@ -39,6 +39,7 @@ _START = re.compile(
 _KEY = re.compile(r"""["']?([^"':=]{1,40})["']? ?[:=]""")
 _INSIDE_BRACKETS = re.compile(r"(?<=[\[{(])\n|\n(?=[\]})])")
 _ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
+_ENCODED = re.compile(r"[\w+/=:;,.%?&-]+", re.ASCII)
 _OPAQUE = re.compile(r"[0-9a-f]{10}|://")
 
 # Tokens
@@ -111,8 +112,8 @@ class _Shrinker:
             return self._reduce(value, tokens, self._question) or gap(len(value), "char", brief=True)
         key, text = field["key"] or "", _unquoted(field["text"])
         room = tokens - text_tokens(key) - 3
-        short = self._reduce(text, room, self._question) if text_tokens(text) > _SMALL else ""
-        if not short:
+        one_value = text_tokens(text) <= _SMALL or _ENCODED.fullmatch(text)
+        if one_value or not (short := self._reduce(text, room, self._question)):
             return key + gap(len(text), "char", brief=True)
         # Not escaped again, so that code can be copied from it.
         return f'{key}"""\n{short}\n"""' if "\n" in short or '"' in short else f'{key}"{short}"'

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from .excerpt import Excerpt, lines_of
@@ -12,6 +12,8 @@ from .rows import Columns, fields_of
 
 _DELIMITERS = list(map(re.compile, (r"\t", r"[|│]", r",(?! )", r";(?! )", r", ", r"  +", r" +")))
 _QUOTED = re.compile(r'"[^"]*"')
+_ROW = re.compile(r'(?:(?<![^,;\t\n])(?:"[^"]{0,5000}")+|[^\n"]+|")+\n?')  # a quoted cell may span lines
+_LINE_NUMBER = re.compile(r"^ +\d+[\t→]")
 _NAME = re.compile(r"[^\W\d][^:=.]{0,40}(?:\.\w+)?|[\"#%\ufeff].{0,40}|\d{4}|")
 _RULE = re.compile(r"[-=+|:─┼├┤ \r\n]+")
 _KEY = re.compile(r"""\s*+(?:- )?["']?[\w./-]{1,80}(?: \w{1,20}){0,2}["']?:(?: |\s*$)""")
@@ -30,24 +32,24 @@ class Table(NamedTuple):
 
 def delimited(text: str) -> Table | None:
     """Lines that have as many cells as a line of names above them."""
-    sample = [line for line in text[:100_000].split("\n", 40)[:40] if not _RULE.fullmatch(line + " ")]
+    lines = (found[0].removesuffix("\n") for found in islice(_ROW.finditer(text, 0, 100_000), 40))
+    sample = [line for line in lines if not _RULE.fullmatch(line)]
     unquoted = [_QUOTED.sub("_", line).strip(" \r") for line in sample]
     for delimiter in _DELIMITERS:
         widths = [len(delimiter.findall(line)) for line in unquoted]
         for width, count in Counter(widths).most_common(1):
             if width and (first := widths.index(width)) < 6 and count >= max(_FEWEST_ROWS, len(sample) * 0.6):
                 names = _cells(header := sample[first], delimiter)
-                named = all(map(_NAME.fullmatch, names)) and not names[0].isdigit()
+                named = len(names) > 1 and all(map(_NAME.fullmatch, names)) and not names[0].isdigit()
                 if named and (header.isupper() or delimiter.pattern != " +"):
                     return _table_under(text, text.find(header + "\n"), names, delimiter)
     return None
 
 
 def _table_under(text: str, header: int, names: Sequence[str], delimiter: re.Pattern[str]) -> Table:
-    row = re.compile(r'(?:(?<![^,;\t\n])"[^"]{0,5000}"|[^\n"]+|")+\n?')  # a quoted cell may span lines
     rows = [
         found.span()
-        for found in row.finditer(text, text.find("\n", header))
+        for found in _ROW.finditer(text, text.find("\n", header))
         if delimiter.search(found[0]) and not _RULE.fullmatch(found[0]) and found[0][0] != "("
     ]
 
@@ -58,7 +60,7 @@ def _table_under(text: str, header: int, names: Sequence[str], delimiter: re.Pat
 
 
 def _cells(line: str, delimiter: re.Pattern[str]) -> list[str]:
-    hidden = _QUOTED.sub(lambda found: "_" * len(found[0]), line := line.strip(" \r\n"))
+    hidden = _QUOTED.sub(lambda found: "_" * len(found[0]), line := _LINE_NUMBER.sub("", line).strip(" \r\n"))
     bounds = [0, *(at for found in delimiter.finditer(hidden) for at in found.span()), len(line)]
     return [line[start:end].strip() for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
 
@@ -90,6 +92,12 @@ def indented(text: str) -> Table | None:
         if len(rows) >= _FEWEST_ROWS and max(sizes) < len(text) / 2 < sum(sizes):
             return Table(rows) if text.count("\n") > 1.5 * len(rows) else None
     return None
+
+
+def commits(text: str) -> Table | None:
+    """The output of `git log`, where a message apart from its commit would seem to be the next one's."""
+    starts = [found.start() for found in re.finditer(r"^commit [0-9a-f]{7}", text, re.M)]
+    return Table(list(pairwise([*starts, len(text)]))) if len(starts) >= _FEWEST_ROWS else None
 
 
 def tagged(text: str) -> Table | None:

@@ -60,8 +60,9 @@ BY_LINE = [
 @seeded
 @given(tokens=st.integers(60, 2_000), question=st.sampled_from([ASK, "fee_17 and 33", ""]))
 def test_lines_are_verbatim_and_each_gap_counts_those_it_hides(kind, tokens, question):
-    lines, at = SAMPLES[kind].text.removesuffix("\n").split("\n"), 0
-    short = re.sub(NOTES + "\n", "", reduce(SAMPLES[kind].text, tokens, question))
+    text = SAMPLES[kind].text.rstrip("\n")
+    lines, at = text.split("\n"), 0
+    short = re.sub(NOTES + "\n", "", reduce(text, tokens, question))
     for line in short.split("\n"):
         if hidden := re.match(r"\[\.\.\. ([\d,]+) line", line):
             at += int(hidden[1].replace(",", ""))

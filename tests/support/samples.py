@@ -72,6 +72,13 @@ SAMPLES = {
     "objects": Sample(f"[{rows('Parcel(id={!r}, item={!r}, price={}, state={!r}),')}]", ASK, ROW, ODD),
     "tuples": Sample(repr([tuple(parcel.values()) for parcel in PARCELS]), ASK, ROW, ODD),
     "csv": Sample(rows("{},{},{},{}", "id,item,price,state\n"), ASK, [*ROW, "id,item,price"], ODD),
+    "numbered csv": Sample(numbered(rows("{},{},{},{}", "id,item,price,state\n")), ASK, [*ROW, "price"], ODD),
+    "csv with notes": Sample(rows('{},{},"a,\n""b""",{},{}', "id,item,note,price,state\n"), ASK, ROW, ODD),
+    "git log": Sample(
+        "".join(f"commit {n:07}\nAuthor: Ann\n\n    {clause}\n\n" for n, clause in enumerate(CLAUSES)),
+        ASK,
+        ["commit 0000170", "nine days"],
+    ),
     "tsv": Sample(rows("{}\t{}\t{}\t{}", "id\titem\tprice\tstate\n"), ASK, [*ROW, "price"], ODD),
     "markdown table": Sample(
         rows("| {} | {} | {} | {} |", "| id | item | price | state |\n|---|---|---|---|\n"), ASK, ROW, ODD
