@@ -3,8 +3,10 @@
 from ..core.errors import SculptError, SettingsError
 from ..core.events import Event
 from ..core.usage import Usage, add_usage
+from .handwritten import add_sculptor
 from .history import ahistory, history
 from .middleware import SculptMiddleware
+from .sculpted import sculpted
 from .sculptor import as_tool, create_sculptor, load_sculptor
 from .steering import apply_verdict, compact, rewind
 from .threads import adelete_thread, delete_thread
@@ -15,6 +17,7 @@ __all__ = [
     "SculptMiddleware",
     "SettingsError",
     "Usage",
+    "add_sculptor",
     "add_usage",
     "adelete_thread",
     "ahistory",
@@ -26,4 +29,5 @@ __all__ = [
     "history",
     "load_sculptor",
     "rewind",
+    "sculpted",
 ]

@@ -74,6 +74,14 @@ def test_existing_agent(play):
     assert "retrieve_context(" in requests[1].text and requests[1].tokens < 8_000
 
 
+def test_own_graph(play):
+    script = [call("read_manual", module="argparse"), "Pass choices."]
+    printed, requests = play("own_graph.py", "How?", inner=script)
+    assert printed.startswith("Pass choices.\n") and requests[-1].model == "gpt-5.4"
+    assert int(printed.split()[-2].replace(",", "")) > 2 * len(requests[1].text)
+    assert "retrieve_context(" in requests[1].text and "retrieve_context" in str(requests[1]["tools"])
+
+
 def test_local_model(play, tmp_path):
     (tmp_path / "notes.txt").write_text("Due on Friday.")
     printed, requests = play(

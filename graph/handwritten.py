@@ -1,0 +1,228 @@
+"""Puts the middleware into a hand-written `StateGraph`, whose nodes then play the parts of an agent's.
+
+The model node is the model step, each `ToolNode` runs its calls through the middleware, and one added node
+is `after_agent`. The model node's own edges wait for that node whenever a reply has no calls.
+"""
+
+from collections.abc import Callable, Coroutine, Hashable, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+from langchain_core.messages import HumanMessage, RemoveMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.tools import BaseTool
+from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, EphemeralValue
+from langgraph.graph import END, START, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import get_runtime
+from langgraph.types import Command
+from typing_extensions import TypedDict
+
+from ..core.config.problems import suggestion
+from ..core.errors import SettingsError
+from ..core.host_internals import read_state, tool_node_options
+from ..core.internals import write_state
+from ..core.io import either, run_blocking
+from ..core.messages import calls_of
+from ..core.thread import MIDDLEWARE, logger
+from .middleware.hooks import SculptMiddleware, SculptState
+from .middleware.transcript import is_placeholder
+from .sculpted import ModelStep, NoReply, running_step
+
+Builder = TypeVar("Builder", bound=StateGraph[Any, Any, Any, Any])
+
+_ANSWER = "sculpt_answer"
+
+
+class _Routed(TypedDict, total=False):
+    sculpt_detour: Annotated[str, EphemeralValue]
+    """Where this step leads, in place of the model node's own edges."""
+    sculpt_goto: Any
+    """Where the model node's `Command` led, while its answer waits."""
+
+
+_make: Any = TypedDict
+_HINTS = get_type_hints(SculptState, include_extras=True)
+_Keys = _make("_Keys", {key: hint for key, hint in _HINTS.items() if key.startswith(MIDDLEWARE.prefix)})
+
+
+def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | None = None) -> Builder:
+    """Give a graph of your own what `middleware` gives an agent. Call it last, just before `compile`.
+
+    `node` names the node that calls the model, which must do so through `sculpted`.
+    """
+    _check(builder, node)
+    host = _Host(middleware or SculptMiddleware(), node)
+    for name, spec in builder.nodes.items():
+        if isinstance(spec.runnable, ToolNode):
+            builder.nodes[name] = replace(spec, runnable=host.tool_node(spec.runnable))
+    if not host.tools:
+        raise SettingsError("The graph has no ToolNode for `messages`. Add one, even with no tools of yours.")
+
+    def begin(_: Any, config: RunnableConfig) -> list[str]:
+        """An edge, since a node would use up one of the graph's steps."""
+        for key, value in (host.middleware.before_agent(_state(config), get_runtime()) or {}).items():
+            write_state(config, key, value)
+        return []
+
+    for key in _Keys.__annotations__:  # the state may name one, to have it in the output
+        builder.channels.pop(key, None)
+    builder.add_node(_ANSWER, _Step(_ANSWER, host.answer_step), input_schema=_Keys)  # this adds the keys
+    builder.add_conditional_edges(START, begin, [])
+
+    spec: Any = builder.nodes[node]
+    builder.nodes[node] = replace(spec, runnable=_Step(node, host.model_step(spec.runnable)))
+    # The edges that the two share read the model node's input.
+    builder.nodes[_ANSWER] = replace(builder.nodes[_ANSWER], input_schema=spec.input_schema, ends=spec.ends)
+    _share_edges(builder, node)
+    return builder
+
+
+def _check(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
+    if not isinstance(builder, StateGraph):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise SettingsError("add_sculptor takes the StateGraph. Call it before compile().")
+    if _ANSWER in builder.nodes:
+        raise SettingsError("This graph has a sculptor already. Give each further agent a subgraph.")
+    if node not in builder.nodes:
+        raise SettingsError(f"The graph has no node {node!r}. {suggestion(str(node), builder.nodes)}")
+    if builder.nodes[node].cache_policy or any(node in starts for starts, _ in builder.waiting_edges):
+        raise SettingsError(
+            f"{node!r} may run several times for one answer, so it cannot be cached or joined."
+        )
+    channel: Any = builder.channels.get("messages")
+    removes = isinstance(channel, DeltaChannel) or (
+        isinstance(channel, BinaryOperatorAggregate)
+        and not channel.operator([HumanMessage("", id="1")], [RemoveMessage("1")])
+    )
+    if not removes:
+        raise SettingsError("The graph's state needs the key `messages`, with the reducer add_messages.")
+
+
+def _share_edges(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
+    """The model node and the added one both lead where the model node led, unless they name a detour."""
+    fixed = sorted(end for start, end in builder.edges if start == node)
+    builder.edges -= {(node, end) for end in fixed}
+
+    def sculpt_route(state: _Routed) -> list[Hashable]:
+        return [state["sculpt_detour"]] if "sculpt_detour" in state else [*fixed]
+
+    def unless_detour(path: Runnable[Any, Any]) -> _Step:
+        async def route(state: Any, config: RunnableConfig) -> Any:
+            if read_state(config, ["sculpt_detour"], with_own_writes=True):
+                return []
+            return await either(path.invoke, path.ainvoke, state, config)
+
+        return _Step(path.get_name(), route)
+
+    branches = builder.branches[node]
+    held = {name: branch._replace(path=unless_detour(branch.path)) for name, branch in branches.items()}
+    for start, detours in ((node, [_ANSWER]), (_ANSWER, [node, END])):
+        builder.branches[start] = dict(held)
+        builder.add_conditional_edges(start, sculpt_route, [*detours, *fixed])
+
+
+class _Step(Runnable[Any, Any]):
+    def __init__(self, name: str, run: Callable[[Any, RunnableConfig], Coroutine[Any, Any, Any]]) -> None:
+        self.name, self._run = name, run
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        return run_blocking(self._run(input, config or {}))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        return await self._run(input, config or {})
+
+
+class _Host:
+    def __init__(self, middleware: SculptMiddleware, node: str) -> None:
+        self.middleware, self._node = middleware, node
+        self.tools: dict[str, BaseTool] = {}
+        """Those whose calls go through the middleware."""
+        self._has_asked = False
+
+    def model_step(
+        self, own: Runnable[Any, Any]
+    ) -> Callable[[Any, RunnableConfig], Coroutine[Any, Any, Any]]:
+        async def run(state: Any, config: RunnableConfig) -> Any:
+            step, out = ModelStep(self.middleware, _state(config), self.tools), None
+            token = running_step.set(step)
+            try:
+                out = await either(own.invoke, own.ainvoke, state, config)
+            except NoReply:
+                pass
+            finally:
+                running_step.reset(token)
+            self._has_asked |= step.reply is not None
+            if not self._has_asked:
+                logger.warning("%s did not call sculpted(model), so its context is not managed.", self._node)
+            if step.reply is None:
+                return out
+            if calls_of(step.reply):
+                return _joined(step.update, out)
+            update = step.update | {"sculpt_detour": _ANSWER}
+            if is_placeholder(step.reply):
+                return _joined(update, {"messages": [step.reply]})
+            if isinstance(out, Command) and not out.graph:
+                return _joined(update | {"sculpt_goto": out.goto}, replace(out, goto=()))
+            return _joined(update | {"sculpt_goto": None}, out)
+
+        return run
+
+    async def answer_step(self, _: Any, config: RunnableConfig) -> Any:
+        state = _state(config)
+        update = await self.middleware.aafter_agent(state, get_runtime()) or {}
+        if update.pop("jump_to", None):
+            return update | {"sculpt_detour": self._node}
+        last = next((message for message in reversed(state["messages"]) if not is_placeholder(message)), None)
+        stands = (state | update).get("sculpt_status") in (None, "done", "success")
+        if not (stands and last and last.type == "ai" and not calls_of(last)):
+            return update | {"sculpt_detour": END}  # the graph's own edges expect an answer
+        return Command(update=update, goto=state["sculpt_goto"]) if state.get("sculpt_goto") else update
+
+    def tool_node(self, own: ToolNode) -> ToolNode:
+        """A copy with our tools too. Its own wrappers go first, so that a call is reviewed as it will run."""
+        options, middleware = tool_node_options(own), self.middleware
+        if options["messages_key"] != "messages":
+            return own
+        if taken := [tool.name for tool in middleware.tools if tool.name in own.tools_by_name]:
+            raise SettingsError(f"tools: the sculptor adds one named {taken[0]!r} too. Rename yours.")
+        if options["wrap_tool_call"] and not options["awrap_tool_call"]:  # ToolNode then uses that one
+            del options["awrap_tool_call"]
+        for key in options.keys() & {"wrap_tool_call", "awrap_tool_call"}:
+            options[key] = _within(options[key], getattr(middleware, key))
+        node = object.__new__(type(own))
+        vars(node).update(vars(own))
+        ToolNode.__init__(node, [*own.tools_by_name.values(), *middleware.tools], **options)
+        self.tools |= node.tools_by_name
+        return node
+
+
+def _within(theirs: Callable[..., Any] | None, ours: Callable[..., Any]) -> Callable[..., Any]:
+    def wrap(request: ToolCallRequest, execute: Callable[[ToolCallRequest], Any]) -> Any:
+        def inner(given: ToolCallRequest) -> Any:
+            def run(checked: ToolCallRequest) -> Any:
+                return execute(checked.override(state=given.state))
+
+            return ours(given.override(state=_state(given.runtime.config)), run)
+
+        return theirs(request, inner) if theirs else inner(request)
+
+    return wrap
+
+
+def _state(config: RunnableConfig) -> Any:
+    """What the middleware reads. The graph's own nodes are given none of our keys."""
+    return read_state(config, ["messages", "sculpt_goto", *_Keys.__annotations__])
+
+
+def _joined(ours: Mapping[str, Any], theirs: Any) -> Any:
+    """One update, in the form that the node gave its own."""
+    if isinstance(theirs, Command) and not theirs.graph and isinstance(theirs.update, dict | None):
+        return replace(theirs, update=_joined(ours, theirs.update))
+    if not isinstance(theirs, dict | None):
+        return [Command(update=ours), *(theirs if isinstance(theirs, list) else [theirs])]
+    joined = {**(theirs or {}), **ours}
+    if theirs and "messages" in theirs and "messages" in ours:
+        added = theirs["messages"]
+        joined["messages"] = [*(added if isinstance(added, list) else [added]), *ours["messages"]]
+    return joined
