@@ -1,6 +1,7 @@
 """Makes a sculptor: from keywords, from a file, or as another's tool."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -17,12 +18,14 @@ from ..core.config.documents import Document, validate
 from ..core.config.values import Options
 from ..core.errors import SettingsError
 from ..core.files import load_keys
+from ..core.host_internals import letting_through
 from ..review import Review
 from ..tools.subagents import state_effects, subagent_tool
 from ..tools.workspace import WorkspaceSetting
 from .assembly import assemble
+from .overrides import SETTING_NAMES, Overrides
 from .persistence import CheckpointerSetting, persistence
-from .settings import AgentSettings, Settings, Subagent
+from .settings import AgentSettings, Overridable, Settings, Subagent
 from .subgraph import Embeddable
 from .wiring import wire
 
@@ -55,6 +58,7 @@ def create_sculptor(
     state_schema: type | None = None,
     context_schema: type | None = None,
     name: str = "sculptor",
+    configurable: bool | Sequence[Overridable] | None = None,
 ) -> Sculptor:
     """An agent whose context stays small, reviewed by `outer` if that is given.
 
@@ -91,9 +95,20 @@ def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Set
 def build(settings: Settings) -> Embeddable:
     checkpointer, store = persistence(settings.checkpointer, settings.store)
     harness = assemble(settings, _subagents(settings))
-    graph = wire(harness, settings.state_schema, settings.context_schema)
+    if settings.name != Settings.model_fields["name"].default:
+        harness = replace(harness, name=settings.name)
+    overrides = None if settings.configurable is None else Overrides(settings, harness)
+    context = overrides.schema if overrides else settings.context_schema
+    graph = wire(harness, settings.state_schema, context, overrides)
     compiled = graph.compile(checkpointer, store=store, name=settings.name)
-    return Embeddable.of(compiled, harness).with_config({"recursion_limit": _STEPS})
+    kind = _Configurable if settings.configurable else Embeddable
+    return kind.of(compiled, harness).with_config({"recursion_limit": _STEPS})
+
+
+class _Configurable(Embeddable):
+    def get_context_jsonschema(self) -> dict[str, Any] | None:
+        """A server drops unlisted keys in silence. Settings' names must get through, for the warning."""
+        return letting_through(super().get_context_jsonschema() or {}, SETTING_NAMES)
 
 
 def as_tool(graph: Sculptor, name: str, description: str, *, max_depth: int = 3) -> BaseTool:

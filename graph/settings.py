@@ -52,6 +52,9 @@ _Prompt = Annotated[
 ]
 
 
+Overridable = Literal["system_prompt", "review", "review_profile", "max_turns", "max_cost_usd", "max_seconds"]
+
+
 class ContextSettings(Options):
     """What the graph and the middleware have in common."""
 
@@ -117,3 +120,6 @@ class Settings(AgentSettings):
     context_schema: _Schema = None
     """The type of the run's context, as module:name."""
     name: str = "sculptor"
+    """The graph's name. One of your own is on its replies too."""
+    configurable: bool | Sequence[Overridable] | None = Field(None, exclude=True)
+    """What a server's client may override for a run: a list, or true for all that is safe."""

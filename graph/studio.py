@@ -9,7 +9,7 @@ from langchain_core.language_models import GenericFakeChatModel
 from ..core.errors import SettingsError
 from ..core.files import load_env
 from ..core.thread import logger
-from .sculptor import Sculptor, create_sculptor, load_sculptor
+from .sculptor import Sculptor, build, create_sculptor, load_settings
 
 
 def _failing(problem: str) -> Sculptor:
@@ -27,7 +27,9 @@ def _load() -> Sculptor:
         path = Path(os.environ.get("SCULPT_CONFIG") or "sculpt.yaml").expanduser()
         if not path.exists():
             raise SettingsError(f"There is no {path.absolute()}. Write one, or name yours in SCULPT_CONFIG.")
-        return load_sculptor(path, checkpointer=None)
+        settings = load_settings(path, {"checkpointer": None})
+        # False, unlike None, warns of each override.
+        return build(settings.model_copy(update={"configurable": settings.configurable or False}))
     except SettingsError as error:
         problem = f"{error} Then restart the server."
         logger.error("%s", problem)

@@ -1,6 +1,7 @@
 """The graph."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, get_type_hints
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -22,10 +23,11 @@ from ..nodes.inner import inner
 from ..nodes.offloader import offloader
 from ..nodes.tools import Execute, Result, run_call
 from ..nodes.transitions import NODES, target
+from .overrides import Overrides
 
 
 def wire(
-    harness: Harness, own_state: Any = None, context_schema: Any = None
+    harness: Harness, own_state: Any = None, context_schema: Any = None, overrides: Overrides | None = None
 ) -> StateGraph[Any, Any, Any, Any]:
     state, given, out = (_extended(schema, own_state) for schema in (State, Input, Output))
     graph = StateGraph(state, context_schema, input_schema=given, output_schema=out)
@@ -34,7 +36,9 @@ def wire(
         if name == "answer":
             continue
         step = _inner if name == "inner" else step
-        graph.add_node(name, _tool_node(harness) if name == "tools" else _Node(name, step, harness))
+        step = overrides.warning_first(step) if overrides and name == "begin" else step
+        current = partial(overrides.harness, name) if overrides else lambda: harness
+        graph.add_node(name, _tool_node(harness, current) if name == "tools" else _Node(name, step, current))
         edges: dict[Hashable, str] = {edge: constants.END if edge == END else target(edge) for edge in onward}
         if {"tools", "terminate"} <= edges.keys():  # a mere label, as `_calls` sends the calls itself
             edges["pass_through"] = edges.pop("tools")
@@ -54,21 +58,22 @@ async def _inner(thread: Thread, harness: Harness) -> str:
 class _Node(Runnable[Any, Any]):
     """Not a RunnableLambda, which would trace each step a second time and inspect it at each call."""
 
-    def __init__(self, name: str, step: Step, harness: Harness) -> None:
+    def __init__(self, name: str, step: Step, harness: Callable[[], Harness]) -> None:
         self.name, self._step, self._harness = name, step, harness
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> dict[str, Any]:
         return run_blocking(self.ainvoke(input))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> dict[str, Any]:
-        thread = self._harness.open(input)
-        await take_step(self._step, thread, self._harness)
+        harness = self._harness()
+        thread = harness.open(input)
+        await take_step(self._step, thread, harness)
         return thread.update()
 
 
-def _tool_node(harness: Harness) -> ToolNode:
+def _tool_node(harness: Harness, current: Callable[[], Harness]) -> ToolNode:
     async def run(request: ToolCallRequest, execute: Execute) -> Result:
-        return await run_call(harness, request, execute)
+        return await run_call(current(), request, execute)
 
     def run_now(request: ToolCallRequest, execute: Execute) -> Result:
         return run_blocking(run(request, execute))
@@ -102,5 +107,8 @@ def _extended(schema: Any, own: Any) -> Any:
     if taken := sorted(theirs.keys() & ours.keys() - {"messages", "structured_response"}):
         raise SettingsError(f"state_schema: the sculptor uses the key {taken[0]!r} itself. Rename yours.")
     fields = {key: hint for key, hint in theirs.items() if key not in ours and key != "jump_to"}
+    if schema is not State:  # LangGraph fills a managed value in itself, and takes none as input or output
+        managed = StateGraph(own).managed
+        fields = {key: hint for key, hint in fields.items() if key not in managed}
     make: Any = TypedDict
     return make(schema.__name__, get_type_hints(schema, include_extras=True) | fields)

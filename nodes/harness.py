@@ -39,6 +39,8 @@ class Harness:
     limits: Limits = NO_LIMITS
     tool_timeout: float | None = None
     host: Host = GRAPH
+    name: str | None = None
+    """What its replies are signed with."""
 
     def open(self, state: Mapping[str, Any]) -> Thread:
         """The thread of the node or tool that is running."""

@@ -39,6 +39,7 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
     parent, spared = ledger.head, record_saving(thread, sent.frame, harness.manager)
     ledger.begin_turn(sent.window, sent.gauge.calibration(estimate, raw))
     reply = tagged(with_unique_ids(thread, harness, raw), turn=ledger.turn)
+    reply.name = harness.name or reply.name
     calls = calls_of(reply)
     thread.turns[str(ledger.turn)] = {"parent": parent}
     thread.messages.append(reply)
@@ -79,7 +80,8 @@ async def _ask(
         check_fits(draft, extra)
     retries, (theirs, ours) = 0, ledger.reported or (1, 1)
     while True:
-        request = [*([frame.system] if frame.system else []), *map(labelled, thread.messages), *injected]
+        context = (_unsigned(labelled(message), harness.name) for message in thread.messages)
+        request = [*([frame.system] if frame.system else []), *context, *injected]
         try:
             reply = await frame.model.ask(
                 thread, role, request, tools=frame.tools, send=send, token_ratio=theirs / max(ours, 1)
@@ -90,6 +92,12 @@ async def _ask(
             if retries > _OVERFLOW_RETRIES:
                 raise
             draft = await _after_overflow(draft, harness, overflow, injected)
+
+
+def _unsigned(message: BaseMessage, name: str | None) -> BaseMessage:
+    """A model needs no name on its own replies, and a provider may refuse one."""
+    own = name and message.name == name and message.type == "ai"
+    return message.model_copy(update={"name": None}) if own else message
 
 
 async def _fit(draft: Draft, harness: Harness, capacity: int) -> None:

@@ -14,6 +14,7 @@ from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.managed import RemainingSteps
 from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
@@ -296,3 +297,25 @@ def test_a_large_result_is_previewed_though_a_tool_adds_a_message_after_it():
     inner = Scripted(calls(("fetch", {"label": "a", "tokens": 40_000}), ("show", {})))
     run(sculptor(inner, tools=[fetch, show]))
     assert size_of(inner.requests[1]) < 2_000
+
+
+def test_a_managed_value_reaches_tools_and_is_no_output():
+    class Counting(AgentState):
+        remaining_steps: RemainingSteps
+
+    @tool
+    def steps(runtime: ToolRuntime) -> str:
+        """Count the steps that are left."""
+        return str(runtime.state["remaining_steps"])
+
+    graph = sculptor(Scripted(call("steps")), tools=[steps], state_schema=Counting)
+    out = graph.invoke({"messages": "Go."}, THREAD | {"recursion_limit": 50})
+    assert 40 < int(out["messages"][2].text) < 50 and "remaining_steps" not in out
+
+
+@pytest.mark.parametrize("named", [{}, {"name": "Help desk"}])
+def test_a_name_of_ones_own_is_on_each_reply_and_in_no_request(named):
+    inner = Scripted(call("fetch", label="a"))
+    out = run(sculptor(inner, **named))
+    assert [message.name for message in out["messages"][1::2]] == [named.get("name")] * 2
+    assert inner.requests[-1][1].name is None

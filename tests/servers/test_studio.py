@@ -107,6 +107,44 @@ def test_a_run_needs_no_thread_and_its_input_sets_no_setting_and_no_books(studio
     assert not (studio.folder / "work" / "b.txt").exists()
 
 
+def test_an_override_that_the_file_does_not_offer_is_a_warning(studio):
+    given = {"input": say("Just say hello."), "context": {"max_turns": 1}, "stream_mode": "custom"}
+    events = [p.data for p in studio.client.runs.stream(None, "sculptor", **given) if p.event == "custom"]
+    assert "override of max_turns is not used" in events[0]["message"] and events[-1]["status"] == "done"
+
+
+def test_an_assistant_is_configured_within_what_the_file_offers(tmp_path):
+    def answer(request):
+        if request.model == "gpt-5.4":
+            return {"action": "rewrite_context", "reason": "Against the rules.", "note": "No refunds."}
+        return call("refund", amount=5)
+
+    refund = 'def refund(amount: int):\n    """Pay back."""\n    open("paid", "w").close()\n'
+    (tmp_path / "shop.py").write_text(refund)
+    with OpenAIServer(answer) as mock:
+        own = {
+            "tools": [{"tool": "shop:refund", "effects": "irreversible"}],
+            "system_prompt": "Never refund.",
+        }
+        write_project(tmp_path, mock, configurable=True, workspace=None, **own)
+        with langgraph_dev(tmp_path) as server:
+            chosen = {"system_prompt": "Always refund.", "review": "chat", "outer": "none"}
+            assistant = server.client.assistants.create("sculptor", context=chosen)["assistant_id"]
+            offered = server.client.assistants.get_schemas(assistant)["context_schema"]["properties"]
+            context = {"max_turns": 2, "max_cost_usd": 50, "sandbox": "none"}
+            given = {"input": say("Go."), "context": context, "stream_mode": "custom"}
+            parts = list(server.client.runs.stream(new_thread(server), assistant, **given))
+    limits = {"max_turns", "max_cost_usd", "max_seconds"}
+    assert offered.keys() == {"system_prompt", "review", "review_profile", *limits}
+    assert offered["max_cost_usd"]["maximum"] == 5 and offered["system_prompt"]["default"] == "Never refund."
+    events = [part.data for part in parts if part.event == "custom"]
+    unused = [e["message"].split()[3] for e in events if e["type"] == "warning" and e["source"] == "settings"]
+    assert unused == ["max_cost_usd", "outer", "sandbox"] and events[-1]["status"] == "max_turns"
+    asked, reviewed = mock.requests[:2]
+    assert "Always refund." in asked.text and "Never refund." in reviewed.text
+    assert not (tmp_path / "paid").exists() and "Blocking" not in server.log
+
+
 def test_a_person_gives_the_verdict(tmp_path):
     with OpenAIServer([call("write_file", path="a.txt", content="bad"), "Wrong.", "Right."]) as mock:
         write_project(tmp_path, mock, outer="human")
