@@ -35,10 +35,15 @@ class Database:
 
 class Saver(BaseCheckpointSaver[str]):
     database: Database
+    location: str
 
     def close(self) -> None:
         """Close the connections now, the store's too."""
         self.database.close()
+
+    def lock_thread(self, thread_id: str, held: ExitStack) -> bool:
+        """False if another has it. The lock ends with `held`, or with the process."""
+        raise NotImplementedError
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self.database.call(self.get_tuple, config)

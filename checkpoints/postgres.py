@@ -1,8 +1,9 @@
 """Threads in PostgreSQL. This module needs the `postgres` extra."""
 
+import threading
 import time
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -14,6 +15,7 @@ from psycopg_pool import ConnectionPool
 
 from ..core.errors import SettingsError
 from ..core.secrets import REDACTED
+from ..core.thread import fingerprint
 from .database import CONNECTIONS, Database, Saver, Store
 from .reading import WITHOUT_IMPORTS, Opened
 from .urls import passwords_in, without_password
@@ -21,7 +23,57 @@ from .urls import passwords_in, without_password
 _SETUP_LOCK = int.from_bytes(b"sculpt")
 
 
-class _Saver(Saver, PostgresSaver): ...
+class _ThreadLocks:
+    """Advisory locks, all on one connection. It is in a transaction meanwhile, so a pooler keeps it ours."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options = options | {"autocommit": False}
+        self._connection: Connection[DictRow] | None = None
+        self._keys: set[int] = set()
+        self._changing = threading.RLock()  # the garbage collector may close a stream at any point
+
+    def take(self, thread_id: str, held: ExitStack) -> bool:
+        key = int(fingerprint(thread_id, 15), 16)
+        with self._changing:
+            try:
+                taken = self._try(key)
+            except Error:  # a restart of the server cut the connection, and ended its locks
+                self.close()
+                for lost in self._keys:
+                    self._try(lost)
+                taken = self._try(key)
+            if taken:
+                self._keys.add(key)
+                held.callback(self._release, key)
+            self._commit_if_idle()
+        return taken
+
+    def _try(self, key: int) -> bool:
+        self._connection = self._connection or Connection[DictRow].connect(**self._options)
+        return bool(self._connection.execute("SELECT 1 WHERE pg_try_advisory_lock(%s)", [key]).fetchone())
+
+    def _release(self, key: int) -> None:
+        with self._changing, suppress(Error):
+            self._keys.discard(key)
+            if self._connection:
+                self._connection.execute("SELECT pg_advisory_unlock(%s)", [key])
+                self._commit_if_idle()
+
+    def _commit_if_idle(self) -> None:
+        if self._connection and not self._keys:
+            self._connection.commit()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+
+class _Saver(Saver, PostgresSaver):
+    thread_locks: _ThreadLocks
+
+    def lock_thread(self, thread_id: str, held: ExitStack) -> bool:
+        return self.thread_locks.take(thread_id, held)
 
 
 class _Store(Store, PostgresStore): ...
@@ -44,6 +96,8 @@ def open_postgres(url: str) -> tuple[Saver, Store]:
         )
         opened.callback(pool.close)
         saver, store = _Saver(pool), _Store(pool)
+        saver.location, saver.thread_locks = without_password(url), _ThreadLocks(options)
+        opened.callback(saver.thread_locks.close)
         no_lock: Any = nullcontext()  # each call has a connection to itself
         saver.lock = store.lock = no_lock
         saver.database = store.database = Database(opened)

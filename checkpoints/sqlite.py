@@ -1,6 +1,8 @@
 """Threads in a SQLite file."""
 
+import os
 import sqlite3
+import sys
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -10,12 +12,28 @@ from langgraph.store.sqlite import SqliteStore
 
 from ..core.errors import SettingsError
 from ..core.internals import migrations_of
+from ..core.thread import fingerprint
 from .database import Database, Saver, Store
 
 _BUSY_SECONDS = 60
 
 
-class _Saver(Saver, SqliteSaver): ...
+class _Saver(Saver, SqliteSaver):
+    def lock_thread(self, thread_id: str, held: ExitStack) -> bool:
+        """With a file beside the database, which is there only while the thread runs."""
+        if sys.platform == "win32":
+            return True
+        import fcntl
+
+        path = Path(f"{self.location}-busy-{fingerprint(thread_id)}")
+        with ExitStack() as opened, suppress(BlockingIOError, FileNotFoundError):
+            file = opened.enter_context(path.open("a"))
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):  # else its holder has just removed it
+                opened.callback(path.unlink, missing_ok=True)
+                held.push(opened.pop_all())
+                return True
+        return False
 
 
 class _Store(Store, SqliteStore): ...
@@ -35,6 +53,7 @@ def open_sqlite(path: Path) -> tuple[Saver, Store]:
             _set_up(saver)
             _migrate(store.conn)
             store.setup()
+            saver.location = str(path.resolve())
             saver.database = store.database = Database(opened)
     except (OSError, sqlite3.Error) as error:
         raise SettingsError(

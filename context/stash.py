@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 
 from langchain_core.messages import BaseMessage, HumanMessage
-from langgraph.store.base import BaseStore, PutOp
+from langgraph.store.base import BaseStore, PutOp, SearchItem
 
 from ..core.events import StashEvent
 from ..core.io import either
@@ -52,8 +52,10 @@ class Stash:
     async def _put_in_store(self, items: Mapping[str, StashItem]) -> bool:
         if not self._store or not items:
             return False
+        mark = self._thread.ledger.record_stashing()
         # Encoded once more, since PostgreSQL refuses NUL in JSON values.
-        puts = [PutOp(self._namespace, ref, {"json": json.dumps(item)}, False) for ref, item in items.items()]
+        values = {ref: {"json": json.dumps(item), **mark} for ref, item in items.items()}
+        puts = [PutOp(self._namespace, ref, value, False) for ref, value in values.items()]
         try:
             await either(self._store.batch, self._store.abatch, puts)
         except Exception as error:
@@ -70,23 +72,29 @@ class Stash:
     async def pages(self) -> AsyncIterator[list[tuple[str, StashItem]]]:
         """Every item, in no order. The whole may be far larger than memory should be."""
         yield list(self._thread.stash.items())
-        offset, size, least, seen = 0, _FIRST_PAGE, _FIRST_PAGE, set[str]()
-        while store := self._store:
-            try:
-                page = await either(store.search, store.asearch, self._namespace, limit=size, offset=offset)
-            except Exception as error:
-                self.failure = error
-                return
-            new = {found.key: found.value["json"] for found in page if found.key not in seen}
-            seen.update(new)
-            yield [(key, json.loads(item)) for key, item in new.items() if key not in self._thread.stash]
-            offset += len(page)
-            if len(page) == size:
-                # A store goes through all of its items for each page, so pages grow as far as is safe.
-                chars = sum(len(found.value["json"]) for found in page)
-                size = max(least, min(size * 8, size * _PAGE_CHARS // chars))
-            elif len(seen) >= offset:
-                return
-            else:
-                # PostgreSQL orders items of one moment anew for each page, so some came twice and some never.
-                offset, size, least = 0, least * 4, least * 4
+        if not self._store:
+            return
+        try:
+            async for page in stored_pages(self._store, self._namespace):
+                yield [(i.key, json.loads(i.value["json"])) for i in page if i.key not in self._thread.stash]
+        except Exception as error:
+            self.failure = error
+
+
+async def stored_pages(store: BaseStore, namespace: tuple[str, ...]) -> AsyncIterator[list[SearchItem]]:
+    """Each item of a stash once."""
+    offset, size, least, seen = 0, _FIRST_PAGE, _FIRST_PAGE, set[str]()
+    while True:
+        page = await either(store.search, store.asearch, namespace, limit=size, offset=offset)
+        yield [found for found in page if found.key not in seen]
+        seen.update(found.key for found in page)
+        offset += len(page)
+        if len(page) == size:
+            # A store goes through all of its items for each page, so pages grow as far as is safe.
+            chars = sum(len(found.value["json"]) for found in page)
+            size = max(least, min(size * 8, size * _PAGE_CHARS // chars))
+        elif len(seen) >= offset:
+            return
+        else:
+            # PostgreSQL orders items of one moment anew for each page, so some came twice and some never.
+            offset, size, least = 0, least * 4, least * 4

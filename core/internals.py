@@ -3,15 +3,21 @@
 tests/core/test_internals.py has a test for each, which says what moved when an upgrade moves it.
 """
 
+import asyncio
 import importlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.base import RunnableBindingBase
+from langgraph._internal._config import ensure_config
+from langgraph.checkpoint.base import BaseCheckpointSaver
 
-_TASK, _RESUMING = "__pregel_call", "__pregel_resuming"
+_TASK, _RESUMING, _SCRATCHPAD = "__pregel_call", "__pregel_resuming", "__pregel_scratchpad"
 
 
 def step_id(config: RunnableConfig) -> str:
@@ -39,7 +45,10 @@ def parent_channels(graph: object, config: RunnableConfig) -> Mapping[str, Any] 
     given = config.get("configurable", {})
     task = given[_TASK].args[0]() if _TASK in given else None
     steps = getattr(task.proc, "steps", [None]) if task and task.path[0] == "__pregel_pull" else [None]
-    return given["__pregel_read"].args[1] if steps[0] is graph else None
+    node: Any = steps[0]
+    while isinstance(node, RunnableBindingBase):  # as `with_retry()` makes
+        node = node.bound
+    return given["__pregel_read"].args[1] if node is graph else None
 
 
 def is_resuming(config: RunnableConfig) -> bool:
@@ -72,3 +81,44 @@ def profiles_in(package: str) -> Mapping[str, Mapping[str, Any]]:
 
 def migrations_of(store: Any) -> Sequence[str]:
     return store.MIGRATIONS
+
+
+def _loop(config: RunnableConfig) -> Any:
+    """LangGraph's own record of the invocation that this step belongs to."""
+    return config.get("configurable", {})[_TASK].keywords["schedule_task"].__self__
+
+
+def shared_by_tasks(config: RunnableConfig) -> dict[str, Any]:
+    """One dict for all tasks of the running invocation. It is never saved, so a replay gets a new one."""
+    return vars(_loop(config)).setdefault("context_sculpting", {})
+
+
+def unfinished_inputs(config: RunnableConfig) -> list[Any]:
+    """What each task of this step was given, less those that have ended, now or before a resume."""
+    return [task.input for task in list(_loop(config).tasks.values()) if not task.writes]
+
+
+def pending_writes(config: RunnableConfig) -> list[tuple[str, str, Any]]:
+    """Task, key and value of what was saved with this step's checkpoint before the step began again."""
+    return list(_loop(config).checkpoint_pending_writes)
+
+
+def checkpoint_being_saved(config: RunnableConfig) -> Future[Any] | asyncio.Future[Any] | None:
+    """By default, a step starts while the checkpoint that it starts from is still on its way."""
+    return getattr(_loop(config), "_put_checkpoint_fut", None)
+
+
+def checkpointer_in(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    saver = config.get("configurable", {}).get("__pregel_checkpointer")
+    return saver if isinstance(saver, BaseCheckpointSaver) else None
+
+
+def outermost_config(own: RunnableConfig | None, given: RunnableConfig | None) -> RunnableConfig | None:
+    """What a graph with the config `own` will run with. None if that is as a part of another graph's step."""
+    config = ensure_config(own, given)
+    return None if "__pregel_task_id" in config.get("configurable", {}) else config
+
+
+def as_first_subgraph(config: RunnableConfig) -> dict[str, Any]:
+    """Keys without which a second try within one step would get checkpoints of its own, and start afresh."""
+    return {_SCRATCHPAD: replace(config.get("configurable", {})[_SCRATCHPAD], subgraph_counter=lambda: 0)}

@@ -65,6 +65,16 @@ class Allowance(BaseModel):
     """The workspace's snapshot at the start."""
 
 
+class StashMark(BaseModel):
+    """Where the thread's stash is in the store. A copy of the thread finds it by this."""
+
+    owner: str
+    """The part of the store's namespace that stands for the thread."""
+    key: str
+    """Random, and on each item: to know another thread's id is not enough to copy its stash."""
+    writes: int = 0
+
+
 class Ledger(BaseModel):
     """Counters and flags that a rollback does not change. Only the methods below assign to them."""
 
@@ -100,6 +110,7 @@ class Ledger(BaseModel):
     """How many tokens edits have taken out of the live context."""
     last_request: tuple[int, int] = (0, 0)
     """Its size, and how many tokens context management spared it."""
+    stash: StashMark | None = None
     backoffs: dict[str, Backoff] = Field(default={}, alias="setbacks")
 
     reviewed: int = 0
@@ -173,6 +184,16 @@ class Ledger(BaseModel):
 
     def learn_window(self, model: str, window: int) -> None:
         self.learned = (model, window)
+
+    def own_stash(self, mark: StashMark) -> None:
+        self.stash = mark
+
+    def record_stashing(self) -> dict[str, Any]:
+        """Returns what to store beside each item of this write."""
+        if not self.stash:
+            return {}
+        self.stash.writes += 1
+        return {"key": self.stash.key, "write": self.stash.writes}
 
     def hand_over(self, strategy: int | None) -> None:
         self.strategy = strategy

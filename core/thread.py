@@ -114,6 +114,8 @@ class Thread:
         self.writes: dict[str, Any] = {}
         """Other state keys to write."""
         self.spent: Usage = {}
+        self.charged: Usage = {}
+        """The part of `spent` that this step paid itself, and that would be lost if it failed."""
         self.last_spend: Spend | None = None
         self.delegated: list[SideEffect] = []
         """The irreversible calls of a sub-agent that this step ran."""
@@ -123,7 +125,7 @@ class Thread:
         """Go on from where an earlier attempt at this same step failed."""
         self.messages, self.ledger, self.status = failed.messages, failed.ledger, failed.status
         self.turns, self.stash, self.digest = failed.turns, failed.stash, failed.digest
-        self.writes = failed.writes
+        self.writes, self.charged = failed.writes, failed.charged
         self.add_usage(failed.spent)
 
     def _read(self, key: str) -> Any:
@@ -173,6 +175,7 @@ class Thread:
         self, role: str, spend: Spend, request: Sequence[BaseMessage], reply: BaseMessage | None
     ) -> None:
         self.add_usage({role: spend})
+        self.charged = add_usage(self.charged, {role: spend})
         self.last_spend = spend
         if role == "summarizer":
             dollars = spend["cost_usd"]

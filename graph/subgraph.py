@@ -8,23 +8,33 @@ updates that make the parent's state equal to its own.
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 from langchain_core.messages import BaseMessage, RemoveMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import ParentCommand
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Overwrite
+from langgraph.types import Overwrite, StateSnapshot
 
 from ..core.channels import fold_messages
-from ..core.internals import is_resuming, keep_from_stream, parent_channels, resuming_if_paused
+from ..core.internals import (
+    as_first_subgraph,
+    checkpointer_in,
+    keep_from_stream,
+    outermost_config,
+    parent_channels,
+    resuming_if_paused,
+)
 from ..core.io import either, run_blocking
-from ..core.messages import tag_of
+from ..core.messages import tag_of, tagged, turn_of
 from ..core.thread import CALLER, caller_in
 from ..nodes.harness import Harness
+from .busy import Invocation
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -49,7 +59,8 @@ class Embeddable(Graph):
         return await super().ainvoke(input, config, **options)
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        return super().stream(input, self._with_own_limit(config), **options)
+        start = partial(super().stream, config=self._with_own_limit(config), **options)
+        return invocation.stream(start, input) if (invocation := self._invocation(config)) else start(input)
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
         """Under `astream_events`, this is how a parent runs its nodes."""
@@ -59,7 +70,16 @@ class Embeddable(Graph):
 
         if _NodeCall.of(self, config):
             return once()
-        return super().astream(input, self._with_own_limit(config), **options)
+        start = partial(super().astream, config=self._with_own_limit(config), **options)
+        return invocation.astream(start, input) if (invocation := self._invocation(config)) else start(input)
+
+    def _invocation(self, config: RunnableConfig | None) -> Invocation | None:
+        """None if no thread is kept, or if it is a parent's."""
+        whole = outermost_config(self.config, config)
+        if not whole or whole.get("configurable", {}).get("thread_id") is None or self.checkpointer is False:
+            return None
+        saver = checkpointer_in(whole) or self.checkpointer
+        return Invocation(self, saver, whole) if isinstance(saver, BaseCheckpointSaver) else None
 
     def _with_own_limit(self, config: RunnableConfig | None) -> RunnableConfig | None:
         """`batch`, `astream_events` and chains fill in LangChain's 25 steps, which are about eight turns."""
@@ -86,8 +106,10 @@ class _NodeCall:
         state = state if isinstance(state, dict) else dict(vars(state))
         before = fold_messages([], [state.get("messages") or []])
         given = {key: _instead(self.graph.channels.get(key), value) for key, value in state.items()}
-        given["messages"] = [RemoveMessage(REMOVE_ALL_MESSAGES), *before]
-        config = await self._own_config()
+        saved = self.graph.checkpointer and checkpointer_in(self.config)
+        last = await either(self.graph.get_state, self.graph.aget_state, self.config) if saved else None
+        given["messages"] = [RemoveMessage(REMOVE_ALL_MESSAGES), *_with_unfinished(before, last)]
+        config = self._own_config(last)
         try:
             out: Any = await either(self.graph.invoke, self.graph.ainvoke, given, config)
         except ParentCommand as handoff:
@@ -102,12 +124,11 @@ class _NodeCall:
         changed = {key: _instead(self.channels.get(key), value) for key, value in changed.items()}
         return changed | {"messages": messages, "usage": usage}
 
-    async def _own_config(self) -> RunnableConfig:
+    def _own_config(self, last: StateSnapshot | None) -> RunnableConfig:
         own = self.config.get("configurable", {}) | {CALLER: replace(caller_in(self.config), as_node=True)}
-        if is_resuming(self.config) and self.graph.checkpointer:
-            # A parent that paused before this node would resume the last call, and the input would be lost.
-            last = await either(self.graph.get_state, self.graph.aget_state, self.config)
-            own |= resuming_if_paused(self.config, last.metadata or {})
+        if last:
+            # A retry goes on where it failed. A parent that paused before this node gives new input.
+            own |= resuming_if_paused(self.config, last.metadata or {}) | as_first_subgraph(self.config)
         config: RunnableConfig = {**self.config, "configurable": own}
         config.pop("recursion_limit", None)  # it counts the parent's steps
         return config
@@ -117,6 +138,23 @@ class _NodeCall:
         keep_from_stream(self.config, [clear, *(message for message in after if "note" in tag_of(message))])
         grew = [message.id for message in before] == [message.id for message in after[: len(before)]]
         return after if grew or not _reduces(self.channels.get("messages")) else [clear, *after]
+
+
+def _with_unfinished(given: list[BaseMessage], last: StateSnapshot | None) -> list[BaseMessage]:
+    """The parent's messages, with those of a call that paused or failed, which the parent never got."""
+    tasks = last.tasks if last else ()
+    # A call that hands over to the parent is left unfinished too, with no mark.
+    if not last or not any(t.name != "tools" or t.interrupts or t.error or t.result for t in tasks):
+        return given
+    own: list[BaseMessage] = list(last.values.get("messages", []))
+    while tasks[0].name == "tools" and own[-1].type == "tool":  # `begin` takes these in, with their spend
+        own.pop()
+    places = {message.id: index for index, message in enumerate(own)}
+    if not (shared := [index for index, message in enumerate(given) if message.id in places]):
+        return given
+    end, turns = shared[-1] + 1, {m.id: turn_of(m) for m in own if "turn" in tag_of(m)}
+    earlier = [tagged(m, turn=turns[m.id]) if m.id in turns else m for m in given[:end]]
+    return [*earlier, *own[places[given[end - 1].id] + 1 :], *given[end:]]
 
 
 def _reduces(channel: object) -> bool:

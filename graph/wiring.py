@@ -21,7 +21,8 @@ from ..nodes.finish import take_step
 from ..nodes.harness import END, Harness, Step
 from ..nodes.inner import inner
 from ..nodes.offloader import offloader
-from ..nodes.tools import Execute, Result, run_call
+from ..nodes.timeouts import Execute
+from ..nodes.tools import Result, run_call
 from ..nodes.transitions import NODES, target
 from .overrides import Overrides
 

@@ -9,6 +9,7 @@ from ..review.choices import awaits_reply
 from ..review.schedule import BEFORE
 from ..review.view import follow_input
 from .call_review import block
+from .dropped import recover_dropped
 from .gate import waiting_calls
 from .harness import END, Harness
 from .intake import take_in
@@ -25,6 +26,8 @@ async def begin(thread: Thread, harness: Harness) -> str:
     if thread.caller.as_node and thread.status:
         thread.usage, thread.writes["usage"] = {}, Overwrite({})
     _check_input(thread)
+    if thread.host is GRAPH:  # a host's messages get them earlier
+        thread.messages += await recover_dropped(thread, thread.messages)
     if thread.host is GRAPH and ledger.next in ("call_review", "call_approval"):  # no call has begun
         waiting = {call["id"] or "": "" for call in waiting_calls(thread)}
         block(thread, Pending(verdict=None, by="model", trigger=BEFORE, calls=waiting))

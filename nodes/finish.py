@@ -3,9 +3,11 @@
 from langchain_core.messages import AIMessage
 
 from ..context.groups import groups
+from ..context.stash_copies import follow_copy
 from ..core.events import EndEvent
 from ..core.messages import text_of
 from ..core.thread import LimitReached, Thread
+from .dropped import keeping_spend
 from .harness import END, Harness, Step
 from .verdicts import carry_out
 
@@ -19,7 +21,9 @@ async def finish(thread: Thread, harness: Harness) -> str:
 async def take_step(step: Step, thread: Thread, harness: Harness) -> str:
     """Run a step. A limit that it meets ends the invocation, and keeps what the step had done."""
     try:
-        edge = await step(thread, harness)
+        await follow_copy(thread)
+        async with keeping_spend(thread):
+            edge = await step(thread, harness)
     except LimitReached as reached:
         edge, thread.status = END, reached.limit
     if edge == END and not thread.state.get("steer"):

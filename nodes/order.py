@@ -1,42 +1,38 @@
 """Calls run side by side, yet models write an edit and the command that tests it in one reply."""
 
-import time
-from collections import deque
+from collections.abc import AsyncGenerator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
 
-from langchain_core.messages import BaseMessage, ToolCall
+from langchain_core.messages import ToolCall
 
-from ..core.io import sleep
-from ..core.messages import calls_of
+from ..core.internals import shared_by_tasks, unfinished_inputs
+from ..core.io import wait_for
 from ..core.thread import Thread
 from .harness import Harness
 
 _EDITS = ("write_file", "edit_file")
-_LONGEST_WAIT = 5.0  # an edit that ended before a crash is never seen to end in this process
-_ended: deque[str] = deque(maxlen=2_000)
 
 
-async def wait_for_earlier_edits(thread: Thread, harness: Harness, call: ToolCall) -> None:
+@asynccontextmanager
+async def in_order(thread: Thread, harness: Harness, call: ToolCall) -> AsyncGenerator[None]:
     """A workspace tool waits for the file edits that come before it in the reply."""
     if not harness.workspace or all(tool.name != call["name"] for tool in harness.workspace.tools):
+        yield
         return
-    reply, deadline = _reply(thread), time.monotonic() + _LONGEST_WAIT
-    for earlier in calls_of(reply):
-        if earlier["id"] == call["id"]:
-            return
-        while (
-            earlier["name"] in _EDITS and _key(reply, earlier) not in _ended and time.monotonic() < deadline
-        ):
-            await sleep(0.005)
+    ends: dict[str, Future[None]] = shared_by_tasks(thread.config)
 
+    def end_of(made: ToolCall) -> Future[None]:
+        return ends.setdefault(f"{thread.ledger.turn} {made['id']}", Future())
 
-def note_ended(thread: Thread, harness: Harness, call: ToolCall) -> None:
-    if harness.workspace and call["name"] in _EDITS:
-        _ended.append(_key(_reply(thread), call))
-
-
-def _reply(thread: Thread) -> BaseMessage:
-    return next(message for message in reversed(thread.messages) if calls_of(message))
-
-
-def _key(reply: BaseMessage, call: ToolCall) -> str:
-    return f"{reply.id} {call['id']}"
+    try:
+        # Tasks start in this order too, so an earlier one never waits for the thread that this one holds.
+        for (earlier,) in unfinished_inputs(thread.config):
+            if earlier["id"] == call["id"]:
+                break
+            if earlier["name"] in _EDITS:
+                await wait_for(end_of(earlier))
+        yield
+    finally:
+        if call["name"] in _EDITS:
+            end_of(call).set_result(None)

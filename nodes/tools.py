@@ -1,10 +1,7 @@
 """Runs one call. Whatever the tool does, the model gets a result that it can act on."""
 
-import asyncio
-import threading
+from asyncio import CancelledError
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +12,6 @@ from langgraph.types import Command
 
 from ..core.calling import calling_thread
 from ..core.events import ResultEvent
-from ..core.io import either
 from ..core.messages import from_user, tagged
 from ..core.secrets import storable
 from ..core.thread import LimitReached, Thread
@@ -23,36 +19,21 @@ from ..core.tokens import message_tokens
 from .gate import hand_down, refusal_of
 from .harness import Harness
 from .journal import Journal
-from .order import note_ended, wait_for_earlier_edits
+from .order import in_order
+from .timeouts import Execute, TooSlow, within
 from .working import at_work
 
 Result = ToolMessage | Command[Any]
-Execute = Callable[[ToolCallRequest], Any]
-"""ToolNode's own way to run the call: blocking under `invoke`, awaitable under `ainvoke`."""
-
-
-class _TooSlow(Exception):
-    pass
 
 
 async def run_call(
     harness: Harness, request: ToolCallRequest, execute: Execute, thread: Thread | None = None
 ) -> Result:
     thread, call = thread or harness.open(request.state), request.tool_call
-    journal, had = Journal(thread, harness, call), thread.left().seconds
-    if refusal := refusal_of(thread, harness, call):
-        result = _error(call, refusal)
-    elif not (result := await journal.earlier_result()):
-        await wait_for_earlier_edits(thread, harness, call)
-        await journal.started()
-        try:
-            async with at_work(thread, harness, call["name"]):
-                result = _changed(await _outcome(thread, harness, request, execute), _storable)
-        except Exception:
-            await journal.forget()  # after an interrupt, the tool is meant to run again
-            raise
-        await journal.finished(result)
-    note_ended(thread, harness, call)
+    had = thread.left().seconds
+    async with in_order(thread, harness, call):
+        refusal = refusal_of(thread, harness, call)
+        result = _error(call, refusal) if refusal else await _once(thread, harness, request, execute)
 
     if isinstance(result, ToolMessage):
         result = tagged(result, turn=thread.ledger.turn)
@@ -69,8 +50,26 @@ async def run_call(
             tokens=message_tokens(message),
         )
         thread.emit(event, result=[message])
-    if thread.spent and isinstance(result, ToolMessage):
-        return Command(update={"messages": [result], f"{thread.host.prefix}usage": thread.spent})
+    if not thread.spent:
+        return result
+    spent = {f"{thread.host.prefix}usage": thread.spent}
+    if isinstance(result, ToolMessage):
+        return Command(update={"messages": [result], **spent})
+    return replace(result, update=result.update | spent) if _is_own_update(result) else result
+
+
+async def _once(thread: Thread, harness: Harness, request: ToolCallRequest, execute: Execute) -> Result:
+    journal = Journal(thread, harness, request.tool_call)
+    if earlier := await journal.earlier_result():
+        return earlier
+    await journal.started()
+    try:
+        async with at_work(thread, harness, request.tool_call["name"]):
+            result = _changed(await _outcome(thread, harness, request, execute), _storable)
+    except (Exception, CancelledError, KeyboardInterrupt) as error:
+        await journal.cut_short(may_repeat=isinstance(error, Exception))
+        raise
+    await journal.finished(result)
     return result
 
 
@@ -83,8 +82,8 @@ async def _outcome(thread: Thread, harness: Harness, request: ToolCallRequest, e
     hand_down(thread, harness)
     token = calling_thread.set(thread)
     try:
-        return await either(_within, _awithin, seconds, lambda: execute(request))
-    except _TooSlow:
+        return await within(seconds, execute, request)
+    except TooSlow:
         return _error(call, f"No result after {seconds:g} seconds. The call may still be running.")
     except LimitReached:
         return _error(call, "The run's budget is spent.")
@@ -96,39 +95,6 @@ async def _outcome(thread: Thread, harness: Harness, request: ToolCallRequest, e
         calling_thread.reset(token)
 
 
-def _within(seconds: float | None, run: Callable[[], Any]) -> Result:
-    if seconds is None:
-        return run()
-    outcome: Future[Result] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(run())
-        except SystemExit as error:  # as argparse raises
-            outcome.set_exception(RuntimeError(f"the tool exited with {error.code!r}"))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    # Python cannot stop a thread. As a daemon, one that hangs at least lets the process end.
-    worker = threading.Thread(target=copy_context().run, args=(work,), daemon=True)
-    worker.start()
-    worker.join(seconds)
-    if not outcome.done():
-        raise _TooSlow
-    return outcome.result()
-
-
-async def _awithin(seconds: float | None, run: Callable[[], Any]) -> Result:
-    limit = asyncio.timeout(seconds)
-    try:
-        async with limit:
-            return await run()
-    except TimeoutError:
-        if limit.expired():
-            raise _TooSlow from None
-        raise
-
-
 def _error(call: ToolCall, text: str) -> ToolMessage:
     return ToolMessage(text, tool_call_id=call["id"] or "", name=call["name"], status="error")
 
@@ -137,6 +103,10 @@ def _messages_in(result: Any) -> list[ToolMessage]:
     update = result.update if isinstance(result, Command) else None
     messages = update.get("messages") if isinstance(update, dict) else None
     return [m for m in messages if isinstance(m, ToolMessage)] if isinstance(messages, list) else []
+
+
+def _is_own_update(result: Any) -> bool:
+    return bool(_messages_in(result)) and result.graph is None
 
 
 def _changed(result: Any, change: Callable[[BaseMessage], BaseMessage]) -> Any:

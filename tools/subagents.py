@@ -1,11 +1,12 @@
 """A sculptor as another's tool: it has a context of its own, and only its answer comes back."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, patch_config
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.config import get_config
 from langgraph.pregel import Pregel
@@ -14,9 +15,11 @@ from pydantic import BaseModel, Field
 from ..context.retrieval import find, lines_in, read_range
 from ..core.calling import thread_tool, usable_name
 from ..core.errors import SettingsError
+from ..core.events import Event
 from ..core.io import either
 from ..core.messages import calls_of, new_id, tagged, text_of
-from ..core.thread import CALLER, Limits, Thread
+from ..core.thread import CALLER, Limits, Thread, caller_in
+from ..core.usage import Usage, add_usage
 
 SUBAGENT_TOOLS = "subagent_tools"
 """In a sub-agent's metadata: the effects of each tool below it, by name."""
@@ -95,8 +98,24 @@ async def _run(
     """What it spent is charged even if it fails, and its events join the parent's."""
     out: dict[str, Any] = {}
 
+    caller = caller_in(config)
+    # Its `usage` lacks a step that failed, so its calls are also counted as they are made.
+    before: list[Usage] = []
+    made: list[Usage] = []
+
+    def record(event: Event, messages: Mapping[str, Sequence[BaseMessage]]) -> None:
+        if event["type"] == "call":
+            below = event.get("agent", "").split("/")[len(caller.agent) :]
+            made.append({"/".join([*below, event["role"]]): event["spend"]})
+        if caller.record:
+            caller.record(event, messages)
+
+    config = patch_config(config, configurable={CALLER: replace(caller, record=record)})
+
     def take(chunk: Any) -> None:
         mode, value = chunk
+        if mode == "values" and not before:
+            before.append(value.get("usage", {}))
         (out.update if mode == "values" else thread.runtime.stream_writer)(value)
         if mode == "custom" and isinstance(value, dict) and value.get("type") == "end":
             out["answer"] = value.get("answer")  # its own comes last
@@ -112,8 +131,10 @@ async def _run(
     try:
         await either(run, arun)
     finally:
-        thread.add_usage({f"{name}/{role}": spend for role, spend in out.get("usage", {}).items()})
-        thread.delegated += [made for turn, made in Thread(out).irreversible() if turn]
+        spends = [*out.get("usage", {}).items(), *reduce(add_usage, [*before, *made], Usage()).items()]
+        spends.sort(key=lambda pair: pair[1]["calls"])  # of the two counts, the fuller is kept
+        thread.add_usage({f"{name}/{role}": spend for role, spend in spends})
+        thread.delegated += [call for turn, call in Thread(out).irreversible() if turn]
     return out
 
 

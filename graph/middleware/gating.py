@@ -11,10 +11,11 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall
 from pydantic import BaseModel
 
-from ...core.internals import write_state
+from ...checkpoints.attempts import attempts_in, save_attempt
+from ...core.internals import pending_writes, write_state
 from ...core.io import wait_for
 from ...core.messages import call_text, calls_of, with_calls
-from ...core.thread import Thread
+from ...core.thread import Thread, fingerprint
 from ...core.usage import Usage
 from ...nodes.call_review import ask_model, needs_person, overrule, refusal_for, settle
 from ...nodes.gate import supervisor_for, supervisors, waiting_calls
@@ -73,11 +74,22 @@ class Gate:
             self._asked.popitem(last=False)
         paid = None
         try:
-            return (paid := _Paid(ruling=await ask_model(view, harness), spent=view.spent))
+            return (paid := await _ask(view, harness, calls))
         finally:
             if paid is None:  # it was cancelled, so the next call asks
                 self._asked.pop(key, None)
             mine.set_result(paid)
+
+
+async def _ask(view: Thread, harness: Harness, calls: object) -> _Paid:
+    """The ruling is saved with the step, so that after a restart it is not paid for again."""
+    name = f"review {fingerprint(repr(calls))}"
+    earlier = [attempt for (_, of), attempt in attempts_in(pending_writes(view.config)).items() if of == name]
+    if earlier and "ruling" in earlier[0]:
+        return _Paid(ruling=Pending.model_validate(earlier[0]["ruling"]), spent=earlier[0].get("spent", {}))
+    ruling = await ask_model(view, harness)
+    await save_attempt(view, {"ruling": ruling.model_dump(), "spent": view.spent}, name)
+    return _Paid(ruling=ruling, spent=view.spent)
 
 
 def _as_it_will_run(view: Thread, call: ToolCall) -> None:

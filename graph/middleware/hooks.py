@@ -37,7 +37,8 @@ from ...models import ModelError, Overflow
 from ...nodes.finish import take_step
 from ...nodes.harness import END, Harness
 from ...nodes.inner import inner
-from ...nodes.tools import Execute, Result
+from ...nodes.timeouts import Execute
+from ...nodes.tools import Result
 from ...nodes.transitions import NODES, target
 from ...review import Review
 from ...review.verdict import EDITS
@@ -45,6 +46,7 @@ from ..sculptor import AnyModel
 from ..settings import ContextSettings
 from .gating import RULING, blocks_calls, take_ruling
 from .hosting import Handler, HostError, ModelCall, Parts, remember
+from .recovery import recovered
 from .transcript import Transcript, is_placeholder, placeholder
 
 _Update = dict[str, Any] | None
@@ -111,10 +113,11 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         return self._name
 
     def before_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
-        return {"sculpt_ledger": state.get("sculpt_ledger", {}) | {"next": "begin"}, "sculpt_notice": None}
+        return run_blocking(self.abefore_agent(state, runtime))
 
     async def abefore_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
-        return self.before_agent(state, runtime)
+        update = {"sculpt_ledger": state.get("sculpt_ledger", {}) | {"next": "begin"}, "sculpt_notice": None}
+        return update | await recovered(self._parts.builder.bare.open(state))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ExtendedModelResponse[Any]:
         return run_blocking(self.awrap_model_call(request, handler))

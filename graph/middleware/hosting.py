@@ -24,7 +24,8 @@ from ...models import Model, make_model
 from ...models.errors import diagnose
 from ...nodes.gate import unknown_tool
 from ...nodes.harness import Harness
-from ...nodes.tools import Execute, Result, run_call
+from ...nodes.timeouts import Execute
+from ...nodes.tools import Result, run_call
 from ...tools.sources import check_metadata
 from ..assembly import Builder
 from ..settings import ContextSettings

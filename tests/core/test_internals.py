@@ -6,7 +6,7 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.sqlite import SqliteStore
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 from scripted import THREAD
 
 from context_sculpting.core import internals
@@ -86,3 +86,47 @@ def test_a_copy_of_an_anthropic_model_makes_new_clients():
 def test_the_tables_that_clients_keep_to_themselves():
     assert internals.profiles_in("langchain_openai")["gpt-4o"]["max_input_tokens"], "_PROFILES moved"
     assert "CREATE TABLE" in internals.migrations_of(SqliteStore)[0], "SqliteStore.MIGRATIONS moved"
+
+
+def test_the_tasks_of_a_step_know_of_each_other():
+    seen = []
+
+    def step(given, config):
+        if given == "waits":
+            keys = [key for _, key, _ in internals.pending_writes(config)]
+            seen.append((internals.unfinished_inputs(config), keys, internals.shared_by_tasks(config)))
+            interrupt("?")
+        internals.shared_by_tasks(config)[given] = internals.checkpoint_being_saved(config)
+
+    builder = StateGraph(MessagesState).add_node(step)
+    builder.add_conditional_edges(START, lambda _: [Send("step", "ends"), Send("step", "waits")])
+    graph = builder.compile(InMemorySaver())
+    graph.invoke(HELLO, THREAD)
+    graph.invoke(Command(resume=True), THREAD)
+
+    (_, _, first), (unfinished, keys, second) = seen
+    assert list(first) == ["ends"] and list(second) == ["waits"], "schedule_task no longer leads to the loop"
+    assert first["ends"].done(), "_put_checkpoint_fut moved"
+    assert unfinished == ["waits"], "the loop's tasks moved"
+    assert "__interrupt__" in keys, "checkpoint_pending_writes moved"
+
+
+def test_a_graph_knows_whether_it_runs_within_another():
+    config = config_of_a_step(saver := InMemorySaver())
+    assert internals.checkpointer_in(config) is saver, "__pregel_checkpointer moved"
+    assert internals.outermost_config(None, config) is None, "__pregel_task_id moved"
+    assert internals.outermost_config(THREAD, {})["configurable"]["thread_id"] == "1", "ensure_config changed"
+
+
+def test_a_second_try_has_the_checkpoints_of_the_first():
+    seen = []
+    child = around(lambda state, config: seen.append(internals.graph_namespace(config)))
+
+    def twice(state, config):
+        for _ in range(2):
+            child.invoke(
+                state, {"configurable": config["configurable"] | internals.as_first_subgraph(config)}
+            )
+
+    around(twice, InMemorySaver()).invoke(HELLO, THREAD)
+    assert seen[0] == seen[1], "the scratchpad's subgraph_counter moved"

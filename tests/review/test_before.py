@@ -148,7 +148,7 @@ def test_a_misspelt_name_is_an_error():
         in_graph(Scripted(), judge(), [refund_tool([])], review={"before": ["refnud"]})
 
 
-@pytest.mark.parametrize("make", [in_graph])
+@both_hosts
 def test_a_passed_call_is_not_reviewed_again_after_a_restart(make):
     @tool
     def refund(amount: int) -> str:
@@ -161,6 +161,16 @@ def test_a_passed_call_is_not_reviewed_again_after_a_restart(make):
     out = run(make(inner, outer, [refund], saver), Command(resume=7))
     assert "the code 7" in text_in(out["messages"])
     assert len(outer.requests) == (out.get("usage") or out["sculpt_usage"])["outer"]["calls"] == 1
+
+
+@both_hosts
+@pytest.mark.parametrize("beside", [[], [("fetch", {"label": "a"})]])
+def test_the_review_of_a_paused_call_is_counted_once_when_a_message_drops_it(make, beside):
+    pay = returning(lambda: interrupt("The code?"), effects="irreversible")
+    agent = make(Scripted(calls(("give", {}), *beside)), outer := judge(), [pay, fetch])
+    run(agent)
+    out = run(agent, "Forget it.")
+    assert len(outer.requests) == (out.get("usage") or out["sculpt_usage"])["outer"]["calls"]
 
 
 @pytest.mark.parametrize("ours_first", [True, False])

@@ -23,3 +23,15 @@ def test_a_command_ends_with_the_time_limit_of_the_run(tmp_path):
     )
     assert out["status"] == "max_seconds"
     assert "timed out" in out["messages"][-1].text
+
+
+@pytest.mark.parametrize("at_once", [None, 1])
+def test_edits_keep_their_order_when_their_step_is_replayed(tmp_path, at_once):
+    edits = [("edit_file", {"path": "n.txt", "old": f"<{n}>", "new": f"<{n + 1}>"}) for n in range(12)]
+    reply = calls(("write_file", {"path": "n.txt", "content": "<0>"}), *edits)
+    graph = sculptor(Scripted(reply), workspace=tmp_path, sandbox="none")
+    graph.invoke({"messages": "Count."}, THREAD)
+    (tmp_path / "n.txt").unlink()
+    before = next(state for state in graph.get_state_history(THREAD) if "tools" in state.next)
+    graph.invoke(None, {**before.config, "max_concurrency": at_once})
+    assert (tmp_path / "n.txt").read_text() == "<12>"
