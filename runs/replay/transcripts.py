@@ -14,7 +14,7 @@ from ...core.errors import SettingsError
 from ...core.files import MEGABYTE, decode, read_bytes
 from .formats import TOO_DEEP, shallow
 from .readers import checkpoints, read_items, unknown_kind
-from .readers.transcript import Items, numbered
+from .readers.transcript import Items, Transcript, numbered
 from .recording import Recording
 
 LARGEST = 100 * MEGABYTE
@@ -24,12 +24,16 @@ _ZIP = b"PK\x03\x04"
 
 
 def read_transcripts(path: Path) -> list[Recording]:
-    data = None if _is_database(path) else read_bytes(path, LARGEST)
+    found = checkpoints.read(path) if _is_database(path) else _read_json(path)
+    return [transcript.recording(number) for number, transcript in enumerate(found, 1)]
+
+
+def _read_json(path: Path) -> list[Transcript]:
+    data = read_bytes(path, LARGEST)
     try:
-        found = checkpoints.read(path) if data is None else read_items(_items(_unpacked(data)))
+        return read_items(_items(_unpacked(data)))
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
-    return [transcript.recording(number) for number, transcript in enumerate(found, 1)]
 
 
 def _is_database(path: Path) -> bool:

@@ -78,4 +78,4 @@ def test_no_class_that_the_file_names_is_built(tmp_path):
 def test_another_database_is_refused(replay, tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
         database.execute("CREATE TABLE orders (id)")
-    assert "not a database of LangGraph's checkpoints" in replay("shop.db", code=2)
+    assert "cannot be read as a database of threads" in replay("shop.db", code=2)

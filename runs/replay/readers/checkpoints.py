@@ -1,19 +1,19 @@
 """LangGraph's checkpoints in a SQLite file. Each thread that has `messages` is a run."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from ....checkpoints.reading import reading_sqlite
+from ....checkpoints.writes import Step, stored_steps
 from ....core.channels import fold_messages
 from ....core.errors import SettingsError
+from ....core.io import run_blocking
 from ....core.messages import tag_of
+from ....graph.threads import address
 from ..formats import Compaction
 from .messages import add, messages_in
 from .transcript import Transcript, at
@@ -23,32 +23,19 @@ SIGNATURE = b"SQLite format 3\0"
 
 def read(path: Path) -> list[Transcript]:
     try:
-        # A saver writes when it is opened, so it gets a temporary copy.
-        with closing(sqlite3.connect("")) as copy:
-            with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as original:
-                original.backup(copy)
-            threads = copy.execute(
-                "SELECT thread_id FROM checkpoints GROUP BY 1 ORDER BY min(rowid)"
-            ).fetchall()
-            # It builds only LangChain's and LangGraph's own types, whatever class the file names.
-            saver = SqliteSaver(copy, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-            return [_thread(saver, thread) for (thread,) in threads]
-    except sqlite3.Error as error:
-        raise SettingsError(f"this is not a database of LangGraph's checkpoints ({error}).") from None
-    except NotImplementedError as error:
-        raise SettingsError(f"its checkpoints are encrypted or pickled ({error}).") from None
+        with reading_sqlite(path.absolute()) as (saver, _):
+            newest_first = [saved.config.get("configurable", {})["thread_id"] for saved in saver.list(None)]
+            return [_thread(saver, thread) for thread in dict.fromkeys(reversed(newest_first))]
+    except (NotImplementedError, ValueError) as error:
+        raise SettingsError(f"{path}: its checkpoints are encrypted, pickled or damaged ({error}).") from None
 
 
-def _thread(saver: SqliteSaver, thread: str) -> Transcript:
+def _thread(saver: BaseCheckpointSaver[Any], thread: str) -> Transcript:
+    steps = run_blocking(stored_steps(saver, address(thread)))
+    # What a sculptor removed is what replay is to measure, so its threads are played whole.
+    whole = any("ledger" in step.values for step in steps)
     with at(f"thread {thread}"):
-        steps: list[CheckpointTuple] = []
-        step = saver.get_tuple({"configurable": {"thread_id": thread, "checkpoint_ns": ""}})
-        while step:
-            steps.append(step)
-            step = saver.get_tuple(step.parent_config) if step.parent_config else None
-        # What a sculptor removed is what replay is to measure, so its threads are played whole.
-        whole = any("ledger" in step.checkpoint["channel_values"] for step in steps)
-        return _transcript(thread, _contexts(steps[::-1]), whole)
+        return _transcript(thread, _contexts(steps), whole)
 
 
 def _transcript(thread: str, contexts: Iterator[list[BaseMessage]], whole: bool) -> Transcript:
@@ -68,11 +55,12 @@ def _transcript(thread: str, contexts: Iterator[list[BaseMessage]], whole: bool)
     return run
 
 
-def _contexts(steps: Sequence[CheckpointTuple]) -> Iterator[list[BaseMessage]]:
+def _contexts(steps: Sequence[Step]) -> Iterator[list[BaseMessage]]:
     """The messages at each step. A delta channel has them only now and then, and writes in between."""
-    context, writes = list[BaseMessage](), list[Any]()
+    context: list[BaseMessage] = []
     for step in steps:
-        if (saved := step.checkpoint["channel_values"].get("messages")) is not None:
-            context, writes = [], [saved]
-        yield (context := fold_messages(context, [getattr(write, "value", write) for write in writes]))
-        writes = [value for _, channel, value in step.pending_writes or () if channel == "messages"]
+        if "messages" in step.values:
+            context = fold_messages([], [step.values["messages"]])
+        else:
+            context = fold_messages(context, [task["messages"] for task in step.tasks if "messages" in task])
+        yield context

@@ -23,10 +23,10 @@ def read(items: Items) -> list[Transcript]:
     for index, (place, entry) in enumerate(items):
         with at(place):
             if place not in live:
-                run.left_out["messages on abandoned branches"] += entry["type"] == "message"
+                run.left_out["messages on abandoned branches"] += "message" in entry
                 continue
             starts[index] = starts[entry.get("id")] = len(run.messages)
-            match entry["type"]:
+            match "message" if "message" in entry else entry["type"]:
                 case "session":
                     run.name = entry.get("id")
                 case "message":
