@@ -61,11 +61,11 @@ class Overrides:
         return warn
 
     def _read(self) -> tuple[dict[str, Any], list[str]]:
-        config, runtime = get_config(), get_runtime(object)
+        config = get_config()
         if caller_in(config).agent:  # they are meant for the agent at the top
             return {}, []
-        context: Mapping[str, Any] = runtime.context if isinstance(runtime.context, Mapping) else {}
-        given = {**config.get("configurable", {}), **context}
+        context: object = getattr(get_runtime(), "context", None)
+        given = {**config.get("configurable", {}), **(context if isinstance(context, Mapping) else {})}
         values: dict[str, Any] = {}
         problems: list[str] = []
         for key in sorted(key for key in self._watched if given.get(key) is not None):
