@@ -71,31 +71,31 @@ def _utilization(value: Any) -> float:
     raise ValueError('expected a share of the window, such as 0.85 or "85%", or 1,000 tokens or more')
 
 
-_Amount = Annotated[int | str, BeforeValidator(_count_or_share)]
+Amount = Annotated[int | str, BeforeValidator(_count_or_share)]
 
 
 class When(Options):
     """The conditions of a strategy. All that are given must hold."""
 
-    threshold: _Amount | None = None
+    threshold: Amount | None = None
     """Act on single blocks above so many tokens, or above a share of the window such as "5%"."""
     utilization: (
         Annotated[float, BeforeValidator(_utilization, json_schema_input_type=float | str)] | None
     ) = None
     """Act once the request takes this share of the window, or so many tokens."""
-    preserve_recent: _Amount = 0
+    preserve_recent: Amount = 0
     """Spare so many of the latest matches, or a share of them such as "70%"."""
 
     def block_limit(self, window: int) -> int:
-        return -1 if self.threshold is None else _of(self.threshold, window)
+        return -1 if self.threshold is None else amount_of(self.threshold, window)
 
     def trigger(self, window: int) -> float:
         share = self.utilization or 0
         return share if share > 1 else share * window
 
     def unspared(self, matching: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
-        return matching[: max(0, len(matching) - _of(self.preserve_recent, len(matching)))]
+        return matching[: max(0, len(matching) - amount_of(self.preserve_recent, len(matching)))]
 
 
-def _of(amount: int | str, whole: int) -> int:
+def amount_of(amount: int | str, whole: int) -> int:
     return amount if isinstance(amount, int) else math.ceil(float(amount.rstrip("%")) * whole / 100)

@@ -1,6 +1,6 @@
 """A context being edited. Nothing reaches the thread until what it removes is in the stash."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
@@ -27,6 +27,9 @@ from .stash import Stash, reference_for
 from .transcript import parts_of, readable, transcript
 
 MARKER_TOKENS = 50
+
+Changes = dict[str | None, list[BaseMessage]]
+"""By a message's id, what takes its place."""
 
 
 class EditableContext(Protocol):
@@ -84,9 +87,15 @@ class Draft:
 
     def remove(self, messages: Iterable[BaseMessage]) -> None:
         """Put one marker in place of each stretch. Protected messages stay, and so do halves of a call."""
+        changes: Changes = {}
         for run in self.removable_runs(messages):
             if len(run) > 1 or tag_of(run[0]).get("note") != "marker":
-                self.replace_with(run, "marker", self.marker_for(run))
+                changes |= replacing(run, note_for(run, "marker", self.marker_for(run)))
+        self.change(changes)
+
+    def change(self, changes: Mapping[str | None, Sequence[BaseMessage]]) -> None:
+        """Any number of changes in one pass over the context."""
+        self.become(new for old in self.messages for new in changes.get(old.id, [old]))
 
     def become(self, messages: Iterable[BaseMessage]) -> None:
         self._messages = tuple(messages)
@@ -116,6 +125,20 @@ class Draft:
         detail: str = "",
         keep_media: bool = False,
     ) -> None:
+        self.change(self.cutting(message, start, end, form, detail, keep_media))
+
+    def cutting(
+        self,
+        message: BaseMessage,
+        start: str = "",
+        end: str = "",
+        form: Form = "preview",
+        detail: str = "",
+        keep_media: bool = False,
+    ) -> Changes:
+        """What `cut` would change."""
+        before: list[BaseMessage] = []
+        changes: Changes = {}
         reference, media = self.keep(message), media_of(message)
         whole = tag_of(message).get("tokens") or text_tokens(readable(message))
         hidden = MEDIA_TOKENS * len(media) * (not keep_media) + whole
@@ -126,9 +149,11 @@ class Draft:
             stays = bool(text or calls_of(message))
             what = "That was part of your next reply." if stays else "That was your reply."
             aside = marker(hidden, reference, f"{what} {detail}".strip())
-            self._put_before(message, f"{aside}\n{summary}".strip())
+            before = [note("marker", f"{aside}\n{summary}".strip(), turn_of(message))]
+            before[0].id = f"{message.id}-marker"
+            changes[before[0].id] = []  # that of an earlier cut
             if not stays:
-                return self.become(m for m in self.messages if m.id != message.id)
+                return changes | {message.id: before}
         else:
             text = "\n".join(filter(None, [start, marker(hidden, reference, detail), end]))
         shortened = tagged(with_text(message, text), form=form, tokens=whole)
@@ -138,13 +163,8 @@ class Draft:
                 *([{"type": "text", "text": rest}] if isinstance(rest, str) else rest),
                 *media,
             ]
-        return self.swap(tagged(shortened, ref=reference) if reference else shortened)
-
-    def _put_before(self, reply: AIMessage, text: str) -> None:
-        aside = note("marker", text, turn_of(reply))
-        aside.id = f"{reply.id}-marker"
-        others = [message for message in self.messages if message.id != aside.id]
-        self.become(m for old in others for m in ([aside, old] if old.id == reply.id else [old]))
+        shortened = tagged(shortened, ref=reference) if reference else shortened
+        return changes | {message.id: [*before, shortened]}
 
     def cut_arguments(self, reply: AIMessage, tokens: int) -> None:
         """Preview each larger argument. The marker stays in it, so that a copy is known and refused."""
@@ -168,9 +188,7 @@ class Draft:
         self.become(changed if message.id == changed.id else message for message in self.messages)
 
     def replace_with(self, run: Sequence[BaseMessage], kind: NoteKind, text: str) -> None:
-        first, last = span(run)
-        new, going = tagged(note(kind, text, first), until=last), {message.id for message in run[1:]}
-        self.become(new if m.id == run[0].id else m for m in self.messages if m.id not in going)
+        self.change(replacing(run, note_for(run, kind, text)))
 
     stand_in = replace_with  # its released name
 
@@ -206,3 +224,12 @@ class Draft:
     def discard(self) -> None:
         self._leaving = {}
         self.become(self.thread.messages)
+
+
+def note_for(run: Sequence[BaseMessage], kind: NoteKind, text: str) -> BaseMessage:
+    first, last = span(run)
+    return tagged(note(kind, text, first), until=last)
+
+
+def replacing(run: Sequence[BaseMessage], new: BaseMessage) -> Changes:
+    return {message.id: [new] if message is run[0] else [] for message in run}

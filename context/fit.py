@@ -11,6 +11,7 @@ from .draft import MARKER_TOKENS, Draft
 from .groups import groups
 from .previews import ends
 from .reducers import reduce
+from .working_set import WorkingSet
 
 _FILL = 0.6  # of the free room, so that the next few turns need no cut and stay cached
 _ROOM_TO_WORK = 500
@@ -117,8 +118,10 @@ def _question(messages: Sequence[BaseMessage], result: ToolMessage) -> str:
 def _remove_oldest(draft: Draft, target: int) -> None:
     newest = {message.id for message in _newest(draft)}
     old = [g for g in groups(draft.messages) if g[0].id not in newest and not draft.protects(g[0])]
-    # A summary says the most for its size, so it is the last to go.
-    old.sort(key=lambda group: tag_of(group[0]).get("note") == "summary")
+    # A summary says the most for its size, so only what steers the work outlasts it.
+    working = WorkingSet(draft)
+    steering = working.ids(working.guidance)
+    old.sort(key=lambda group: (group[0].id in steering, tag_of(group[0]).get("note") == "summary"))
     excess, going = draft.estimate - target + MARKER_TOKENS, list[BaseMessage]()
     for group in old:
         if excess <= 0:

@@ -17,7 +17,8 @@ from ..core.thread import LimitReached
 from ..models import Model, ModelSetting, make_model
 from ..models.options import public_form
 from .agentic import GAUGE, Requested, agentic_tools
-from .auto import auto_strategies, summarize_at
+from .auto import RECENT, THRESHOLD, auto_strategies, summarize_at
+from .conditions import Amount
 from .draft import Draft
 from .edits import commit_edit
 from .injection import ContextInjector
@@ -91,6 +92,15 @@ _StrategySetting = Annotated[
 ]
 
 
+def _optional(default: object) -> Any:
+    """Recorded only when it is set, so that an experiment still knows its runs from before the option."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
+def _listed(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
 class ContextManager(Options):
     """How the context is kept small."""
 
@@ -102,13 +112,23 @@ class ContextManager(Options):
     """Give the model tools to summarize, truncate and pin, and a gauge."""
     summarizer: ModelSetting | None = None
     """Who writes summaries. Default: the inner model."""
+    threshold: Amount = _optional(THRESHOLD)
+    """The default policy previews a result above so many tokens, or a share of the window: 5%."""
+    keep_recent: Amount = _optional(RECENT)
+    """It folds none of the latest turns that take so many tokens, or that share of the window."""
+    keep_tools: Annotated[Sequence[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)] = (
+        _optional(())
+    )
+    """The tools whose results stay whole while they fit."""
 
     @cached_property
     def steps(self) -> list[Strategy]:
         steps: list[Strategy] = [Requested()] if self.agentic else []
         for strategy in self.strategies:
             step = strategy.step if isinstance(strategy, _Made) else strategy
-            steps += [step] if isinstance(step, Strategy) else auto_strategies()
+            steps += (
+                [step] if isinstance(step, Strategy) else auto_strategies(self.threshold, self.keep_recent)
+            )
         return steps
 
     def make_summarizer(self) -> Model | None:

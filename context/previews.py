@@ -23,15 +23,6 @@ def ends(text: str, tokens: int, which: Ends = "head_tail") -> tuple[str, str]:
     return start, end_of(text[len(start) :], tokens - first)
 
 
-def whole_lines(start: str, end: str) -> tuple[str, str]:
-    """Both ends without their cut line, unless that is much of them."""
-    kept_start, kept_end = start.rpartition("\n")[0], end.partition("\n")[2]
-    return (
-        kept_start if len(kept_start) > len(start) / 2 else start,
-        kept_end if len(kept_end) > len(end) / 2 else end,
-    )
-
-
 def clip(text: str, tokens: int) -> str:
     """For a reader that cannot retrieve."""
     if text_tokens(text) <= tokens + 8:

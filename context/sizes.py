@@ -24,6 +24,8 @@ class Frame:
     tools: Sequence[dict[str, Any]] = ()
     summarizer: Model | None = None
     """Who writes summaries, if not the inner model."""
+    kept_tools: frozenset[str] = frozenset()
+    """The tools whose results stay whole while they fit."""
 
     @cached_property
     def system_tokens(self) -> int:

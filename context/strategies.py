@@ -81,10 +81,14 @@ class _Offloading(Options, Rule):
             return []
         limit = self.conditions.block_limit(draft.window)
         gated = self.conditions.utilization is not None or self.conditions.preserve_recent != 0
+        spared = {
+            RETRIEVE,
+            *draft.frame.kept_tools.difference(self.target if isinstance(self.target, list) else ()),
+        }
 
         def eligible(message: BaseMessage) -> bool:
             tag = tag_of(message)
-            if "note" in tag or (isinstance(message, ToolMessage) and message.name == RETRIEVE):
+            if "note" in tag or (isinstance(message, ToolMessage) and message.name in spared):
                 return False
             if self.target == "media":
                 return total_tokens([message]) > limit

@@ -1,6 +1,6 @@
 """Asks a model for a summary. A failure gives None, and is not tried again for a while."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
@@ -33,13 +33,18 @@ def may_summarize(thread: Thread) -> bool:
 
 
 async def summarize_run(
-    draft: Draft, run: Sequence[BaseMessage], model: Model | None = None, prompt: str | None = None
+    draft: Draft,
+    run: Sequence[BaseMessage],
+    model: Model | None = None,
+    prompt: str | None = None,
+    staying: Collection[str | None] = (),
 ) -> bool:
-    """Put a summary in place of the messages, if one can be had."""
+    """Put a summary in place of the messages, if one can be had. Those that stay are read for it too."""
     model = model or draft.frame.summarizer or draft.frame.model
     summary = await summarize(draft.thread, model, prompt or HISTORY_PROMPT, transcript(run))
     if summary:
-        draft.replace_with(run, "summary", f"{draft.marker_for(run)}\nA summary of them:\n{summary}")
+        going = [message for message in run if message.id not in staying]
+        draft.replace_with(going, "summary", f"{draft.marker_for(going)}\nA summary of them:\n{summary}")
     return bool(summary)
 
 

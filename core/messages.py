@@ -21,11 +21,26 @@ _TEXT_BLOCKS = ("text", "output_text")
 _MEDIA_BLOCKS = ("image", "image_url", "audio", "input_audio", "video", "file", "document", "media")
 
 
+class LoggedCall(TypedDict):
+    turn: int
+    key: str
+    """A fingerprint of the call."""
+    subject: str
+    """The file that it read or changed, or else the key."""
+    changed: bool
+    hidden: bool
+    """It gave text that the context no longer shows."""
+
+
 class Tag(TypedDict, total=False):
     turn: int
     """A user's message has the number of the turn that answers it."""
     until: int
     """The last turn that a marker stands for."""
+    logged: list[LoggedCall]
+    """On a log: the calls that it stands for."""
+    from_person: bool
+    """On a result: the tool paused the run, and a person answered."""
     note: NoteKind
     """Set on all that the harness wrote, which never counts as the user's."""
     pinned: bool | Literal["model"]

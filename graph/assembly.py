@@ -10,6 +10,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ..context.sizes import Frame
+from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
 from ..core.thread import GRAPH, Host, Limits
 from ..models import Model, make_model
@@ -20,6 +21,7 @@ from ..review.reviewer import Reviewer
 from ..tools import Workspace
 from ..tools.answer import AnswerFormat
 from ..tools.sources import load_tools, provider_tools
+from .prompt import default_prompt
 from .settings import AgentSettings, ContextSettings
 
 
@@ -45,8 +47,11 @@ class Builder:
     def harness(self, model: Model, system: SystemMessage | None, tools: Sequence[Any]) -> Harness:
         """`tools` may hold the schemas of a provider's own."""
         schemas = [schema_of(tool) if isinstance(tool, BaseTool) else tool for tool in tools]
-        frame = Frame(model, system, schemas, self.bare.frame.summarizer)
-        return replace(self.bare, frame=frame, tools={t.name: t for t in tools if isinstance(t, BaseTool)})
+        own = {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
+        kept = {name for name, tool in own.items() if (tool.metadata or {}).get("context") == "keep"}
+        kept.update(self.bare.manager.keep_tools if self.bare.manager else ())
+        frame = Frame(model, system, schemas, self.bare.frame.summarizer, frozenset(kept))
+        return replace(self.bare, frame=frame, tools=own)
 
 
 def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Harness:
@@ -66,10 +71,16 @@ def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Har
     if twice := [name for name, count in Counter(tool.name for tool in tools).items() if count > 1]:
         raise SettingsError(f"tools: two are named {twice[0]!r}, perhaps a built-in one. Rename yours.")
     prompt = settings.system_prompt
+    if prompt is None and workspace:
+        window = settings.window or (model.chat.profile or {}).get("max_input_tokens")
+        prompt = default_prompt(workspace, window)
     system = (SystemMessage(prompt) if prompt.strip() else None) if isinstance(prompt, str) else prompt
     harness = builder.harness(model, system, [*tools, *provider_tools(settings.tools)])
     if problem := unknown_tool(harness):
         raise SettingsError(problem)
+    if unknown := sorted(harness.frame.kept_tools - harness.tools.keys()):
+        hint = suggestion(unknown[0], list(harness.tools))
+        raise SettingsError(f"context_manager.keep_tools: there is no tool {unknown[0]!r}. {hint}")
     return replace(
         harness, workspace=workspace, answer_format=answer_format, tool_timeout=settings.tool_timeout
     )

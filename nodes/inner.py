@@ -8,10 +8,11 @@ from langchain_core.messages import AIMessage, BaseMessage
 from ..context import Draft
 from ..context.edits import commit_edit
 from ..context.fit import check_fits, fit
+from ..context.imitation import imitation
 from ..context.injection import injection
 from ..context.saving import record_saving
 from ..core.events import TurnEvent
-from ..core.messages import calls_of, labelled, note, tagged
+from ..core.messages import calls_of, labelled, note, tagged, text_of
 from ..core.thread import Thread
 from ..core.tokens import total_tokens
 from ..models import Overflow, Send, was_cut_off
@@ -131,7 +132,7 @@ def _is_answer(thread: Thread, harness: Harness, reply: AIMessage) -> bool:
         problem = "Your reply was cut off at the length limit. Give it again, shorter."
     elif form and form.answer_in([reply]) is None:
         problem = f"Give your final answer by calling {form.tool.name}."
-    else:
+    elif not (problem := imitation(text_of(reply), harness.tools)):
         return True
     if thread.ledger.nudges >= _NUDGES:
         thread.warn("inner", f"The answer is taken as it is, though the model was told twice: {problem}")

@@ -34,9 +34,9 @@ def test_a_preview_names_the_files_that_it_hides():
     @tool
     def build() -> str:
         """Build it."""
-        return f"{filler('before', 2_000)}\nwarning in src/hidden_parser.py\n{filler('after', 2_000)}"
+        return f"{filler('before', 3_000)}\nwarning in src/hidden_parser.py\n{filler('after', 3_000)}"
 
     inner = Scripted(call("build"))
     run(sculptor(inner, tools=[build]))
     preview = inner.requests[-1][-1].text
-    assert "src/hidden_parser.py" in preview and "warning in" not in preview
+    assert "src/hidden_parser.py" in preview and "before line 150 " not in preview

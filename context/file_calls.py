@@ -1,0 +1,89 @@
+"""Tells which file a call reads or changes. It goes by common names, so other agents' tools work too."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from langchain_core.messages import ToolCall
+
+from ..core.config.values import word
+
+Action = Literal["read", "edit", "write"]
+
+
+class FileCall(NamedTuple):
+    action: Action
+    """An edit changes a part of the file, and a write gives all of its text."""
+    path: str
+    ranged: bool = False
+    """Only a part of the file was asked for."""
+
+
+_PATH = re.compile(r"(^|_)(file_?)?(path|file|file_?name)$")
+_OLD_TEXT = re.compile(r"(old|search|find)(_?(str|string|text|content))?")
+_CONTENT = {"content", "contents", "text", "file_text", "code"}
+_EDIT = re.compile(r"(^|_)(edit|replace|insert|patch|append|update|delete|remove)(_|$)")
+_WRITE = re.compile(r"(^|_)(write|create|save)(_|$)")
+_READ = re.compile(r"(^|_)(read|view|open|cat|show|get|load)(_|$)")
+_RANGE = re.compile(r"(view_|line_)?range|(start|end)(_line\w*)?|line(s|_start|_end)?|offset|limit|head|tail")
+
+_FILE = r"""["']?([\w~./@+-]*\w\.[A-Za-z]\w*|[\w~./-]*[A-Z]\w+file)["']?(?=\s|$|[;|&)])"""
+_SHELL_READ = re.compile(
+    rf"(?:^|[;&\n] *)(?:cat|nl|bat|less|head|tail|sed +-n)\b[^|;&<>\n]{{0,80}}? {_FILE}(?! *>)"
+)
+_SHELL_WRITE = re.compile(rf"\b(?:cat|echo|printf|tee)\b[^|;&>\n]{{0,200}}?(>>?|(?<=tee)) *{_FILE}")
+_SHELL_EDIT = re.compile(rf"\b(?:sed|perl) +-\w*i.* {_FILE}", re.DOTALL)
+_SHELL_RANGE = re.compile(r"\b(sed|head|tail)\b|\|")
+_PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add) File: |\+\+\+ b/)(\S+)", re.MULTILINE)
+_COMMAND_CHARS = 1_000
+
+_word = lru_cache(1_024)(word)
+
+
+def file_call(call: ToolCall) -> FileCall | None:
+    args = {_word(name): value for name, value in call["args"].items() if value is not None}
+    command = args.get("command") or args.get("cmd") or args.get("patch") or args.get("input") or ""
+    command = command[-1] if isinstance(command, list) else command  # as in ["bash", "-c", ...]
+    path = next((v for name, v in args.items() if isinstance(v, str) and v and _PATH.search(name)), None)
+    if not isinstance(command, str):
+        return None
+    if path is None:
+        return _in_shell(command[:_COMMAND_CHARS]) if command else None
+    # One tool may do it all, as str_replace_editor does.
+    verb = command if command.isidentifier() else _word(call["name"])
+    path = posixpath.normpath(path)
+    if _EDIT.search(verb) or "edits" in args or "new_string" in args:
+        return FileCall("edit", path)
+    if _WRITE.search(verb):
+        return FileCall("write" if args.keys() & _CONTENT else "edit", path)
+    ranged = any(_RANGE.fullmatch(name) and re.search(r"\d", str(value)) for name, value in args.items())
+    return FileCall("read", path, ranged) if _READ.search(verb) else None
+
+
+def is_old_text(argument: str) -> bool:
+    """Whether an edit's argument of this name holds the text that it replaces."""
+    return bool(_OLD_TEXT.fullmatch(_word(argument)))
+
+
+def leaves(arguments: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value with its nearest name, also from a list of edits."""
+    if isinstance(arguments, dict):
+        for key, value in arguments.items():
+            yield from leaves(value, key)
+    elif isinstance(arguments, list) and any(isinstance(item, dict) for item in arguments):
+        for item in arguments:
+            yield from leaves(item, name)
+    else:
+        yield name, arguments
+
+
+@lru_cache(1_024)
+def _in_shell(command: str) -> FileCall | None:
+    if written := _SHELL_WRITE.search(command):
+        return FileCall("edit" if written[1] == ">>" else "write", posixpath.normpath(written[2]))
+    if edited := _PATCHED.search(command) or _SHELL_EDIT.search(command):
+        return FileCall("edit", posixpath.normpath(edited[1]))
+    read = _SHELL_READ.search(command)
+    return read and FileCall("read", posixpath.normpath(read[1]), bool(_SHELL_RANGE.search(command)))
