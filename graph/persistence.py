@@ -51,7 +51,7 @@ def _checkpointer(value: Any, info: ValidationInfo | None) -> Any:
         text = url[2].removeprefix("/")
     if text in ("", ":memory:") or re.search(r"\b(host|dbname|password)=|:.*@|\0", text):
         raise ValueError(f"{_EXPECTED}. For memory alone, pass InMemorySaver()")
-    folder: Path = ((info and info.context) or {}).get("folder", Path())
+    folder: Path = info.context.get("folder", Path()) if info and info.context else Path()
     return (folder / Path(text).expanduser()).absolute()
 
 

@@ -45,7 +45,7 @@ def scripted_settings(task: Task, folder: Path) -> dict[str, Any]:
 
     return {
         "inner": free("scripted-inner", work),
-        "outer": free("scripted-outer", review),
+        "outer": free("scripted-reviewer", review),
         # After a rewind the script gives its verdicts again, which the usual caps would refuse.
         "review": {"schedule": "every_turn", "cooldown": 0, "max_edits": 100, "max_returns": 100},
         **({"sandbox": "none"} if sandbox_problem("auto") else {}),

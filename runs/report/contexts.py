@@ -63,4 +63,4 @@ def _shown_call(call: ToolCall) -> dict[str, object]:
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
         for name, value in rest["args"].items()
     }
-    return {"name": call["name"], "args": args} | ({"diff": "\n".join(diff)} if diff else {})
+    return {"name": call["name"], "args": args, **({"diff": "\n".join(diff)} if diff else {})}

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from ...checkpoints.writes import Step
 from ...core.channels import fold_items, fold_messages
-from ...core.events import EndEvent, VerdictEvent
+from ...core.events import EndEvent, VerdictEvent, VerdictRecord
 from ...core.messages import tag_of, turn_of
 from ...core.state import Ledger, StashItem, TurnRecord
 from ...core.thread import GRAPH, MIDDLEWARE, Host
@@ -113,7 +113,8 @@ class StoredThread:
                 self.turns[newest].spent = {role: spent.pop(role) for role in own}
         earlier.spent_after += [spent] if spent else []
         # A tool of deepagents hands up a sub-agent's spend and verdicts, without a ledger.
-        for verdict in writes.get("reviewer_verdicts", ()) if "ledger" in writes or not spent else ():
+        verdicts: list[VerdictRecord] = writes.get("reviewer_verdicts", [])
+        for verdict in verdicts if "ledger" in writes or not spent else ():
             event: VerdictEvent = {"type": "verdict", "notes": self.ledger.notes, **verdict}
             self.turns[verdict["turn"]].verdicts.append(event)
 

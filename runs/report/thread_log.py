@@ -158,7 +158,8 @@ class ThreadLog:
         for verdict in turn.verdicts:
             self._add(verdict)
         if turn.end:
-            self._add(turn.end)
+            last = self._made[number][-1] if turn.end["status"] == "done" and number in self._made else None
+            self._add({**turn.end, "answer": last and text_of(last)})
 
     def _stop(self, last: int) -> None:
         thread = self._thread

@@ -51,7 +51,12 @@ const block = (text) => h("pre", { tabindex: 0 }, text);
 
 function table(label, head, rows, kind = "") {
   // On a narrow screen each cell has its column's name above it.
-  const names = head.map((cell) => h("span", [cell].flat().map((part) => part.textContent ?? part)).textContent.trim());
+  const names = head.map((cell) =>
+    h(
+      "span",
+      [cell].flat().map((part) => part.textContent ?? part),
+    ).textContent.trim(),
+  );
   const row = ([first, ...rest]) =>
     h(
       "tr",
@@ -117,7 +122,6 @@ const reviewCounts = (figures) =>
     .filter(([outcome]) => reviewsOf(figures)[outcome])
     .map(([outcome, name]) => `${whole(reviewsOf(figures)[outcome])} ${name}`.replaceAll(" ", "\u00a0"));
 const unsupervisedBadge = (summary) => summary.unsupervised && badge("bad", "Not supervised");
-const savedDollars = ({ cost_usd }) => (cost_usd === null ? dollars(null) : signed(cost_usd, dollars));
 const SCRIPTED =
   "The models are scripted. This shows the machinery at work, and says nothing of a real model's judgement or cost.";
 

@@ -20,12 +20,14 @@ function settingView(value) {
   return text.length > 200 ? fold(`${text.slice(0, 60)}…`, () => block(text)) : h("code", text);
 }
 
+const OWN_SETTINGS = { inner: ["inner"], outer: ["outer", "review"] };
+
 /** A role is named as the cause only if its own settings are all that differ: any other changes what it reads. */
-function blame(differing, role) {
-  const names = [...new Set(differing.map(([name]) => name.split(".")[0]))];
+function blame(names, role) {
   if (!names.length) return " Their settings are the same.";
-  const own = { inner: ["inner"], outer: ["outer", "review"] }[role] ?? [];
-  const cause = names.every((name) => own.includes(name)) ? ` ${roleTitle(role)} makes the largest difference.` : "";
+  const cause = names.every((name) => OWN_SETTINGS[role]?.includes(name))
+    ? ` ${roleTitle(role)} makes the largest difference.`
+    : "";
   return `${cause} They differ ${names.length > 1 ? "in" : "only in"} ${names.join(", ")}.`;
 }
 
@@ -85,7 +87,9 @@ function explanation(a, b) {
   const priced = costs.every((cost) => cost !== null) && costs.some(Boolean);
   const measure = (spends) => (priced ? costOf(spends) : tokensOf(spends));
   const amount = (value) => (priced ? dollars(value) : plural(value, "token"));
-  const differing = differences(a.settings, b.settings);
+  const differing = differences(a.settings, b.settings),
+    names = [...new Set(differing.map(([name]) => name.split(".")[0]))];
+  const setAlike = (role) => names.length > 0 && OWN_SETTINGS[role]?.every((name) => !names.includes(name));
   const [first, second] = [a, b].map((run) => measure(spendsOf(run)));
   const roles = Object.keys({ ...a.summary.usage, ...b.summary.usage })
     .map((role) => {
@@ -100,12 +104,12 @@ function explanation(a, b) {
       ? `Both runs ${verb} ${amount(first)}.`
       : `B ${verb} ${amount(Math.abs(second - first))} ${second > first ? "more" : "less"} than A${first && second ? `, ${times(second / first)} as much` : ""}.`;
   const rows = roles.map(({ role, spends, values, change }) => [
-    [roleTitle(role), h("span.soft.cause", causes(...spends))],
+    [roleTitle(role), h("span.soft.cause", causes(...spends), setAlike(role) && "; its own settings are the same")],
     ...values.map(amount),
     h("strong", change > 0 && "+", signed(change, amount)),
   ]);
   return [
-    h("p", h("strong", headline), blame(differing, first !== second && roles[0].role)),
+    h("p", h("strong", headline), blame(names, first !== second && roles[0].role)),
     differing.length > 0 &&
       table(
         "The settings that differ",
@@ -129,7 +133,12 @@ function comparison(trials, name) {
   const cheapest = bySize.find((run) => run !== dearest && run.summary.task === dearest.summary.task) ?? bySize[0];
   const body = h("div.stack", { "aria-live": "polite" });
   const chosen = (choice) => runs.find((run) => run.id === choice.value);
-  const draw = () => body.replaceChildren(...explanation(...choices.map(chosen)).flat().filter(Boolean));
+  const draw = () =>
+    body.replaceChildren(
+      ...explanation(...choices.map(chosen))
+        .flat()
+        .filter(Boolean),
+    );
   const choices = [cheapest, dearest].map((first, side) => {
     const choice = h(
       "select",

@@ -5,7 +5,12 @@ const STATES = { not_started: "Not started", cut_short: "Cut short", error: "Err
 const NONE = "–";
 
 const writtenAt = () =>
-  h("p.soft", "Written ", h("time", { datetime: data.written }, moment(data.written)), ". To add later work, run sculpt report on this folder.");
+  h(
+    "p.soft",
+    "Written ",
+    h("time", { datetime: data.written }, moment(data.written)),
+    ". To add later work, run sculpt report on this folder.",
+  );
 const orNone = (value, text) => (value === null ? NONE : text(value));
 const points = (share) => `${share < -0.005 ? "−" : share >= 0.005 ? "+" : ""}${Math.abs(Math.round(100 * share))}`;
 const isFree = (figures) => figures.finished > 0 && !figures.cost_usd;
@@ -166,7 +171,9 @@ function runSize(run) {
 function runChip(run) {
   const passed = run.summary?.verified,
     finished = run.state === "finished";
-  const text = finished ? dotted(`${passed ? "✓" : "✗"} ${runSize(run)}`, run.limit, run.summary.unsupervised && "not supervised") : STATES[run.state];
+  const text = finished
+    ? dotted(`${passed ? "✓" : "✗"} ${runSize(run)}`, run.limit, run.summary.unsupervised && "not supervised")
+    : STATES[run.state];
   const label = `${runName(run)}: ${finished ? `${passed ? "passed" : "failed"}, ${runSize(run)}` : text}`;
   const chip = badge(finished ? (passed ? "good" : "bad") : run.state === "error" ? "warning" : "plain", text);
   return run.summary ? runLink(run, chip, { class: "chip", title: label, "aria-label": label }) : chip;
@@ -258,7 +265,12 @@ function otherRuns(runs) {
       [verifiedBadge(verified), " ", statusBadge(status), " ", unsupervisedBadge(run.summary)],
       whole(turns),
       dollars(costOf(spendsOf(run))),
-      saved ? [savedDollars(saved), soft(`${signed(saved.tokens, brief)} tokens`)] : NONE,
+      saved
+        ? [
+            saved.cost_usd === null ? dollars(null) : signed(saved.cost_usd, dollars),
+            soft(`${signed(saved.tokens, brief)} tokens`),
+          ]
+        : NONE,
       whole(peak_context_tokens),
       dotted(reviewCounts(run.summary)) || NONE,
     ];
@@ -278,8 +290,13 @@ function otherRuns(runs) {
     ),
     card(
       plural(runs.length, "run"),
-      table("Other runs", ["Run", "Result", "Turns", "Cost", "Estimated saving", "Peak context", "Verdicts"], runs.map(row), "runs"),
-      soft("A saving is what context management saved, assuming the same turns."),
+      table(
+        "Other runs",
+        ["Run", "Result", "Turns", "Cost", "Saving", "Peak context", "Verdicts"],
+        runs.map(row),
+        "runs",
+      ),
+      soft("The saving is that of context management. It is an estimate, and assumes the same turns."),
     ),
     comparison(runs, ""),
   );

@@ -27,7 +27,11 @@ function heading() {
     h("p.prompt", cut ? `${prompt.slice(0, 300).replace(/\s+\S*$/, " ")}…` : prompt),
     cut && fold("The whole prompt", () => block(prompt)),
     scripted && notice("blue", SCRIPTED),
-    summary.unsupervised && notice("bad", `Not supervised: ${plural(summary.other_reviews.failed, "review")} failed, so some of the work had no review.`),
+    summary.unsupervised &&
+      notice(
+        "bad",
+        `Not supervised: ${plural(summary.other_reviews.failed, "review")} failed, so some of the work had no review.`,
+      ),
     error && notice("bad", error),
     status === "interrupted" && notice("warning", "The run did not come to an end. This is what is saved so far."),
     thread && notice("plain", NOT_HELD),
@@ -46,24 +50,44 @@ function subgraphs([own, ...others]) {
 }
 
 function saving() {
-  const saved = summary.estimated_saving,
-    tokens = `${signed(saved.tokens, whole)} tokens`;
-  if (!saved.tokens && !saved.cost_usd) return null;
-  const overflows = entries.some((entry) => isOwnTurn(entry) && entry.event.window && entry.unmanaged > entry.event.window);
+  const { tokens, cost_usd: money } = summary.estimated_saving;
+  if (!tokens && !money) return null;
+  const amounts = [
+    [tokens, plural(Math.abs(tokens), "token")],
+    [money, dollars(Math.abs(money))],
+  ];
+  const [saved, added] = [1, -1].map((sign) =>
+    amounts
+      .filter(([n]) => n * sign > 0)
+      .map(([, text]) => text)
+      .join(" and "),
+  );
+  const overflows = entries.filter(isOwnTurn).some(({ event, unmanaged }) => event.window && unmanaged > event.window);
   return h(
     "p.soft",
-    `Context management saved about ${tokens}${saved.cost_usd === null ? "" : ` and ${savedDollars(saved)}`}. `,
-    "The estimate assumes the same turns. ",
-    (saved.tokens < 0 || saved.cost_usd < 0) && "Below zero, its tools, summaries and lost cache took more than it saved. ",
-    overflows && "Without it, the context would have outgrown the window.",
+    `Context management saved ${saved ? `about ${saved}` : "nothing"}. `,
+    added && `Its tools, its summaries and lost cache added about ${added}. `,
+    "The estimate assumes the same turns, and leaves the reviewer out. ",
+    overflows && "Unmanaged, the context would have outgrown the window.",
   );
+}
+
+function savingFigure({ tokens, cost_usd: money }) {
+  if (tokens <= 0 && money <= 0) return ["none"];
+  if (money > 0) return [dollars(money), `${signed(tokens, brief)} tokens`];
+  return [brief(tokens), dotted("tokens", money === null && dollars(null), money < 0 && `at ${dollars(-money)} more`)];
 }
 
 function changes() {
   const { diffs = [] } = data,
     files = summary.files_changed;
-  if (!files.length) return summary.workspace && summary.status !== "interrupted" && card("Net diff", soft("No file changed."));
-  const counts = ({ added, removed }) => [h("span.toned.added", `+${whole(added)}`), " ", h("span.toned.removed", `−${whole(removed)}`)];
+  if (!files.length)
+    return summary.workspace && summary.status !== "interrupted" && card("Net diff", soft("No file changed."));
+  const counts = ({ added, removed }) => [
+    h("span.toned.added", `+${whole(added)}`),
+    " ",
+    h("span.toned.removed", `−${whole(removed)}`),
+  ];
   const view = (diff) => {
     const node = fold([h("code", diff.file), " ", counts(diff)], () => [
       diffView(diff.text),
@@ -74,13 +98,14 @@ function changes() {
   return card(
     "Net diff",
     soft(`${plural(files.length, "file")} changed, from the start of the run to its last stop.`),
-    diffs.length ? paged(diffs, view) : [block(files.join("\n")), soft("The run's folder has no changes.patch for them.")],
+    diffs.length
+      ? paged(diffs, view)
+      : [block(files.join("\n")), soft("The run's folder has no changes.patch for them.")],
   );
 }
 
 function figures() {
-  const unpriced = total === null,
-    saved = summary.estimated_saving;
+  const unpriced = total === null;
   const abandoned = entries.filter((entry) => isOwnTurn(entry) && entry.abandoned).length;
   const size = entries.findLast(isOwnTurn)?.event.window;
   const cost = summary.cost_usd
@@ -95,17 +120,17 @@ function figures() {
       "dl.figures",
       figure("Turns", whole(summary.turns), abandoned > 0 && `${whole(abandoned)} abandoned`),
       figure("Cost", cost, dotted(plural(tokensOf(spends), "token"), unpriced && "a price is unknown")),
-      figure(
-        "Estimated saving",
-        saved.cost_usd ? savedDollars(saved) : signed(saved.tokens, brief),
-        saved.cost_usd ? `${signed(saved.tokens, brief)} tokens` : dotted("tokens", saved.cost_usd === null && dollars(null)),
-      ),
+      figure("Estimated saving", ...savingFigure(summary.estimated_saving)),
       figure(
         "Peak context",
         brief(summary.peak_context_tokens),
         size > 0 && `${percent(summary.peak_context_tokens / size)} of the window`,
       ),
-      figure("Reviews", whole(sum(Object.values(reviewsOf(summary)))), dotted(reviewCounts(summary)) || (data.settings.outer === null && "no reviewer")),
+      figure(
+        "Reviews",
+        whole(sum(Object.values(reviewsOf(summary)))),
+        dotted(reviewCounts(summary)) || (data.settings.outer === null && "no reviewer"),
+      ),
       figure("Compactions", whole(summary.compactions), `${whole(Object.keys(data.stash).length)} in the stash`),
       !thread && figure("Time", duration(summary.seconds)),
     ),
@@ -168,5 +193,14 @@ const turns = timeline(entries);
 document
   .querySelector("main")
   .replaceWith(
-    h("main.stack", heading(), figures(), contextChart(entries, turns.open), changes(), turns.node, spending(), record()),
+    h(
+      "main.stack",
+      heading(),
+      figures(),
+      contextChart(entries, turns.open),
+      changes(),
+      turns.node,
+      spending(),
+      record(),
+    ),
   );

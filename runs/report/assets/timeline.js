@@ -57,9 +57,7 @@ const ROWS = {
         text && clipped(text),
         made
           .slice(0, 3)
-          .map(({ name, args }) =>
-            h("code.clip", h("b", name), " ", Object.values(args).join(" ").slice(0, 300)),
-          ),
+          .map(({ name, args }) => h("code.clip", h("b", name), " ", Object.values(args).join(" ").slice(0, 300))),
       ],
       tag: event.escalated && badge("escalation", "escalated"),
       facts: dotted(
@@ -104,7 +102,7 @@ const ROWS = {
         soft(trigger ? `Reviewed by a ${by} after turn ${event.turn} · trigger: ${trigger}` : RECALLED),
         blocked?.length > 0 && labelled("Calls that did not run", block(blocked.join("\n"))),
         problem && labelled("Problem", linked(problem)),
-        reason && labelled("Reason", linked(reason)),
+        (passed || said !== reason || reason.length > 400) && reason && labelled("Reason", linked(reason)),
         notes && labelled("The reviewer's notes", linked(notes)),
         requests(calls, "outer"),
         edit && editDetails(edit),
@@ -114,7 +112,10 @@ const ROWS = {
   edit: ({ edit }) => ({
     style: `loud.${edit.type}`,
     lead: icon(edit.type),
-    gist: [h("strong.toned", edit.type === "rollback" ? `Rollback to turn ${edit.to_turn} ` : "Compaction "), soft(edit.cause)],
+    gist: [
+      h("strong.toned", edit.type === "rollback" ? `Rollback to turn ${edit.to_turn} ` : "Compaction "),
+      soft(edit.cause),
+    ],
     facts: sizes(edit),
     body: () => editDetails(edit),
   }),
@@ -170,7 +171,8 @@ const searched = (entry) => (entry.texts ??= [...textsOf(entry), ["Row", labelOf
 function foundView(entry) {
   const node = (entry.node = rowView(entry)),
     plain = [...node.querySelectorAll("summary :is(strong, .soft, .gist > div:not(.clip))")];
-  if (sought && !plain.some((part) => holds(part.textContent))) node.querySelector(".gist").append(excerpt(searched(entry)));
+  if (sought && !plain.some((part) => holds(part.textContent)))
+    node.querySelector(".gist").append(excerpt(searched(entry)));
   return marked(node);
 }
 
@@ -217,7 +219,8 @@ function timeline(all) {
   function draw() {
     seek(search.value);
     const shown = entries.filter(
-      (entry) => (!eventful.checked || isEventful(entry)) && (!sought || searched(entry).some(([, text]) => holds(text))),
+      (entry) =>
+        (!eventful.checked || isEventful(entry)) && (!sought || searched(entry).some(([, text]) => holds(text))),
     );
     for (const entry of entries) entry.group = entry.node = null;
     count.textContent =
