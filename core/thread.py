@@ -20,7 +20,7 @@ from .internals import keep_from_stream
 from .messages import tag_of
 from .secrets import redact
 from .state import Ledger, SideEffect, StashItem, TurnRecord
-from .usage import Saving, Spend, Usage, add_saving, add_usage, known_dollars, saving
+from .usage import Saving, Spend, Usage, add_saving, add_usage, as_loss, known_dollars, saving
 
 logger = logging.getLogger("context_sculpting")
 
@@ -178,8 +178,7 @@ class Thread:
         self.charged = add_usage(self.charged, {role: spend})
         self.last_spend = spend
         if role == "summarizer":
-            dollars = spend["cost_usd"]
-            self.add_saving(saving(-spend["input_tokens"] - spend["output_tokens"], dollars and -dollars))
+            self.add_saving(as_loss(spend))
         event = CallEvent(type="call", turn=self.ledger.turn, role=role, spend=spend)
         self.emit(event, request=request, reply=[reply] if reply else [])
 

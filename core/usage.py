@@ -34,6 +34,11 @@ def saving(tokens: int, dollars: float | None) -> Saving:
     return Saving(tokens=tokens, cost_usd=dollars and round(dollars, 9), assumes="the same turns")
 
 
+def as_loss(spend: Spend) -> Saving:
+    """A call that only context management made."""
+    return saving(-spend["input_tokens"] - spend["output_tokens"], spend["cost_usd"] and -spend["cost_usd"])
+
+
 def add_saving(old: Saving | None, new: Saving) -> Saving:
     if not old:
         return new

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from ...context.saving import InputPrice, request_saving
-from ...core.usage import Saving, Spend, add_saving, saving
+from ...core.usage import Saving, Spend, add_saving, as_loss, saving
 from ...models.options import Price
 from ...models.prices import Tariff
 from ..log import Log
@@ -17,19 +17,17 @@ from .unmanaged import unmanaged_sizes
 def saving_of(log: Log) -> Saving:
     stored = [entry["estimated_saving"] for entry in log.entries if "estimated_saving" in entry]
     total = stored[-1] if stored else saving(0, 0.0)
+    turns = (at for at, e in enumerate(log.entries) if e["type"] == "turn" and "estimated_saving" not in e)
+    older = log.entries[: max(turns, default=-1) + 1] if stored else log.entries
     unmanaged, inner = unmanaged_sizes(log), log.start["settings"].get("inner")
     spend, last, edited, caches = None, (0, 0), False, False
-    for entry in log.entries:
+    for entry in older:
         if entry["type"] == "call" and entry["role"] == "inner":
             spend = entry["spend"]
             caches |= bool(spend["cached_tokens"] or spend["cache_write_tokens"])
-        elif entry["type"] == "call" and entry["role"] == "summarizer" and not stored:
-            paid = entry["spend"]
-            tokens = paid["input_tokens"] + paid["output_tokens"]
-            total = add_saving(total, saving(-tokens, paid["cost_usd"] and -paid["cost_usd"]))
+        elif entry["type"] == "call" and entry["role"] == "summarizer":
+            total = add_saving(total, as_loss(entry["spend"]))
         elif entry["type"] == "turn":
-            if "estimated_saving" in entry:
-                break
             spared = unmanaged[entry["turn"]] - entry["context_tokens"]
             if spend and spend["calls"] == 1 and (spared or last[1]):
                 price = _price_of(spend, inner)
