@@ -24,6 +24,7 @@ from ..tools import sandbox_problem
 from ..tools.sources import McpTools
 from .experiment import show_plan
 from .live import dollars, row
+from .prices import warn_of_missing_prices
 from .terminal import Terminal, one_line
 
 S = TypeVar("S", bound=AgentSettings)
@@ -94,6 +95,7 @@ def _check(settings: Settings, live: bool, terminal: Terminal) -> None:
     if problem := sandbox_problem(settings.sandbox):
         terminal.say(("warning: ", "yellow"), problem)
     with _stand_in_keys():
+        warn_of_missing_prices(settings, terminal)
         build((settings if live else _without_servers(settings)).model_copy(update={"checkpointer": None}))
 
 

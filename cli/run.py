@@ -3,12 +3,14 @@
 import os
 import re
 from argparse import Namespace
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
 from ..core.errors import SettingsError
 from ..runs import Job, Recipe, start_run
 from ..tasks import Task, load_task, shipped_tasks
+from .prices import warn_of_missing_prices
 from .running import OWN_DATABASE, check_command, conclude, flags, hooks, with_consent
 from .terminal import Terminal
 
@@ -28,6 +30,8 @@ def main(args: Namespace, terminal: Terminal) -> int:
             "--verify, or add --prompt if this is a prompt."
         )
     verify = check_command(args)
+    with suppress(SettingsError):  # starting the run reports it
+        warn_of_missing_prices(recipe.settings(), terminal)
     summary = with_consent(
         terminal,
         lambda more: start_run(

@@ -61,7 +61,7 @@ def mark_positions(messages: Sequence[BaseMessage], rules: CacheRules) -> list[i
     1. The end of what the next request will repeat.
     2. The end of the log, which the next fold leaves as it is.
     3. The end of the last request, if that may be too far back to be found.
-    4. What comes before the oldest calls, in case a fold takes a turn that was kept among the log.
+    4. What comes before the oldest calls, in case a fold takes a turn that was kept within the log.
     5. The system prompt, which outlives every edit.
     """
     stable = messages[: stable_length(messages)]

@@ -1,5 +1,6 @@
 """Build a chat model, and set its client up so that each attempt is one request that ends."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -11,8 +12,21 @@ from pydantic import SecretStr, ValidationError
 from ..core.errors import SettingsError
 from ..core.internals import forget_clients
 from ..core.secrets import is_credential, is_secret_name, redact, remember_secret
+from .internals import with_streamed_usage
 from .options import ModelSpec
-from .providers import PROVIDERS, dialect_of, is_local, name_of, split_name, unknown_keys, url_of
+from .payloads import with_whole_payload
+from .providers import (
+    PROVIDERS,
+    api_of,
+    dialect_of,
+    gpt_version,
+    is_local,
+    name_of,
+    request_fields,
+    split_name,
+    unknown_keys,
+    url_of,
+)
 
 TIMEOUT = 300.0
 
@@ -32,11 +46,13 @@ def build_chat(spec: ModelSpec) -> BaseChatModel:
     _refuse_server_history(chat)
     match dialect_of(chat):
         case "openai":
-            return _tune_openai(chat)
+            return with_whole_payload(_without_storing(_tune_openai(chat)))
         case "anthropic":
             return _tune_anthropic(chat)
         case "google_genai":
             return _tune_gemini(chat)
+        case "openrouter":
+            return _tune_openrouter(chat)
         case _:
             return chat
 
@@ -71,6 +87,10 @@ def _construct_other(name: str, provider: str, model: str, options: dict[str, An
     if provider == "ollama":  # its own words for the two options that every model has
         options.setdefault("num_predict", options.pop("max_tokens", None))
         options.setdefault("client_kwargs", {"timeout": options.pop("timeout", TIMEOUT)})
+    elif provider == "openrouter" and "timeout" in options:
+        options["timeout"] = math.ceil(options["timeout"] * 1000)  # it counts milliseconds
+    elif provider in ("bedrock", "bedrock_converse") and "config" not in options:
+        options |= {"timeout": math.ceil(options.get("timeout", TIMEOUT)), "max_retries": 0}
     try:
         chat = init_chat_model(model, model_provider=provider or None, **options)
     except ValueError as error:
@@ -112,8 +132,7 @@ def _remember_keys(values: Mapping[str, Any]) -> None:
 def _refuse_server_history(chat: BaseChatModel) -> None:
     if dialect_of(chat) is None:
         return
-    fields = vars(chat)
-    options = {**fields, **(fields.get("model_kwargs") or {}), **(fields.get("extra_body") or {})}
+    options = {**vars(chat), **request_fields(chat)}
     for key in _SERVER_HISTORY:
         if options.get(key):
             raise SettingsError(
@@ -149,17 +168,33 @@ def _is_own_server(chat: BaseChatModel) -> bool:
 
 def _needs_responses(name: str, effort: str | None) -> bool:
     """Chat Completions refuses tools with reasoning from gpt-5.4 on, and even by default from gpt-5.6 on."""
-    version = re.match(r"gpt-(\d)(?:\.(\d+))?(?!\d)", name)
-    if not version or effort == "none":
-        return False
-    return (int(version[1]), int(version[2] or 0)) >= ((5, 4) if effort else (5, 6))
+    return (
+        name.startswith("gpt-") and effort != "none" and gpt_version(name) >= ((5, 4) if effort else (5, 6))
+    )
+
+
+def _without_storing(chat: BaseChatModel) -> BaseChatModel:
+    """Responses keeps a copy of each request by default. Reasoning travels with the context instead."""
+    options = {**vars(chat), **request_fields(chat)}
+    if api_of(chat) != "responses" or options["store"] is not None or options.get("background"):
+        return chat
+    update: dict[str, Any] = {"store": False}
+    if (chat.profile or {}).get("reasoning_output") and "include" not in request_fields(chat):
+        update["include"] = list(dict.fromkeys([*(options["include"] or []), "reasoning.encrypted_content"]))
+    return chat.model_copy(update=update)
 
 
 def _tune_anthropic(chat: BaseChatModel) -> BaseChatModel:
     timeout = vars(chat)["default_request_timeout"] or TIMEOUT
     tuned = chat.model_copy(update={"max_retries": 0, "default_request_timeout": timeout})
     forget_clients(tuned)
-    return tuned
+    return with_streamed_usage(tuned)
+
+
+def _tune_openrouter(chat: BaseChatModel) -> BaseChatModel:
+    # Even with max_retries=0, its SDK would retry a server error for an hour.
+    fields = {"retries": None, "timeout_ms": vars(chat)["request_timeout"] or int(TIMEOUT * 1000)}
+    return chat.model_copy(update={"model_kwargs": fields | request_fields(chat)})
 
 
 def _tune_gemini(chat: BaseChatModel) -> BaseChatModel:

@@ -22,6 +22,7 @@ class ModelError(SculptError):
         super().__init__(redact(message))
         self.permanent = permanent
         """Asking again is pointless until a person fixes the cause."""
+        self.fault: Fault | None = None
 
 
 class Overflow(ModelError):
@@ -88,6 +89,7 @@ _BY_STATUS: dict[int, Kind] = {
     404: "missing",
     408: "timeout",
     409: "server",
+    424: "server",  # Bedrock: the model failed
 }
 _BY_CLASS: dict[type[Exception], Kind] = {
     exceptions.ModelAuthenticationError: "key",
@@ -106,8 +108,8 @@ _BY_WORDING: dict[str, Kind] = {
     r"Timeout\w*:": "timeout",
     r"(Connect\w*|Protocol|Read|Write|Payload)Error:": "connection",
     "invalid_request_error": "rejected",
-    "rate_limit": "rate",
-    "server_error|overloaded": "server",
+    "rate_limit|[Tt]hrottlingException": "rate",
+    "server_error|overloaded|(?i:serviceUnavailable|internalServer|modelStreamError)Exception": "server",
 }
 _MAX_DETAIL = 400
 
@@ -120,6 +122,12 @@ class Fault:
     retry_after: float | None = None
     billed: AIMessage | None = None
     """What the provider produced, and so charges for, before the client raised."""
+    raised: type[Exception] = Exception
+
+    @property
+    def blames_the_request(self) -> bool:
+        """The provider refused it, or the client could not even write it."""
+        return self.kind == "rejected" or (self.kind == "other" and issubclass(self.raised, ValueError))
 
     @property
     def needs_wait(self) -> bool:
@@ -136,10 +144,13 @@ class Fault:
         tried = f" Tried {attempts} times." if attempts > 1 else ""
         message = f"{self.describe(who)}{tried} {_WORDS[self.kind][1]}"
         if self.kind == "overflow":
-            return Overflow(message, self.limit)
-        if self.kind == "rejected":
-            return Rejected(message, permanent=True)
-        return ModelError(message, permanent=self.kind in _PERMANENT)
+            error = Overflow(message, self.limit)
+        elif self.kind == "rejected":
+            error = Rejected(message, permanent=True)
+        else:
+            error = ModelError(message, permanent=self.kind in _PERMANENT)
+        error.fault = self
+        return error
 
 
 def diagnose(error: Exception) -> Fault:
@@ -160,6 +171,7 @@ def diagnose(error: Exception) -> Fault:
         limit=int(stated[1].replace(",", "")) if stated else None,
         retry_after=_retry_after(layers, text),
         billed=_billed(error) if kind in ("stream", "length", "refusal") else None,
+        raised=type(error),
     )
 
 
@@ -205,14 +217,24 @@ def _body(error: BaseException) -> Mapping[str, Any]:
 
 def _status(layers: list[BaseException], body: Mapping[str, Any]) -> int | None:
     codes = [getattr(layer, name, None) for layer in layers for name in ("status_code", "code")]
+    codes += [_aws_metadata(layer).get("HTTPStatusCode") for layer in layers]
     return next(
         (code for code in [*codes, body.get("code")] if isinstance(code, int) and 400 <= code < 600), None
     )
 
 
+def _aws_metadata(error: BaseException) -> Mapping[str, Any]:
+    response = getattr(error, "response", None)
+    return response.get("ResponseMetadata", {}) if isinstance(response, dict) else {}
+
+
 def _retry_after(layers: list[BaseException], text: str) -> float | None:
-    responses = (getattr(layer, "response", None) for layer in layers)
-    headers: Mapping[str, str] = next(filter(None, (getattr(r, "headers", None) for r in responses)), {})
+    holders = (getattr(layer, "response", layer) for layer in layers)
+    found = [
+        *(getattr(h, "headers", None) for h in holders),
+        *(_aws_metadata(e).get("HTTPHeaders") for e in layers),
+    ]
+    headers: Mapping[str, str] = next(filter(None, found), {})
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):

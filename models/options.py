@@ -1,9 +1,10 @@
 """How settings name a model."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableWithFallbacks
 from pydantic import (
     ConfigDict,
     PlainSerializer,
@@ -18,6 +19,11 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 from ..core.config.values import Count, Dollars, Options, Positive, Seconds
 from ..core.secrets import is_credential, without_logins
 from .providers import PROVIDERS, name_of, split_name, unknown_keys
+
+if TYPE_CHECKING:
+    WithFallbacks = RunnableWithFallbacks[Any, Any]
+else:
+    WithFallbacks = RunnableWithFallbacks
 
 
 class Price(Options):
@@ -36,7 +42,7 @@ class ModelSpec(Options):
 
     model_config = ConfigDict(extra="allow")
 
-    model: Annotated[str | BaseChatModel, WithJsonSchema({"type": "string"})]
+    model: Annotated[str | BaseChatModel | WithFallbacks, WithJsonSchema({"type": "string"})]
     """`provider:name`, such as `openai:gpt-5.4-mini`."""
     price: Price | None = None
     """Default: from the genai-prices table."""
@@ -51,15 +57,17 @@ class ModelSpec(Options):
 
     @field_validator("model", mode="plain")
     @classmethod
-    def _check_model(cls, value: Any) -> str | BaseChatModel:
+    def _check_model(cls, value: Any) -> str | BaseChatModel | WithFallbacks:
         return _name_or_instance(value)
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         keys, problems = list(self.model_extra or {}), dict[str, str]()
-        if isinstance(self.model, BaseChatModel):
+        if not isinstance(self.model, str):
             keys += [key for key in ("max_tokens", "timeout") if getattr(self, key)]
-            problems = {key: f"Pass {key!r} to {type(self.model).__name__} itself." for key in keys}
+            problems = {
+                key: f"Pass {key!r} to {type(chats_in(self.model)[0]).__name__} itself." for key in keys
+            }
         elif keys and (provider := PROVIDERS.get(split_name(self.model)[0])):
             problems = unknown_keys(provider.load(), keys)
         if problems:  # raised this way, each error points at its own key
@@ -81,6 +89,8 @@ def public_form(value: Any) -> Any:
     match value:
         case BaseChatModel():
             return name_of(value)
+        case RunnableWithFallbacks():
+            return public_form(value.runnable)
         case Options() | Mapping():
             items = ((str(key), public_form(item)) for key, item in dict(value).items())
             return {key: item for key, item in items if item is not None and not is_credential(key)}
@@ -92,17 +102,25 @@ def public_form(value: Any) -> Any:
             return value if isinstance(value, int | float) else None
 
 
-def _name_or_instance(value: Any) -> str | BaseChatModel:
-    if isinstance(value, BaseChatModel):
-        return value
-    if isinstance(value, str) and split_name(value)[1]:
-        return value.strip()
-    if hasattr(value, "bound") or hasattr(value, "fallbacks"):
-        raise ValueError("pass the chat model itself, not what bind_tools() or with_fallbacks() made of it")
+def chats_in(model: object) -> list[BaseChatModel]:
+    """The model and its fallbacks, in the order that they are tried."""
+    if isinstance(model, RunnableWithFallbacks):
+        return [chat for member in (model.runnable, *model.fallbacks) for chat in chats_in(member)]
+    if isinstance(model, BaseChatModel):
+        return [model]
+    if hasattr(model, "bound"):
+        raise ValueError("pass the chat model itself, not what bind_tools() or with_retry() made of it")
     raise ValueError("expected a model's name, such as openai:gpt-5.4-mini, or a LangChain chat model")
 
 
-def _read(value: Any) -> str | ModelSpec | BaseChatModel:
+def _name_or_instance(value: Any) -> str | BaseChatModel | WithFallbacks:
+    if isinstance(value, str) and split_name(value)[1]:
+        return value.strip()
+    chats_in(value)
+    return value
+
+
+def _read(value: Any) -> str | ModelSpec | BaseChatModel | WithFallbacks:
     return (
         ModelSpec.model_validate(value)
         if isinstance(value, Mapping | ModelSpec)
@@ -111,7 +129,7 @@ def _read(value: Any) -> str | ModelSpec | BaseChatModel:
 
 
 ModelSetting = Annotated[
-    str | ModelSpec | BaseChatModel,
+    str | ModelSpec | BaseChatModel | WithFallbacks,
     PlainValidator(_read, json_schema_input_type=str | ModelSpec),
     PlainSerializer(public_form, return_type=str | dict[str, Any]),
 ]

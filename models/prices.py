@@ -1,6 +1,6 @@
 """What a call cost, by the user's price or the genai-prices table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -13,25 +13,37 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ..core.tokens import message_tokens, schema_tokens, total_tokens
-from ..core.usage import Spend
+from ..core.usage import Spend, add_usage
+from .caching import cache_rules
 from .options import Price
-from .providers import dialect_of, name_of, url_of
+from .providers import dialect_of, is_deepseek, name_of, url_of
 
-_USUAL_CACHE_RATIO = 0.1
+# Of the price of input
+_USUAL_READ, _USUAL_WRITE, _HOUR_WRITE = 0.1, 1.25, 2
+_HOUR = "ephemeral_1h_input_tokens"
+
+
+def no_price(name: str) -> str:
+    return (
+        f"The price of {name} is unknown, so max_cost_usd cannot hold for it. Set it in "
+        "dollars per million tokens, as {model: ..., price: {input: 0.5, output: 2}}; 0 is allowed."
+    )
 
 
 class Tariff:
     def __init__(self, chat: BaseChatModel, price: Price | None) -> None:
         self._name, self._url = name_of(chat), url_of(chat)
-        self._provider = "azure" if getattr(chat, "azure_endpoint", None) else dialect_of(chat)
-        self._prices = _as_table_entry(price) if price else _look_up(self._name, self._provider, self._url)
+        self._provider = "deepseek" if is_deepseek(chat) else dialect_of(chat)
+        if getattr(chat, "azure_endpoint", None):
+            self._provider = "azure"
+        self._own = price and _as_table_entry(price)
+        self._prices = self._own or _look_up(self._name, self._provider, self._url)
+        self.is_known = self._prices is not None
 
     def cache_ratio(self) -> float:
-        if self._prices is None:
-            return _USUAL_CACHE_RATIO
-        fresh = _dollars(self._prices, input_tokens=1000, cache_write_tokens=1000)
-        cached = _dollars(self._prices, input_tokens=1000, cache_read_tokens=1000)
-        return round(cached / fresh, 6) if fresh else _USUAL_CACHE_RATIO
+        if self._prices and (fresh := _dollars(self._prices, input_tokens=1000, cache_write_tokens=1000)):
+            return round(_dollars(self._prices, input_tokens=1000, cache_read_tokens=1000) / fresh, 6)
+        return _USUAL_READ if cache_rules(self._name).automatic else _USUAL_READ / _USUAL_WRITE
 
     def input_price(self, sent: int, cached: int, written: int) -> float | None:
         counts = {"input_tokens": sent, "cache_read_tokens": cached, "cache_write_tokens": written}
@@ -53,10 +65,39 @@ class Tariff:
             else message_tokens(reply)
         )
 
-        prices = self._prices
-        if prices is None and isinstance(served := reply.response_metadata.get("model_name"), str):
-            prices = _look_up(served, self._provider, self._url)  # a deployment's name hides the model
-        counts = {"input_tokens": sent, "output_tokens": received}
+        metadata = reply.response_metadata
+        raw: Mapping[str, Any] = metadata.get("usage") or {}  # Anthropic's own account
+        terms = {"service_tier": metadata.get("service_tier"), "speed": raw.get("speed")}
+        tier = tuple((key, value) for key, value in terms.items() if isinstance(value, str))
+        prices = self._own or _look_up(self._name, self._provider, self._url, tier)
+        served = metadata.get("model_name")
+        if not self._own and isinstance(served, str) and not (prices and served.startswith(self._name)):
+            # A deployment's name hides the model, and a host's middleware may have asked another.
+            prices = (
+                _look_up(served, self._provider, self._url, tier)
+                or _look_up(served, None, None, tier)
+                or prices
+            )
+        spend = self._priced(prices, sent, received, read, written, details.get(_HOUR) or 0)
+        for step in raw.get("iterations") or []:
+            if step.get("type") in ("compaction", "advisor_message"):  # the totals leave these out
+                spend = add_usage({"call": spend}, {"call": self._step(step, prices)})["call"]
+        spend["calls"] = 1
+        return spend
+
+    def _step(self, step: Mapping[str, Any], prices: ModelPrice | None) -> Spend:
+        """What Anthropic's server did on its own within a request. An advisor has its own model's price."""
+        if prices and (name := step.get("model")):
+            prices = _look_up(name, self._provider, self._url) or prices
+        read, written = step.get("cache_read_input_tokens") or 0, step.get("cache_creation_input_tokens") or 0
+        for_an_hour = (step.get("cache_creation") or {}).get(_HOUR) or 0
+        sent = step["input_tokens"] + read + written
+        return self._priced(prices, sent, step["output_tokens"], read, written, for_an_hour)
+
+    def _priced(
+        self, prices: ModelPrice | None, sent: int, received: int, read: int, written: int, for_an_hour: int
+    ) -> Spend:
+        counts = {"input_tokens": sent, "output_tokens": received, "cache_read_tokens": read}
         return Spend(
             model=self._name,
             calls=1,
@@ -65,7 +106,7 @@ class Tariff:
             cache_write_tokens=written,
             output_tokens=received,
             cost_usd=prices
-            and _dollars(prices, **counts, cache_read_tokens=read, cache_write_tokens=written),
+            and _dollars(prices, **counts, cache_write_tokens=written, cache_write_1h_tokens=for_an_hour),
         )
 
 
@@ -79,17 +120,20 @@ def _as_table_entry(price: Price) -> ModelPrice:
         "output_mtok": price.output,
         "cache_read_mtok": price.cached_input,
         "cache_write_mtok": price.cache_write,
+        "cache_write_1h_mtok": price.cache_write and max(price.cache_write, price.input * _HOUR_WRITE),
     }
     return ModelPrice(**{key: Decimal(str(rate)) for key, rate in rates.items() if rate is not None})
 
 
 @cache
-def _look_up(name: str, provider: str | None, url: str | None) -> ModelPrice | None:
+def _look_up(
+    name: str, provider: str | None, url: str | None, tier: tuple[tuple[str, str], ...] = ()
+) -> ModelPrice | None:
     """By the server's address, which tells a reseller, and then by the client's provider."""
-    nothing, now = Usage(), datetime.now(UTC)
+    terms: dict[str, Any] = {"genai_request_timestamp": datetime.now(UTC), "price_context": dict(tier)}
     if url:
         with suppress(LookupError):
-            return calc_price(nothing, name, provider_api_url=url, genai_request_timestamp=now).model_price
+            return calc_price(Usage(), name, provider_api_url=url, **terms).model_price
     with suppress(LookupError):
-        return calc_price(nothing, name, provider_id=provider, genai_request_timestamp=now).model_price
+        return calc_price(Usage(), name, provider_id=provider, **terms).model_price
     return None

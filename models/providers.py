@@ -7,12 +7,16 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 
 from ..core.errors import SettingsError
+from .internals import uses_responses
+
+Api = Literal["chat", "responses", "anthropic", "gemini", "converse", "openrouter", "ollama"]
+"""The form of a request. `chat` and `responses` are OpenAI's, and `converse` is Bedrock's."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,15 @@ _CLASSES = {
     "ChatAnthropic": "anthropic",
     "ChatGoogleGenerativeAI": "google_genai",
     "ChatOllama": "ollama",
+    "ChatBedrockConverse": "aws",
+    "ChatBedrock": "aws",
+    "ChatOpenRouter": "openrouter",
+}
+_APIS: dict[str | None, Api] = {
+    "anthropic": "anthropic",
+    "google_genai": "gemini",
+    "ollama": "ollama",
+    "openrouter": "openrouter",
 }
 
 
@@ -97,12 +110,40 @@ def dialect_of(chat: BaseChatModel) -> str | None:
     return next((_CLASSES[cls.__name__] for cls in type(chat).__mro__ if cls.__name__ in _CLASSES), None)
 
 
+def api_of(chat: BaseChatModel) -> Api | None:
+    dialect = dialect_of(chat)
+    if dialect == "openai":
+        return "responses" if uses_responses(chat) else "chat"
+    if dialect != "aws":
+        return _APIS.get(dialect)
+    if getattr(chat, "beta_use_converse_api", True):
+        return "converse"
+    return "anthropic" if "claude" in name_of(chat) else None
+
+
+def is_deepseek(chat: BaseChatModel) -> bool:
+    """Its own client, or one of the names that its own service uses."""
+    own_client = any(cls.__name__ == "ChatDeepSeek" for cls in type(chat).__mro__)
+    return own_client or bool(re.fullmatch(r"deepseek-(chat|reasoner|(v\d+-)?(flash|pro))", name_of(chat)))
+
+
+def request_fields(chat: BaseChatModel) -> dict[str, Any]:
+    """What the user has the client add to each request."""
+    return {**(vars(chat).get("model_kwargs") or {}), **(vars(chat).get("extra_body") or {})}
+
+
+def profile_window(chat: BaseChatModel) -> int | None:
+    window = (chat.profile or {}).get("max_input_tokens")
+    # These profiles count the 128,000 tokens that only the reply may use.
+    return 272_000 if window == 400_000 and gpt_version(name_of(chat)) >= (5, 0) else window
+
+
 def first_set(chat: BaseChatModel, *attributes: str) -> Any:
     return next(filter(None, (getattr(chat, name, None) for name in attributes)), None)
 
 
 def name_of(chat: BaseChatModel) -> str:
-    name = first_set(chat, "model_name", "model", "model_id", "deployment_name", "name")
+    name = first_set(chat, "model_name", "model", "base_model_id", "model_id", "deployment_name", "name")
     return name.removeprefix("models/") if isinstance(name, str) else type(chat).__name__
 
 

@@ -1,70 +1,85 @@
 """Fit a request to what its provider accepts. The context itself stays as it is."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, merge_message_runs
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, merge_message_runs
 
-from ..core.messages import media_of, text_of, with_text
-from . import claude
-from .providers import dialect_of, name_of
+from ..core.messages import text_of
+from .attachments import Attachments
+from .blocks import blocks_of
+from .caching import cache_rules
+from .foreign import AUTHOR_KEY, with_foreign_replies_plain
+from .marks import mark_key, with_marks
+from .providers import api_of, name_of, request_fields
+from .thinking import PREFIX_KEY, binds_thinking, without_stale_thinking, without_thinking
 
 Send = Callable[[list[BaseMessage]], Awaitable[AIMessage]]
 Tools = Sequence[dict[str, Any]]
 
+_ABOUT_MARKS = re.compile(r"cache_control|cache.?point|prompt_cache_breakpoint|prompt caching", re.IGNORECASE)
+
 
 class Shaper:
     def __init__(self, chat: BaseChatModel) -> None:
-        dialect = dialect_of(chat)
-        self._is_claude = dialect == "anthropic"
-        self._binds_thinking = claude.binds_thinking(name_of(chat))
-        self._text_results = dialect == "openai" and not vars(chat)["use_responses_api"]
-        self._is_gemini = dialect == "google_genai"
+        self._api, name = api_of(chat), name_of(chat)
+        self._author = f"{self._api} {name}"
+        self._rules, self._fields = cache_rules(name), request_fields(chat)
+        self._mark_key = mark_key(self._api, self._rules)
+        self._binds_thinking = binds_thinking(name)
         self._alternates = False
+        self.attachments = Attachments(self._api, chat.profile or {})
 
     async def send(self, send: Send, request: list[BaseMessage], tools: Tools, marks: int) -> AIMessage:
-        if self._text_results:
-            request = _with_media_after_results(request)
-        if self._is_gemini:
+        """`marks` is the most cache marks to add."""
+        stamps = {AUTHOR_KEY: self._author} if self._api else {}
+        request = self.attachments.fit(with_foreign_replies_plain(request, self._api, self._author))
+        if self._api == "gemini":
             request = _with_replies_joined(request)
+        if self._api == "converse":
+            request = list(map(_in_blocks, request))
         if self._alternates:
             request = merge_message_runs(request, chunk_separator="\n\n")
-        if not self._is_claude:
-            return await send(request)
-        if not self._binds_thinking:
-            return await send(claude.with_cache_marks(request, marks))
-        request, prefix = claude.without_stale_thinking(request, tools)
-        return claude.stamp(await send(claude.with_cache_marks(request, marks)), prefix)
+        if self._binds_thinking:
+            request, stamps[PREFIX_KEY] = without_stale_thinking(request, tools)
+        if self._mark_key:
+            request = with_marks(request, self._mark_key, self._rules, marks, [*tools, self._fields])
+        reply = await send(request)
+        return reply.model_copy(update={"response_metadata": {**reply.response_metadata, **stamps}})
 
     def repair(self, request: list[BaseMessage], complaint: str) -> list[BaseMessage] | None:
         """The request to send instead, if the provider named a rule that can be kept from now on."""
         if "bound to a different conversation" in complaint:
             self._binds_thinking = True
-            return list(map(claude.without_thinking, request))
-        if "roles must alternate" in complaint.lower():  # the chat templates of Gemma and Mistral
-            self._alternates = True
+            plain = list(map(without_thinking, request))
+            return plain if plain != request else None
+        if "roles must alternate" in complaint.lower() and not self._alternates:
+            self._alternates = True  # the chat templates of Gemma and Mistral
+            return request
+        if self._mark_key and _ABOUT_MARKS.search(complaint):
+            self._mark_key = None
             return request
         return None
 
 
-def _with_media_after_results(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Chat Completions takes only text in a result, so pictures follow the results as a user message."""
-    moved: list[BaseMessage] = []
-    waiting: list[str | dict[str, Any]] = []
-    for message in messages:
-        if not isinstance(message, ToolMessage):
-            if waiting:
-                moved.append(HumanMessage(waiting))
-                waiting = []
-        elif media := media_of(message):
-            waiting += [
-                {"type": "text", "text": f"Attached to the result of {message.tool_call_id}:"},
-                *media,
-            ]
-            message = with_text(message, text_of(message) or "[See the attachment below.]")
-        moved.append(message)
-    return [*moved, HumanMessage(waiting)] if waiting else moved
+def with_properties(tool: dict[str, Any]) -> dict[str, Any]:
+    """OpenAI refuses an object's schema with no `properties`, as MCP servers give for no arguments."""
+    function = tool.get("function")
+    if function is None or "properties" in (parameters := function.get("parameters") or {}):
+        return tool
+    return {
+        **tool,
+        "function": {**function, "parameters": {"type": "object", **parameters, "properties": {}}},
+    }
+
+
+def _in_blocks(message: BaseMessage) -> BaseMessage:
+    """Bedrock's client joins adjacent strings, so a mark between two would change the prefix."""
+    if isinstance(message, HumanMessage):
+        return message.model_copy(update={"content": blocks_of(message)})
+    return message
 
 
 def _with_replies_joined(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -72,12 +87,7 @@ def _with_replies_joined(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     joined: list[BaseMessage] = []
     for message in messages:
         if isinstance(message, AIMessage) and joined and isinstance(joined[-1], AIMessage):
-            own = [message.content] if isinstance(message.content, str) else message.content
-            parts = filter(None, [text_of(joined.pop()), *own])
-            message = message.model_copy(update={"content": [_as_block(part) for part in parts]})
+            before = blocks_of(AIMessage(text_of(joined.pop())))
+            message = message.model_copy(update={"content": [*before, *blocks_of(message)]})
         joined.append(message)
     return joined
-
-
-def _as_block(part: str | dict[str, Any]) -> dict[str, Any]:
-    return {"type": "text", "text": part} if isinstance(part, str) else part

@@ -53,7 +53,7 @@ def _native(chat: BaseChatModel, schema: type[BaseModel]) -> Runnable[Any, Any]:
     dialect = dialect_of(chat)
     if dialect and (chat.profile or {}).get("structured_output") is False:
         raise NotImplementedError
-    if dialect in ("openai", "anthropic"):
+    if dialect in ("openai", "anthropic", "openrouter"):
         strict = convert_to_openai_function(schema, strict=True)
         form = {"name": strict["name"], "strict": True, "schema": _without_defaults(strict["parameters"])}
         return chat.bind(response_format={"type": "json_schema", "json_schema": form})
@@ -71,7 +71,8 @@ def _native(chat: BaseChatModel, schema: type[BaseModel]) -> Runnable[Any, Any]:
 def _by_tool(chat: BaseChatModel, function: dict[str, Any]) -> Runnable[Any, Any]:
     tools = [{"type": "function", "function": function}]
     if _accepts(chat.bind_tools, "tool_choice"):
-        return chat.bind_tools(tools, tool_choice="any")
+        with suppress(ValueError):  # Bedrock's client knows that newer Claude models cannot be made to call
+            return chat.bind_tools(tools, tool_choice="any")
     return chat.bind_tools(tools)
 
 

@@ -11,7 +11,7 @@ from ..core.thread import NO_LIMITS, Limits, logger
 from ..core.usage import Spend, Usage, add_usage
 from ..graph.settings import AgentSettings
 from ..models import Model, ModelError, make_model
-from ..models.model import Account
+from ..models.route import Account
 from ..review import Verdict
 from ..review.verdict import Unusable, read_verdict
 

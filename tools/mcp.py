@@ -13,17 +13,18 @@ import threading
 import weakref
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from langchain_core.tools import BaseTool, StructuredTool
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from ..core.config.values import Location, Options, Seconds
 from ..core.errors import SettingsError
 from ..core.secrets import VARIABLE, is_secret_name, redact, remember_secret, without_logins
+from .mcp_content import tool_output
 
 _LAST_WORDS = 600
 _GRACE = 6
@@ -77,10 +78,10 @@ ServerSetting = Annotated[Server, BeforeValidator(_server, json_schema_input_typ
 
 def mcp_tools(server: Server) -> list[BaseTool]:
     """Starts the server. It is stopped once nothing refers to its tools, or at exit."""
-    if not find_spec("langchain_mcp_adapters"):
+    if not find_spec("mcp"):
         raise SettingsError('tools: an MCP server needs a package: pip install "context-sculpting[mcp]"')
     link = _Link(server)
-    return [link.lasting(tool) for tool in link.session().tools.values()]
+    return [link.lasting(tool) for tool in link.session().tools]
 
 
 class _Link:
@@ -97,28 +98,36 @@ class _Link:
                 weakref.finalize(self, self._session.stop)
             return self._session
 
-    def lasting(self, tool: StructuredTool) -> BaseTool:
-        name, hints = tool.name, tool.metadata or {}
+    def lasting(self, tool: Mapping[str, Any]) -> BaseTool:
+        name, hints = tool["name"], tool.get("annotations", {})
 
         async def call(**arguments: Any) -> Any:
-            return await (await asyncio.to_thread(self.session)).call(name, arguments)
+            return tool_output(await (await asyncio.to_thread(self.session)).call(name, arguments))
 
         # The protocol presumes any tool destructive, so only a server that says so is believed.
         grave = "irreversible" if hints.get("destructiveHint") else "unknown"
         metadata = {**hints, "effects": "none" if hints.get("readOnlyHint") else grave}
-        return tool.model_copy(update={"coroutine": call, "metadata": metadata})
+        return StructuredTool(
+            name=name,
+            description=tool.get("description", ""),
+            args_schema={"properties": {}, **tool["inputSchema"]},
+            coroutine=call,
+            response_format="content_and_artifact",
+            metadata=metadata | ({"_meta": tool["_meta"]} if "_meta" in tool else {}),
+            handle_tool_error=True,
+        )
 
 
 class _Session:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._started: Future[dict[str, StructuredTool]] = Future()
+        self._started: Future[tuple[Any, list[dict[str, Any]]]] = Future()
         self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
         self.worker = threading.Thread(target=self._run, name="mcp", daemon=True)
         self.worker.start()
         atexit.register(self._shut_down)
         try:
-            self.tools = self._started.result()
+            self._client, self.tools = self._started.result()
         except BaseException:
             self._shut_down()
             raise
@@ -133,19 +142,18 @@ class _Session:
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> Any:
         from anyio import BrokenResourceError, ClosedResourceError
-        from mcp import McpError
 
-        run: Any = self.tools[name].coroutine
-        outcome = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(run(**arguments), self._loop))
+        calling = self._client.call_tool(name, dict(arguments))
+        outcome = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(calling, self._loop))
         try:
             await asyncio.wait([outcome])
             if not outcome.cancelled():  # as it is when the session ends
-                return outcome.result()
-        except McpError as error:
-            if error.error.message not in ("Connection closed", "Session terminated"):
-                raise
+                return _as_json(outcome.result())
         except (BrokenResourceError, ClosedResourceError):
             pass
+        except Exception as error:  # the SDK's versions differ in its class
+            if str(error) not in ("Connection closed", "Session terminated"):
+                raise
         finally:
             outcome.cancel()
         await asyncio.to_thread(self._shut_down)
@@ -162,13 +170,11 @@ class _Session:
         server = self._server
         with tempfile.TemporaryFile("a+", errors="replace") as log:
             try:
-                from langchain_mcp_adapters.tools import load_mcp_tools
-
                 async with _connected(server, log) as session:
                     async with asyncio.timeout(server.start_timeout):
                         await session.initialize()
-                        tools: list[Any] = await load_mcp_tools(session)
-                    self._started.set_result({tool.name: tool for tool in tools})
+                        tools = await _listed(session)
+                    self._started.set_result((session, tools))
                     await self._stopping.wait()
             except BaseException as error:
                 if not self._started.done():
@@ -178,21 +184,39 @@ class _Session:
 
 @asynccontextmanager
 async def _connected(server: Server, log: Any) -> AsyncGenerator[Any]:
-    from langchain_mcp_adapters.sessions import create_session
     from mcp import ClientSession, StdioServerParameters, stdio_client
+    from mcp.client import sse, streamable_http
 
-    if server.command:
-        command, *args = map(_expanded, [server.command, *server.args])
-        start = StdioServerParameters(command=command, args=args, env=_values(server.env), cwd=server.cwd)
-        # The adapter's own session would pour the server's log into the user's terminal.
-        async with stdio_client(start, log) as streams, ClientSession(*streams) as session:
-            yield session
-    else:
-        transport = "sse" if server.transport == "sse" else "http"
+    async with AsyncExitStack() as stack:
         url, headers = _expanded(server.url or ""), _values(server.headers)
-        connection: Any = {"transport": transport, "url": url, "headers": headers}
-        async with create_session(connection) as session:
-            yield session
+        if server.command:
+            command, *args = map(_expanded, [server.command, *server.args])
+            start = StdioServerParameters(command=command, args=args, env=_values(server.env), cwd=server.cwd)
+            transport: Any = stdio_client(start, log)
+        elif server.transport == "sse":
+            transport = sse.sse_client(url, headers)
+        else:
+            # The SDK's versions take clients of different packages, so it makes its own.
+            client = await stack.enter_async_context(vars(streamable_http)["create_mcp_http_client"](headers))
+            transport = streamable_http.streamable_http_client(url, http_client=client)
+        read, write, *_ = await stack.enter_async_context(transport)
+        yield await stack.enter_async_context(ClientSession(read, write))
+
+
+async def _listed(session: Any) -> list[dict[str, Any]]:
+    from mcp.types import PaginatedRequestParams
+
+    page = _as_json(await session.list_tools())
+    tools = page["tools"]
+    while cursor := page.get("nextCursor"):
+        page = _as_json(await session.list_tools(params=PaginatedRequestParams(cursor=cursor)))
+        tools += page["tools"]
+    return tools
+
+
+def _as_json(answer: BaseModel) -> dict[str, Any]:
+    """With the protocol's own names, which the SDK changed for its attributes in version 2."""
+    return answer.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 def _values(written: Mapping[str, str]) -> dict[str, str]:

@@ -22,6 +22,7 @@ from ...core.messages import calls_of, new_id, tag_of, untagged
 from ...core.thread import MIDDLEWARE, LimitReached, Thread, fingerprint
 from ...models import Model, make_model
 from ...models.errors import diagnose
+from ...models.hosted import hosted
 from ...nodes.gate import unknown_tool
 from ...nodes.harness import Harness
 from ...nodes.timeouts import Execute
@@ -162,7 +163,7 @@ class ModelCall:
         self.response = self.error = None
         try:
             response: ModelResponse[Any] = await either(
-                self._handler, self._handler, request.override(system_message=system, messages=context)
+                self._handler, self._handler, hosted(request, system, context)
             )
         except Exception as error:
             self.error = error

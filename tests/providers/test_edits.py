@@ -6,7 +6,7 @@ import json
 import pytest
 from langchain_core.tools import tool
 from loopback import Reply, call
-from model_calls import WIRES, every_wire
+from model_calls import WIRES, every_wire, on_routes
 from role_server import Roles, fetching, graph_on, play, role_of
 from scripted import THREAD, events
 
@@ -30,7 +30,7 @@ def inner_requests(server):
     return [request for request in server.requests if role_of(request) == "inner"]
 
 
-@every_wire
+@on_routes()
 @both_ways
 def test_no_edit_breaks_a_rule(wire, streaming):
     with wire.serve(Roles(map(fetching, range(1, 10)), {5: REWRITE, 8: ROLLBACK})) as server:
@@ -55,7 +55,7 @@ def test_no_edit_breaks_a_rule(wire, streaming):
         assert "pass_through" not in out["streamed"] and "early documents" not in out["streamed"]
 
 
-@every_wire
+@on_routes()
 def test_shortened_prose_and_injected_text_break_no_rule(wire):
     turns = [Reply("A long thought. " * 200, fetching(n, 3000).calls) for n in range(4)]
     strategies = [
@@ -83,7 +83,7 @@ def test_a_kept_turn_keeps_its_reasoning_item(streaming):
         assert kinds.count("function_call") == 2 * kinds.count("reasoning") > 0
 
 
-@every_wire
+@on_routes()
 def test_a_picture_from_a_tool_reaches_the_model(wire):
     @tool
     def photograph() -> list:

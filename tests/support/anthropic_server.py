@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+import re
 from itertools import accumulate
 
 from loopback import Server, as_json, halves, require
 
 _LOOK_BACK = 20
+_BLOCK_TYPES = {"text", "thinking", "tool_use", "tool_result", "image", "document"}
+_MEDIA_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 
 
@@ -28,18 +31,17 @@ class AnthropicServer(Server):
             messages[0]["role"] == messages[-1]["role"] == "user",
             "The first and last message must be the user's.",
         )
-        require(
-            sum("cache_control" in block for block in blocks) <= 4,
-            "A maximum of 4 blocks with cache_control.",
-        )
+        _check_marks(request)
+        _check_content([part for block in blocks for part in [block, *listed(block.get("content", []))]])
         ids = [block["id"] for block in blocks if block.get("type") == "tool_use"]
         require(len(ids) == len(set(ids)), "`tool_use` ids must be unique.")
+        require(all(re.fullmatch(r"[\w-]+", id) for id in ids), "tool_use.id: String should match pattern")
         waiting = []
         for message in messages:
             require(
                 set(message) == {"role", "content"} and message["content"], "Empty content, or extra inputs."
             )
-            content = _listed(message["content"])
+            content = listed(message["content"])
             results = [block["tool_use_id"] for block in content if block["type"] == "tool_result"]
             first = all(block["type"] == "tool_result" for block in content[: len(results)])
             require(
@@ -79,7 +81,9 @@ class AnthropicServer(Server):
             "model": request.model,
             "content": content,
             "stop_reason": {"length": "max_tokens", "refusal": "refusal"}.get(reply.stop, usual),
-            "usage": self._bill(request) if reply.usage else {"input_tokens": 0, "output_tokens": 0},
+            "usage": self._bill(request) | reply.billing
+            if reply.usage
+            else {"input_tokens": 0, "output_tokens": 0},
         }
 
     def events(self, request, reply, number):
@@ -106,21 +110,55 @@ class AnthropicServer(Server):
     def _bill(self, request):
         blocks, prefixes = _blocks(request), _prefixes(request)
         sizes = [0, *accumulate(len(_bare(block)) // 4 for block in blocks)]
-        marks = [end for end, block in enumerate(blocks, 1) if "cache_control" in block]
+        marks = _marks(request)
         near = (end for mark in marks for end in range(max(0, mark - _LOOK_BACK), mark + 1))
         read = max((sizes[end] for end in near if prefixes[end] in self.cache), default=0)
         marked = sizes[max(marks, default=0)]
         self.cache.update(prefixes[mark] for mark in marks)
+        hour = max(read, sizes[max((end for end, ttl in marks.items() if ttl == "1h"), default=0)])
         return {
             "input_tokens": sizes[-1] - marked,
             "cache_read_input_tokens": read,
             "cache_creation_input_tokens": marked - read,
-            "cache_creation": {"ephemeral_5m_input_tokens": marked - read, "ephemeral_1h_input_tokens": 0},
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": marked - hour,
+                "ephemeral_1h_input_tokens": hour - read,
+            },
             "output_tokens": 20,
         }
 
 
-def _listed(content):
+def _marks(request):
+    """The lifetime of each mark, by the number of blocks up to it. A top-level mark is on the last."""
+    blocks = _blocks(request)
+    marks = {end: block["cache_control"] for end, block in enumerate(blocks, 1) if "cache_control" in block}
+    top = {len(blocks): request["cache_control"]} if "cache_control" in request else {}
+    return {end: mark.get("ttl", "5m") for end, mark in sorted((top | marks).items())}
+
+
+def _check_marks(request):
+    lifetimes = list(_marks(request).values())
+    require(len(lifetimes) <= 4, "A maximum of 4 blocks with cache_control may be provided.")
+    require(
+        lifetimes == sorted(lifetimes), "A ttl='1h' cache_control block must not come after a ttl='5m' one."
+    )
+    if top := request.get("cache_control"):
+        require(
+            top.get("ttl", "5m") == lifetimes[-1],
+            "The top-level cache_control differs from the last block's.",
+        )
+
+
+def _check_content(blocks):
+    kinds = [block["type"] for block in blocks if block.get("type", "function") != "function"]
+    require(set(kinds) <= _BLOCK_TYPES, f"Input tag does not match any of the expected tags: {set(kinds)}")
+    require(kinds.count("image") <= 100, "Too much media: more than 100 images.")
+    for source in (block["source"] for block in blocks if "source" in block):
+        require(source.get("media_type", "image/png") in _MEDIA_TYPES, "source.media_type: not supported")
+        require(source.get("url", "https:").startswith("https:"), "Only HTTPS URLs are supported.")
+
+
+def listed(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
@@ -130,13 +168,13 @@ def _blocks(request):
         request.get("system", []),
         *(m["content"] for m in request["messages"]),
     ]
-    return [block for content in contents for block in _listed(content)]
+    return [block for content in contents for block in listed(content)]
 
 
 def _bare(block):
     block = {key: value for key, value in block.items() if key != "cache_control"}
     if "content" in block:
-        block["content"] = _listed(block["content"])
+        block["content"] = listed(block["content"])
     return json.dumps(block, sort_keys=True)
 
 

@@ -13,6 +13,7 @@ class GeminiServer(Server):
     def __init__(self, respond):
         super().__init__(respond)
         self.signatures = set()
+        self.own_calls = []
 
     def read(self, request):
         request.model, _, method = request.path.rpartition("/")[2].partition(":")
@@ -21,9 +22,10 @@ class GeminiServer(Server):
         request.schema = request.get("generationConfig", {}).get("responseJsonSchema")
 
     def check(self, request):
-        """Stricter than Gemini, which lets the client put a stand-in for a lost signature."""
-        waiting, previous = [], None
-        for content in request["contents"]:
+        """Stricter than Gemini: only another model's call may have a stand-in for its signature."""
+        waiting, previous, contents = [], None, request["contents"]
+        spoken = [i for i, c in enumerate(contents) if c["role"] == "user" and "text" in c["parts"][0]]
+        for index, content in enumerate(contents):
             parts = content.get("parts")
             require(parts, "contents.parts must not be empty.")
             results = [part["functionResponse"]["name"] for part in parts if "functionResponse" in part]
@@ -35,10 +37,20 @@ class GeminiServer(Server):
                 require(
                     previous == "user", "A function call turn must come right after a user or response turn."
                 )
-                require(
-                    calls[0].get("thoughtSignature") in self.signatures,
-                    "Function call is missing a thought_signature.",
+                signature, made = calls[0].get("thoughtSignature"), calls[0]["functionCall"]
+                excused = (made["name"], made.get("args")) not in self.own_calls and (
+                    signature or index < spoken[-1]
                 )
+                require(
+                    signature in self.signatures or excused, "Function call is missing a thought_signature."
+                )
+            for part in parts:
+                require(
+                    not part.get("thought") or part.get("thoughtSignature") in self.signatures,
+                    "Corrupted thought signature.",
+                )
+                kind = (part.get("inlineData") or {}).get("mimeType", "")
+                require("svg" not in kind and "zip" not in kind, f"Unsupported MIME type: {kind}")
             waiting, previous = [part["functionCall"]["name"] for part in calls], content["role"]
         require(previous == "user", "Requests must end with a user turn.")
 
@@ -53,6 +65,7 @@ class GeminiServer(Server):
         calls = [{"functionCall": {"name": name, "args": arguments}} for name, arguments, _ in reply.calls]
         if calls:
             calls[0]["thoughtSignature"] = base64.urlsafe_b64encode(f"thought {number:04}".encode()).decode()
+            self.own_calls.append(reply.calls[0][:2])
             self.signatures.add(calls[0]["thoughtSignature"])
         finish = {"length": "MAX_TOKENS", "refusal": "SAFETY"}.get(reply.stop, "STOP")
         candidate = {"content": {"role": "model", "parts": parts + calls}, "finishReason": finish}

@@ -27,6 +27,8 @@ class Reply:
     cut: str | None = None
     """End midway: `drop` breaks the connection, `close` ends the body as if it were whole."""
     hang: bool = False
+    billing: dict = field(default_factory=dict)
+    """More of what the provider says of the bill, such as its service tier."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class Server:
 
     provider = ""
     url_path = ""
+    stream_type = "text/event-stream"
 
     def __init__(self, respond):
         self.respond = respond if callable(respond) else _in_turn(list(respond))
@@ -109,6 +112,9 @@ class Server:
     def setting(self, model, **options):
         """A model setting that points here."""
         return {"model": f"{self.provider}:{model}", "base_url": self.url, **options}
+
+    def stream(self, events):
+        return _stream(events)
 
     def answer(self, request):
         self.read(request)
@@ -152,8 +158,8 @@ class _Handler(BaseHTTPRequestHandler):
             mock.closing.wait(60)
         elif request.streams:
             events = mock.events(request, answer, number)
-            body = _stream(events[: len(events) // 2] if answer.cut else events)
-            self._send(200, "text/event-stream", body, missing=answer.cut == "drop")
+            body = mock.stream(events[: len(events) // 2] if answer.cut else events)
+            self._send(200, mock.stream_type, body, missing=answer.cut == "drop")
         else:
             body = json.dumps(mock.whole(request, answer, number))
             body = halves(body)[0] if answer.cut else body
@@ -163,7 +169,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(404, "application/json", "{}")
 
     def _send(self, status, content_type, body, headers=None, missing=False):
-        data = body.encode()
+        data = body if isinstance(body, bytes) else body.encode()
         with suppress(ConnectionError):
             self.send_response(status)
             length = len(data) + (100 if missing else 0)

@@ -5,10 +5,15 @@ import sys
 
 import anyio
 import uvicorn
-from mcp.server.fastmcp import Context, FastMCP
 from mcp.types import ToolAnnotations
 
-server = FastMCP("notes")
+try:
+    from mcp.server.mcpserver import Context, MCPServer
+except ImportError:  # before version 2 of the SDK
+    from mcp.server.fastmcp import Context
+    from mcp.server.fastmcp import FastMCP as MCPServer
+
+server = MCPServer("notes")
 notes = []
 
 

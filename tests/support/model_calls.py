@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import pytest
 from anthropic_server import AnthropicServer
+from claude_routes import BedrockServer, GatewayServer, OpenRouterServer
 from gemini_server import GeminiServer
 from langchain_core.messages import HumanMessage, SystemMessage
-from openai_server import AzureServer, OpenAIServer
+from openai_server import AzureServer, DeepSeekServer, OpenAIServer
 
 from context_sculpting.core.io import run_blocking
 from context_sculpting.core.thread import CALLER, NO_LIMITS, Caller, Thread
@@ -53,6 +54,31 @@ WIRES = {
         "langchain_google_genai",
     ),
 }
+ROUTES = WIRES | {
+    "new-chat": Wire(OpenAIServer, "gpt-6.1-terra", "gpt-6.2-sol", options={"use_responses_api": False}),
+    "new-responses": Wire(OpenAIServer, "gpt-6.1-terra", "gpt-6.2-sol"),
+    "bedrock": Wire(
+        BedrockServer, "us.anthropic.claude-sonnet-5-5", "us.anthropic.claude-opus-5-5", "langchain_aws"
+    ),
+    "openrouter": Wire(
+        OpenRouterServer,
+        "anthropic/claude-sonnet-5.5",
+        "anthropic/claude-opus-5.5",
+        "langchain_openrouter",
+        {"window": 200_000},
+    ),
+    "gateway": Wire(GatewayServer, "claude-sonnet-5-5", "claude-opus-5-5", options={"window": 200_000}),
+    "deepseek": Wire(DeepSeekServer, "deepseek-v4-flash", "deepseek-v4-pro", "langchain_deepseek"),
+}
+
+
+def on_routes(*names):
+    """With no names, on all."""
+    return pytest.mark.parametrize(
+        "wire", [ROUTES[name] for name in names or ROUTES], ids=names or list(ROUTES)
+    )
+
+
 every_wire = pytest.mark.parametrize("wire", WIRES.values(), ids=WIRES)
 
 
@@ -62,7 +88,9 @@ class Watched(Thread):
     def __init__(self, limits=NO_LIMITS, agent=(), **config):
         self.events = []
         caller = Caller(record=lambda event, _: self.events.append(event), agent=agent)
-        super().__init__({}, limits, {"configurable": {CALLER: caller}, **config})
+        super().__init__(
+            {}, limits, {**config, "configurable": {CALLER: caller, **config.get("configurable", {})}}
+        )
 
     @property
     def warnings(self):

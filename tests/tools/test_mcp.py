@@ -12,12 +12,15 @@ from pathlib import Path
 
 import pytest
 from hosts import ROLLBACK
+from loopback import Reply
+from model_calls import on_routes
+from raw_mcp_server import RESULTS
 from scripted import Scripted, call, calls, reviewer, run, sculptor, text_in
 from shorthand import arun
 
 from context_sculpting.graph import SettingsError, load_sculptor
 
-pytest.importorskip("langchain_mcp_adapters")
+pytest.importorskip("mcp")
 
 SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
 STDIO = {"command": sys.executable, "args": [SERVER]}
@@ -145,6 +148,16 @@ def test_a_server_that_cannot_be_used_is_explained(source, message):
 
 
 def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "langchain_mcp_adapters", None)
+    monkeypatch.setitem(sys.modules, "mcp", None)
     with pytest.raises(SettingsError, match=r"context-sculpting\[mcp\]"):
         sculptor(Scripted(), tools=[{"mcp": STDIO}])
+
+
+@on_routes("chat", "responses", "anthropic")
+def test_bare_schemas_links_and_data_reach_a_provider_in_a_form_that_it_takes(wire):
+    raw = {"command": sys.executable, "args": [SERVER.replace("mcp_server", "raw_mcp_server")]}
+    with wire.serve([Reply(calls=tuple((name, {}) for name in RESULTS)), "Done."]) as server:
+        out = run(sculptor(wire.setting(server), tools=[{"mcp": raw}]))
+    assert (server.refused, out["status"]) == ([], "done")
+    expected = ("file:///q3.pdf, Report", "21.5", "city,Oslo", "file:///all.zip", "audio/wav")
+    assert [part for part in expected if part not in server.requests[-1].text] == []

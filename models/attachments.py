@@ -1,0 +1,160 @@
+"""What a provider cannot take is sent as text. Else it would fail every later request of its thread."""
+
+import base64
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+
+from ..core.messages import is_media, is_text, media_of, tag_of, text_of, with_text
+from ..core.tokens import MEDIA_TOKENS, text_tokens
+from .blocks import Block, blocks_of, text_block
+from .providers import Api
+
+_KINDS = {"image_url": "image", "input_audio": "audio", "document": "file"}
+_PICTURES = re.compile(r"image/(png|jpe?g|gif|webp)|")
+_NEVER = re.compile(r"svg|zip|tar\b|compress|x-rar|x-xz|octet-stream")
+_TEXTUAL = re.compile(r"^text/|svg|json|yaml|[/+]xml$")
+_MOST_PICTURES: dict[Api | None, int] = {"anthropic": 100, "converse": 20, "gemini": 3_000}
+_TOO_MANY = re.compile(
+    r"too (many|much)|(maximum|max|most|limit|more than)\D{0,30}\d+\W+image|number of image"
+)
+_ABOUT_MEDIA = re.compile(r"image|\bfile|pdf|document|audio|video|media|mime|download|content block")
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A media block, in LangChain's form or a provider's."""
+
+    kind: str
+    mime_type: str = ""
+    url: str = ""
+    data: str = ""
+    name: str = ""
+
+    @staticmethod
+    def of(block: Block) -> "Attachment":
+        inner = block.get("source") or block.get(block["type"]) or {}
+        fields: Block = {**block, **(inner if isinstance(inner, dict) else {"url": inner})}
+        mime_type = fields.get("mime_type") or fields.get("media_type") or ""
+        url = str(fields.get("url") or fields.get("file_data") or "")
+        data = str(fields.get("base64") or fields.get("data") or "")
+        if url.startswith("data:"):
+            header, _, data = url.partition(",")
+            mime_type, url = header.removeprefix("data:"), ""
+        kind = _KINDS.get(block["type"], block["type"])
+        return Attachment(kind, mime_type.partition(";")[0].lower(), url, data, fields.get("filename") or "")
+
+    def as_text(self, why: str, reference: str | None) -> str:
+        what = " ".join(filter(None, [self.name, self.mime_type or self.kind, self.url]))
+        if self.data and _TEXTUAL.search(self.mime_type):
+            with suppress(ValueError):
+                # The context has kept only so much room for it.
+                if text_tokens(text := base64.b64decode(self.data).decode()) <= MEDIA_TOKENS:
+                    return f"[Attached {what}:]\n{text}"
+        return f"[Not shown, as {why}: {what}.{f' Reference: {reference}' if reference else ''}]"
+
+
+class Attachments:
+    """What one model takes, as far as that is known or has been learned."""
+
+    def __init__(self, api: Api | None, profile: Mapping[str, Any]) -> None:
+        self._api, self._profile = api, profile
+        self._refused: set[int] = set()
+        self.most_pictures = _MOST_PICTURES.get(api, 50)
+
+    def fit(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+        surplus = surplus_pictures(len(self._pictures(messages)), self.most_pictures)
+        fitted = list(messages)
+        for index, message in enumerate(messages):
+            if isinstance(message.content, str) or isinstance(message, AIMessage):
+                continue
+            blocks, reference = blocks_of(message), tag_of(message).get("ref")
+            for at, block in enumerate(blocks):
+                if not is_media(block):
+                    blocks[at] = self._other(block, message)
+                elif not self._takes(item := Attachment.of(block)):
+                    blocks[at] = text_block(item.as_text("this model cannot read it", reference))
+                elif item.kind == "image" and (surplus := surplus - 1) >= 0:
+                    blocks[at] = text_block(item.as_text("the request has too many pictures", reference))
+            if blocks != blocks_of(message):
+                fitted[index] = message.model_copy(update={"content": blocks})
+        return _with_media_after_results(fitted) if self._api in ("chat", "openrouter") else fitted
+
+    def learn(self, messages: Sequence[BaseMessage], complaint: str) -> bool:
+        """Whether the provider refused an attachment, and the next request will do without."""
+        complaint = complaint.lower()
+        if not _ABOUT_MEDIA.search(complaint):
+            return False
+        count = len(self._pictures(messages))
+        count -= surplus_pictures(count, self.most_pictures)
+        if count > 1 and _TOO_MANY.search(complaint):
+            stated = (int(n) for n in re.findall(r"(?<![\w.\[])\d+\b", complaint) if 0 < int(n) < count)
+            self.most_pictures = max(stated, default=count // 2)
+            return True
+        # Complaints seldom say which. Those from before the last reply have passed once already.
+        last = max((i for i, m in enumerate(messages) if isinstance(m, AIMessage)), default=0)
+        suspects = self._sent(messages[last:]) or self._sent(messages)
+        self._refused.update(map(hash, suspects))
+        return bool(suspects)
+
+    def _sent(self, messages: Sequence[BaseMessage]) -> list[Attachment]:
+        given = (block for m in messages if not isinstance(m, AIMessage) for block in media_of(m))
+        return list(filter(self._takes, map(Attachment.of, given)))
+
+    def _pictures(self, messages: Sequence[BaseMessage]) -> list[Attachment]:
+        return [item for item in self._sent(messages) if item.kind == "image"]
+
+    def _takes(self, item: Attachment) -> bool:
+        api, is_pdf = self._api, item.mime_type == "application/pdf"
+        if (
+            hash(item) in self._refused
+            or self._profile.get(f"{'pdf' if is_pdf else item.kind}_inputs") is False
+        ):
+            return False
+        if api is None:
+            return True
+        if _NEVER.search(item.mime_type) or not re.match(r"$|https?://|gs://", item.url):
+            return False
+        if api == "gemini":
+            return True
+        if item.url and (api == "converse" or (item.kind == "file" and (api == "chat" or not is_pdf))):
+            return False
+        if item.kind == "image":
+            return bool(_PICTURES.fullmatch(item.mime_type))
+        if api == "anthropic":
+            return item.kind == "file" and item.mime_type in ("", "application/pdf", "text/plain")
+        return api != "chat" or item.kind != "file" or is_pdf or not item.mime_type
+
+    def _other(self, block: Block, message: BaseMessage) -> Block:
+        text_only = self._api in ("chat", "openrouter") and isinstance(message, ToolMessage)
+        if block.get("type") in ("resource_link", "resource") or (text_only and not is_text(block)):
+            return text_block(json.dumps(block, ensure_ascii=False, default=str))
+        return block
+
+
+def surplus_pictures(count: int, most: int) -> int:
+    """How many of the oldest go. A fifth of the limit at a time, as each change costs the cache."""
+    step = max(1, most // 5)
+    return math.ceil(max(0, count - most) / step) * step
+
+
+def _with_media_after_results(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Chat Completions takes only text in a result, so pictures follow the results as a user message."""
+    moved: list[BaseMessage] = []
+    waiting: list[str | Block] = []
+    for message in messages:
+        if not isinstance(message, ToolMessage):
+            if waiting:
+                moved.append(HumanMessage(waiting))
+                waiting = []
+        elif media := media_of(message):
+            waiting += [text_block(f"Attached to the result of {message.tool_call_id}:"), *media]
+            message = with_text(message, text_of(message) or "[See the attachment below.]")
+        moved.append(message)
+    return [*moved, HumanMessage(waiting)] if waiting else moved

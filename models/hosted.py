@@ -1,0 +1,35 @@
+"""A request on its way through a host's middleware, which may yet add cache marks or change the model."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest
+from langchain_core.language_models import BaseChatModel
+
+from .marks import has_our_mark, with_lifetime, without_our_mark
+from .payloads import with_whole_payload
+
+
+def hosted(request: ModelRequest[Any], system: Any, messages: list[Any]) -> ModelRequest[Any]:
+    """The host's request, with the shaped messages in place of its own."""
+    own = {field.name: getattr(request, field.name) for field in fields(ModelRequest)}
+    if isinstance(request.model, BaseChatModel):
+        own["model"] = with_whole_payload(request.model)
+    return _MarkedRequest(**own).override(system_message=system, messages=messages)
+
+
+class _MarkedRequest(ModelRequest[Any]):
+    """Later middleware changes a request by `override`, so that is where our marks give way."""
+
+    def override(self, **overrides: Any) -> ModelRequest[Any]:
+        request = super().override(**overrides)
+        theirs = request.model_settings.get("cache_control")
+        if request.model is self.model and not theirs:
+            return request
+        messages: list[Any] = list(map(without_our_mark, request.messages))
+        ours = [index for index, message in enumerate(request.messages[:-1]) if has_our_mark(message)]
+        if request.model is self.model and theirs and ours:
+            # LangChain's caching middleware marks the tools, the system prompt and the end: one is left.
+            messages[ours[-1]] = with_lifetime(request.messages[ours[-1]], theirs.get("ttl"))
+        system: Any = request.system_message and without_our_mark(request.system_message)
+        return replace(request, messages=messages, system_message=system)

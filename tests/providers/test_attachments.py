@@ -1,0 +1,91 @@
+"""No content ends a thread."""
+
+import base64
+
+import pytest
+from langchain_core.messages import HumanMessage
+from langchain_core.tools import StructuredTool
+from loopback import Failure, call
+from model_calls import QUESTION, ROUTES, Watched, ask, on_routes
+from openai_server import OpenAIServer
+from scripted import THREAD, sculptor
+
+from context_sculpting.models import make_model
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def picture(label):
+    return {"type": "image", "base64": encoded(f"picture {label}."), "mime_type": "image/png"}
+
+
+SVG = '<svg><circle r="7"/></svg>'
+ODD = [
+    {"type": "file", "url": "file:///reports/q3.csv", "mime_type": "text/csv"},
+    {"type": "image", "url": "screen://tab/4", "mime_type": "image/png"},
+    {"type": "image", "base64": encoded(SVG), "mime_type": "image/svg+xml"},
+    {"type": "image_url", "image_url": {"url": f"data:image/svg+xml;base64,{encoded(SVG)}"}},
+    {"type": "file", "base64": encoded("PK"), "mime_type": "application/zip"},
+]
+
+
+@on_routes()
+def test_what_a_provider_cannot_take_is_sent_as_text(wire):
+    export = StructuredTool.from_function(lambda: ODD, name="export", description="Export.")
+    with wire.serve([call("export"), "Done."]) as server:
+        out = sculptor(wire.setting(server), tools=[export]).invoke({"messages": [HumanMessage(ODD)]}, THREAD)
+    assert (server.refused, out["status"]) == ([], "done")
+    counts = [
+        server.requests[-1].text.count(part)
+        for part in ("q3.csv", "screen://tab/4", "application/zip", "<circle")
+    ]
+    assert counts == [2, 2, 2, 4]
+
+
+@on_routes("chat", "responses", "bedrock")
+def test_the_oldest_pictures_give_way_a_few_at_a_time(wire):
+    with wire.serve(lambda _: "Seen.") as server:
+        model = make_model(wire.setting(server))
+        for count in (51, 52):
+            ask(model, None, [HumanMessage([picture(n)]) for n in range(count)])
+    assert server.refused == []
+    first, second = (request.text for request in server.requests)
+    assert picture(0)["base64"] not in first and picture(50)["base64"] in first
+    assert first.count("too many pictures") == second.count("too many pictures") > 0
+
+
+def test_a_lower_limit_on_pictures_is_learned():
+    with OpenAIServer(lambda _: "Seen.") as server:
+        server.most_pictures = 10
+        model = make_model(server.setting("gpt-5.4-mini"))
+        for _ in range(2):
+            ask(model, None, [HumanMessage(list(map(picture, range(14))))])
+    assert len(server.refused) == 1 and server.requests[-1].text.count("data:image") == 10
+
+
+def test_a_picture_that_the_provider_cannot_open_is_left_out_and_the_others_stay():
+    def respond(request):
+        return (
+            Failure(400, "Could not process image") if picture("bad")["base64"] in request.text else "Seen."
+        )
+
+    with ROUTES["anthropic"].serve(respond) as server:
+        model, thread = make_model(server.setting("claude-opus-5-5")), Watched()
+        messages = [*QUESTION, HumanMessage([picture("good")])]
+        messages += [ask(model, thread, messages), HumanMessage([picture("bad")])]
+        for _ in range(2):
+            ask(model, thread, messages)
+    assert len(server.requests) == 4 and picture("good")["base64"] in server.requests[-1].text
+    assert len(thread.warnings) == 1 and "Could not process image" in thread.warnings[0]
+
+
+@pytest.mark.parametrize("wire", [ROUTES["chat"], ROUTES["responses"]])
+def test_a_tool_whose_schema_has_no_properties(wire):
+    ping = StructuredTool(
+        name="ping", description="Ping.", args_schema={"type": "object"}, func=lambda: "pong"
+    )
+    with wire.serve([call("ping"), "Done."]) as server:
+        sculptor(wire.setting(server), tools=[ping]).invoke({"messages": "Ping."}, THREAD)
+    assert server.refused == [] and "pong" in server.requests[-1].text

@@ -1,0 +1,43 @@
+"""An MCP tool's result as a model gets it. It is read as JSON, which every version of the SDK gives alike."""
+
+import base64
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.tools import ToolException
+
+_Block = dict[str, Any]
+
+_TEXTUAL = re.compile(r"^text/|[/+](json|xml|yaml)\b")
+
+
+def tool_output(result: Mapping[str, Any]) -> tuple[list[_Block], _Block | None]:
+    """The content and the artifact. Raises `ToolException` for a result that is an error."""
+    blocks, data = list(map(_block, result.get("content", []))), result.get("structuredContent")
+    if data is not None and not any(block.get("text", "").strip() for block in blocks):
+        blocks.insert(0, _text(json.dumps(data, ensure_ascii=False)))
+    if result.get("isError"):
+        raise ToolException("\n".join(b["text"] for b in blocks if "text" in b) or "The tool failed.")
+    return blocks, None if data is None else {"structured_content": data}
+
+
+def _block(content: Mapping[str, Any]) -> _Block:
+    item = content.get("resource", content)
+    mime_type, data = item.get("mimeType", ""), item.get("data") or item.get("blob")
+    if "text" in item:
+        return _text(item["text"])
+    if not data:  # a link, which only the server can open
+        about = (item.get(key) for key in ("uri", "name", "mimeType", "description"))
+        return _text(f"[Resource: {', '.join(filter(None, about)) or json.dumps(content)}]")
+    if _TEXTUAL.search(mime_type):
+        return _text(base64.b64decode(data).decode(errors="replace"))
+    kind = mime_type.partition("/")[0]
+    block = {"type": kind if kind in ("image", "audio") else "file", "base64": data}
+    block["mime_type"] = mime_type or "application/octet-stream"
+    return block | ({"filename": item["uri"]} if block["type"] == "file" and "uri" in item else {})
+
+
+def _text(text: str) -> _Block:
+    return {"type": "text", "text": text}
