@@ -1,10 +1,11 @@
-"""What snapshots add to a turn, side by side with `git status` on the same files.
+"""The CPU time that snapshots add to a turn, side by side with `git status` on the same files.
 
 python benchmarks/snapshots.py [--files 20000] [--per-folder 10] [--rounds 41]
 """
 
 import argparse
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -16,10 +17,16 @@ from context_sculpting.checkpoints import Snapshots
 from context_sculpting.tools import run_command, sandbox_problem
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def cpu_time() -> float:
+    """Ours and git's. Other work on the machine disturbs it less than it does the clock."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def seconds(action: Callable[[], object], clock: Callable[[], float] = cpu_time) -> float:
+    start = clock()
     action()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def measure(workspace: Path, store: Path, files: int, per_folder: int, rounds: int) -> None:
@@ -41,10 +48,10 @@ def measure(workspace: Path, store: Path, files: int, per_folder: int, rounds: i
     print(f"{files} files, {per_folder} a folder. First snapshot: {first:.1f} s")
 
     def turn(edit: bool) -> None:
-        snapshots.take(by_agent=False)
-        if edit:
-            (workspace / "package0/module0/file0.py").write_text(f"value = {time.time_ns()}\n")
-        snapshots.take(by_agent=True)
+        with snapshots.agent_at_work():
+            if edit:
+                (workspace / "package0/module0/file0.py").write_text(f"value = {time.time_ns()}\n")
+        snapshots.after_work()
 
     for name, edit in (("unchanged", False), ("one file edited", True)):
         pairs = [(seconds(lambda: git("status")), seconds(lambda e=edit: turn(e))) for _ in range(rounds)]
@@ -56,7 +63,8 @@ def measure(workspace: Path, store: Path, files: int, per_folder: int, rounds: i
         empty.mkdir()
         places = (workspace, empty)
         pairs = [
-            [seconds(lambda p=p: run_command(":", p, "auto", 60)) for p in places] for _ in range(rounds)
+            [seconds(lambda p=p: run_command(":", p, "auto", 60), time.perf_counter) for p in places]
+            for _ in range(rounds)
         ]
         here, there = (statistics.median(times) * 1000 for times in zip(*pairs, strict=True))
         print(f"a sandboxed command: {here:.0f} ms, in an empty workspace {there:.0f} ms")

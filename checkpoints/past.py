@@ -65,5 +65,7 @@ async def state_at(
 ) -> dict[str, Any]:
     """What these keys held, if they were set."""
     make: Any = TypedDict
-    reader = _reader(make("Past", {key: Annotated[Any, channel.copy()] for key, channel in channels.items()}))
+    reader = _reader(
+        make("Past", {key: Annotated[one.ValueType, one.copy()] for key, one in channels.items()})
+    )
     return (await either(reader.get_state, reader.aget_state, at_checkpoint(thread, checkpoint))).values

@@ -18,6 +18,8 @@ from langgraph._internal._config import ensure_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 _TASK, _RESUMING, _SCRATCHPAD = "__pregel_call", "__pregel_resuming", "__pregel_scratchpad"
+NO_TASK = "00000000-0000-0000-0000-000000000000"
+"""The task of the writes that a caller's `Command` makes."""
 
 
 def step_id(config: RunnableConfig) -> str:
@@ -35,6 +37,16 @@ def saves_each_step(config: RunnableConfig) -> bool:
     return given.get("__pregel_checkpointer") is not None and given.get("__pregel_durability") != "exit"
 
 
+def state_channels(config: RunnableConfig) -> Mapping[str, Any]:
+    """Those of the graph whose step is running."""
+    return config.get("configurable", {})["__pregel_read"].args[1]
+
+
+def runs_tools(checkpoint: Mapping[str, Any]) -> bool:
+    """Whether the step after a checkpoint is one of calls, each sent to the node `tools`."""
+    return any(send.node == "tools" for send in checkpoint["channel_values"].get("__pregel_tasks") or ())
+
+
 def write_state(config: RunnableConfig, key: str, value: object) -> None:
     """Add a write to those of the running step, whatever that step returns."""
     config.get("configurable", {})["__pregel_send"]([(key, value)])
@@ -48,7 +60,7 @@ def parent_channels(graph: object, config: RunnableConfig) -> Mapping[str, Any] 
     node: Any = steps[0]
     while isinstance(node, RunnableBindingBase):  # as `with_retry()` makes
         node = node.bound
-    return given["__pregel_read"].args[1] if node is graph else None
+    return state_channels(config) if node is graph else None
 
 
 def is_resuming(config: RunnableConfig) -> bool:

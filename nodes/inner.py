@@ -62,8 +62,6 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
         ledger.record_answer(_is_answer(thread, harness, reply))
         return "offloader"
     ledger.record_nudge(False)
-    if any(harness.effects(call["name"]) != "none" for call in calls):
-        await harness.snapshot(thread, by_agent=False)
     return "call_review" if supervisor_for(thread, harness, waiting_calls(thread)) else "tools"
 
 

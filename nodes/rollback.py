@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ..checkpoints import Restored
 from ..checkpoints.past import context_at, current_checkpoint
+from ..checkpoints.tool_state import restore_tool_state
 from ..context import Draft
 from ..context.edits import commit_edit
 from ..context.groups import groups, paired
@@ -19,6 +20,9 @@ from ..review.verdict import Unusable
 from .harness import Harness
 
 _NAMED = 40
+_STATE_LEFT = (
+    "State that tools keep, such as a todo list, may differ from what is shown: its history is gone."
+)
 
 
 def mark_rollback_point(thread: Thread, harness: Harness) -> None:
@@ -58,6 +62,7 @@ async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: boo
     mark_rollback_point(thread, harness)  # so that this too can be undone
     workspace, point = harness.workspace, thread.turns[str(target)]
     snapshot = (force and point.get("forced_files")) or point.get("files")
+    state_restored = await restore_tool_state(thread, point.get("checkpoint", ""))
     files = Restored([], [])
     if workspace and snapshot:
         files = await off_loop(lambda: workspace.snapshots(thread).restore(snapshot, force))
@@ -77,6 +82,9 @@ async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: boo
         [effect["call"] for effect in effects if effect["effects"] in lasting and effect["call"] not in told],
     )
     lines += _listed("These files may differ from what you saw above:", files.left)
+    if not state_restored:
+        thread.warn("rollback", _STATE_LEFT)
+        lines.append(_STATE_LEFT)
     if lines:
         draft.become([*draft.messages, note("notice", "\n".join(lines), ledger.turn + 1)])
     ledger.return_to(target)

@@ -43,9 +43,9 @@ def program_folders(folder: Path) -> set[Path]:
         if not entry.is_relative_to(folder) and entry.name == "shims":  # they run the rest of pyenv or asdf
             found.add(entry.parent)
         for name in ("python", "python3"):
-            found.update(_installations(entry / name))
+            found.update(_installations(entry / name, folder))
     if (linked := folder / ".venv").is_symlink():
-        found.update(_installations(Path(os.path.realpath(linked), "bin", "python")))
+        found.update(_installations(Path(os.path.realpath(linked), "bin", "python"), folder))
 
     found = {path for path in found if not path.is_relative_to(folder)}
     found |= {Path(os.path.realpath(path)) for path in found}
@@ -53,7 +53,7 @@ def program_folders(folder: Path) -> set[Path]:
     return found - holding_more | {path / part for path in holding_more for part in ("bin", "lib")}
 
 
-def _installations(python: Path) -> Iterator[Path]:
+def _installations(python: Path, folder: Path) -> Iterator[Path]:
     """A command can point a link in the workspace anywhere, so only a real installation is believed."""
     for _ in range(8):
         if not os.path.lexists(python):
@@ -61,7 +61,7 @@ def _installations(python: Path) -> Iterator[Path]:
         prefix = python.parent.parent
         if any(prefix.glob("lib/python3*/os.py")):
             yield prefix
-        elif os.path.isfile(prefix / "pyvenv.cfg"):
+        elif os.path.isfile(prefix / "pyvenv.cfg") and not prefix.resolve().is_relative_to(folder):
             yield from (prefix / part for part in _VIRTUALENV_PARTS)
         if not python.is_symlink():
             return

@@ -6,7 +6,7 @@ has every other middleware redacted what it will, wherever it stands in the list
 
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -154,6 +154,7 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
             if edge == "offloader":
                 transcript.follow()  # a rollback brings back what the host may have changed since
         if edge == "inner":
+            request = request.override(state=cast(SculptState, thread.state))  # as a rollback left it
             try:
                 response = await _reply(thread, harness, ModelCall(request, handler, transcript))
             except Exception as error:

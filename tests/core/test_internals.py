@@ -31,6 +31,18 @@ def test_a_step_knows_whether_it_is_saved():
     assert not internals.saves_each_step(at_exit), "__pregel_durability moved"
 
 
+def test_the_history_tells_a_tools_writes_from_a_callers():
+    assert "messages" in internals.state_channels(config_of_a_step()), "__pregel_read moved"
+    graph = StateGraph(MessagesState).add_node("tools", lambda _: interrupt("?") and None)
+    graph = graph.add_conditional_edges(START, lambda state: Send("tools", state)).compile(InMemorySaver())
+    graph.invoke(HELLO, THREAD)
+    graph.invoke(Command(resume=True, update=HELLO), THREAD)
+    steps = [saved for saved in graph.checkpointer.list(THREAD) if internals.runs_tools(saved.checkpoint)]
+    assert len(steps) == 1, "__pregel_tasks moved"
+    writers = [task for task, key, _ in steps[0].pending_writes if key == "messages"]
+    assert writers == [internals.NO_TASK], "the id of no task changed"
+
+
 def test_a_resumed_step_keeps_its_id_and_knows_its_graph():
     seen = []
     child = around(lambda state, config: seen.append(config) or (interrupt("?") and None))

@@ -207,6 +207,16 @@ def test_the_users_environment_comes_before_ours(folder, tmp_path, monkeypatch, 
 
 
 @needs_bubblewrap
+def test_a_virtualenv_that_a_command_made_shows_nothing_outside(folder, tmp_path):
+    put(tmp_path, {"private/key": "hush"})
+    put(folder, {"made/pyvenv.cfg": "", "made/bin/python": "", ".venv/bin/other": ""})
+    (tmp_path / "alias").symlink_to(folder)
+    (folder / "made/lib").symlink_to(tmp_path / "private")
+    (folder / ".venv/bin/python").symlink_to(tmp_path / "alias/made/bin/python")
+    assert "hush" not in run_command(f"cat {tmp_path}/private/key", folder, "auto", 60).output
+
+
+@needs_bubblewrap
 def test_our_python_is_the_last_resort(folder, tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/bwrap").symlink_to(shutil.which("bwrap"))
