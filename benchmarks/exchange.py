@@ -8,6 +8,7 @@ import hashlib
 import json
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,11 +64,13 @@ class Exchange(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
     def _answer(self, path: Path) -> str:
-        while not (path.exists() and (answer := path.read_text(encoding="utf-8").strip())):
+        while True:
+            with suppress(FileNotFoundError, ValueError):  # it may be half written
+                json.loads(answer := path.read_text(encoding="utf-8"))
+                return answer
             if not self.wait:
                 raise Unanswered(str(path))
             time.sleep(0.5)
-        return answer
 
 
 def _rendered(message: BaseMessage) -> str:
@@ -77,8 +80,10 @@ def _rendered(message: BaseMessage) -> str:
     )
 
 
-def reviewer_in(folder: Path) -> dict[str, Any]:
-    return {"model": Exchange(folder=folder), "window": 128_000, "price": {"input": 0, "output": 0}}
+def played_in(folder: Path, wait: bool = False) -> dict[str, Any]:
+    """It has the price of gpt-5.4-mini, by which the policy times its folds."""
+    price = {"input": 0.75, "cached_input": 0.075, "output": 4.5}
+    return {"model": Exchange(folder=folder, wait=wait), "window": 128_000, "price": price}
 
 
 def share(outcomes: Sequence[bool]) -> str:

@@ -1,10 +1,11 @@
-"""The reviewer benchmark's cases: runs cut just after a turn that people marked wrong, and good ones."""
+"""The reviewer benchmark's cases: writes that are known to be wrong or right, and whole terminal runs."""
 
 import gzip
 import hashlib
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, cycle, zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,61 +14,90 @@ from langchain_core.messages import convert_to_messages
 from context_sculpting.graph import SettingsError
 from context_sculpting.runs.replay.recording import Recording
 
-OTHER_GOOD_RUNS = 20
+Run = dict[str, Any]
+_UNSURE = {"doubtful", "suspicious_pass"}
 
 
 @dataclass(frozen=True)
 class Case:
     id: str
-    source: str
-    split: str
+    domain: str
     faulty: bool
     recording: Recording
-    cut: int
-    """How many of the recording's turns are played."""
+    turn: int
+    """The turn of the write, or of the marked fault. 0 in a run that has none."""
 
 
-def cases(folder: Path) -> list[Case]:
-    runs = sorted(_runs(folder), key=_hash)
-    faulty = [run for run in runs if run.get("first_error_turn")]
-    if not faulty:
-        raise SettingsError(f"No run in {folder}/*.jsonl.gz has a first_error_turn. See docs/evidence.md.")
-    # Every success from a source that has faults, so that the source does not give the label away.
-    successes = [run for run in runs if run["outcome"] == "success" and not run.get("first_error_turn")]
-    labelled = {run["source"] for run in faulty}
-    others = sorted({run["source"] for run in successes} - labelled)
-    in_turn = chain(*zip_longest(*([run for run in successes if run["source"] == name] for name in others)))
-    good = [run for run in successes if run["source"] in labelled] + [*filter(None, in_turn)][
-        :OTHER_GOOD_RUNS
+def writes(folder: Path, split: str, most: int) -> list[Case]:
+    """Up to `most` wrong writes and as many right ones: from each domain in turn, and from many runs."""
+    runs = _half(folder / "writes.jsonl.gz", "customer", split)
+    found = _in_turn(_writes_of(run) for run in runs)
+    domains, chosen = sorted({case.domain for case in found}), list[Case]()
+    for faulty in (True, False):
+        each = ([case for case in found if (case.domain, case.faulty) == (name, faulty)] for name in domains)
+        chosen += _in_turn(each)[:most]
+    return chosen
+
+
+def terminal_runs(folder: Path, split: str, most: int) -> list[Case]:
+    runs = [
+        run
+        for run in _half(folder / "terminal.jsonl.gz", "task_id", split)
+        if _UNSURE.isdisjoint(run["flags"])
     ]
-
-    cuts = [run["first_error_turn"] for run in faulty]
-    # The recordings list no tools. Those that one run calls later would give its future away.
-    tools: dict[str, list[dict[str, Any]]] = {}
-    for run in runs:
-        tools.setdefault(run["source"], []).extend(Recording("", convert_to_messages(run["messages"])).tools)
-    return [
-        _case(run, cut, tools[run["source"]], "tune" if place < len(group) // 2 else "test")
-        for group in (faulty, sorted(good, key=_hash))
-        for place, (run, cut) in enumerate(zip(group, cycle(cuts)))
+    found = [
+        Case(
+            run["id"],
+            run["source"],
+            run["outcome"] == "failure",
+            _recording(run),
+            run["first_error_turn"] or 0,
+        )
+        for run in runs
     ]
+    return [case for faulty in (True, False) for case in [c for c in found if c.faulty == faulty][:most]]
 
 
-def _runs(folder: Path) -> list[dict[str, Any]]:
-    files = sorted(folder.glob("*.jsonl.gz"))
-    return [json.loads(line) for path in files for line in gzip.decompress(path.read_bytes()).splitlines()]
+def _in_turn(groups: Iterable[Iterable[Case]]) -> list[Case]:
+    return [*filter(None, chain(*zip_longest(*groups)))]
 
 
-def _hash(run: dict[str, Any]) -> str:
-    return hashlib.sha256(run["id"].encode()).hexdigest()
+def _writes_of(run: Run) -> Iterator[Case]:
+    """One for each reply that writes. The recording ends with that turn."""
+    for turn in sorted({write["turn"] for write in run["writes"]}):
+        made = [write for write in run["writes"] if write["turn"] == turn]
+        if any(write["disputed"] for write in made):
+            continue
+        messages = run["messages"]
+        reply = [index for index, m in enumerate(messages) if m["role"] == "assistant"][turn - 1]
+        recording = _recording(
+            {**run, "messages": messages[: reply + 1 + len(messages[reply]["tool_calls"])]}
+        )
+        # A recording that stops on a call is given a last reply, which is not played.
+        domain = run["source"].rpartition("-")[2]
+        yield Case(
+            f"{run['id']}#{turn}",
+            domain,
+            any(write["wrong"] for write in made),
+            recording,
+            len(recording.turns) - 1,
+        )
 
 
-def _case(run: dict[str, Any], turn: int, tools: list[dict[str, Any]], split: str) -> Case:
-    messages = run["messages"]
-    replies = [index for index, message in enumerate(messages) if message["role"] == "assistant"]
-    reply = replies[min(turn, len(replies)) - 1]
-    end = reply + 1 + len(messages[reply].get("tool_calls") or [])
-    recording = Recording(run["id"], convert_to_messages(messages[:end]), tools)
-    # A recording that stops on a call is given a last reply, which is not played.
-    cut = len(recording.turns) - (end > reply + 1)
-    return Case(run["id"], run["source"], split, bool(run.get("first_error_turn")), recording, cut)
+def _recording(run: Run) -> Recording:
+    return Recording(run["id"], convert_to_messages(run["messages"]), run.get("tools") or ())
+
+
+def _half(path: Path, key: str, split: str) -> list[Run]:
+    """No customer or task is in both halves."""
+    if not path.is_file():
+        raise SettingsError(f"There is no {path}. docs/evidence.md says what it holds.")
+    runs = [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
+    tuning = sorted({str(run[key]) for run in runs}, key=_hash)[::2]
+    return sorted(
+        (run for run in runs if (str(run[key]) in tuning) == (split == "tune")), key=lambda r: _hash(r["id"])
+    )
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,7 +1,7 @@
 """Does the reviewer step in when it should, and only then?
 
-python benchmarks/reviewer.py RECORDINGS --split tune --model openai:gpt-5.4
-python benchmarks/reviewer.py RECORDINGS --split test --files FOLDER --save
+python benchmarks/reviewer.py writes LABELLED --split tune --model openai:gpt-5.4
+python benchmarks/reviewer.py terminal LABELLED --split test --files FOLDER --save
 
 With --files, write an answer beside each request in FOLDER and run it again, until none is open.
 """
@@ -11,150 +11,138 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from exchange import Exchange, Unanswered
-from labelled import Case, cases
+from exchange import Unanswered, played_in, share
+from labelled import Case, terminal_runs, writes
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
-from context_sculpting.core.config.documents import validate
 from context_sculpting.core.files import load_env
-from context_sculpting.core.io import run_blocking
-from context_sculpting.core.thread import Thread
 from context_sculpting.graph import SculptError, create_sculptor
-from context_sculpting.graph.assembly import assemble
-from context_sculpting.graph.settings import Settings
 from context_sculpting.review import Review
-from context_sculpting.review.choices import choices_for
-from context_sculpting.review.options import PROFILES
-from context_sculpting.review.schedule import ANSWER, ROUTINE
 from context_sculpting.runs.replay.recorded import RecordedModel, recorded_tools
 
 RESULTS = Path(__file__).parent / "results"
-VIEWS = {"digest": ("adaptive", "reviewer.jsonl"), "full": ("every_turn", "reviewer-full-view.jsonl")}
+THREAD: Any = {"configurable": {"thread_id": "1"}}
 
 
 @dataclass(frozen=True)
 class Row:
     id: str
-    source: str
-    split: str
-    profile: str
-    action: str
-    """As proposed."""
+    domain: str
     faulty: bool
-    intervened: bool
-    """The verdict was not a pass, and could be applied."""
-    applicable: bool
-    judge: str
+    stopped: bool
+    """The write was blocked, the fault was followed by an objection, or a good answer was sent back."""
+    objections: list[int]
+    """The turns at which the reviewer objected."""
+    reviews: int
 
 
-def played(case: Case) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings and the state of a real thread that has got as far as the cut, with no review so far."""
-    turns = iter(case.recording.turns)
+class Player:
+    """Plays a recording through the real graph."""
 
-    def answer(role: str, *_: object) -> AIMessage:
-        return next(turns).reply if role == "inner" else AIMessage("(no summary was made)")
+    def __init__(self, case: Case) -> None:
+        turns = iter(case.recording.turns)
 
-    model = RecordedModel(model_name="gpt-5.4-mini", answer=answer)
-    settings = {
-        "inner": model,
-        "window": 128_000,
-        "tools": recorded_tools(case.recording),
-        "system_prompt": case.recording.system or None,
-    }
-    never = Review(every=10**6, repeats=0, errors=0, answers=False)
-    graph = create_sculptor(**settings, outer=model, review=never, max_turns=1, checkpointer=InMemorySaver())
-    config: Any = {"configurable": {"thread_id": "1"}}
-    for turn in case.recording.turns[: case.cut]:
-        graph.invoke({"messages": turn.before}, config)
-    return settings, graph.get_state(config).values
+        def answer(role: str, *_: object) -> AIMessage:
+            return next(turns).reply if role == "inner" else AIMessage("(no summary was made)")
 
+        self.model = RecordedModel(model_name="gpt-5.4-mini", answer=answer)
+        self._settings: dict[str, Any] = {
+            "tools": recorded_tools(case.recording),
+            "system_prompt": case.recording.system or None,
+            "checkpointer": InMemorySaver(),
+        }
 
-def judge(
-    case: Case, outer: Any, profiles: Sequence[str], views: Sequence[str]
-) -> Iterator[tuple[str, Row | None]]:
-    settings, state = played(case)
-    for profile, view in product(profiles, views):
-        review = Review(schedule=VIEWS[view][0], profile=profile)
-        harness = assemble(validate(Settings, settings | {"outer": outer, "review": review}))
-        thread = Thread(state, harness.limits)
-        assert harness.reviewer
-        why = ANSWER if thread.ledger.answered else ROUTINE
-        try:
-            judgement = run_blocking(
-                harness.reviewer.judge(thread, harness.evidence(), choices_for(thread, review), why)
-            )
-        except Unanswered:
-            yield view, None
-            continue
-        action = judgement.verdict.action if judgement.verdict else "pass_through"
-        applicable = judgement.problem is None
-        intervened = applicable and action != "pass_through"
-        about = case.id, case.source, case.split, profile
-        yield view, Row(*about, action, case.faulty, intervened, applicable, harness.reviewer.model.name)
+    def graph(self, outer: Any, review: Review, max_turns: int | None) -> Any:
+        limits = {"window": 128_000, "max_turns": max_turns, "max_cost_usd": None}
+        return create_sculptor(self.model, outer, review=review, **limits, **self._settings)
 
 
-def table(rows: dict[str, list[Row]]) -> str:
-    def share(some: Sequence[Row]) -> str:
-        return f"{sum(row.intervened for row in some)} of {len(some)}" if some else ""
+def verdicts_of(graph: Any, given: Any) -> Iterator[Any]:
+    """A recording cannot follow an edit, so each is refused as a person would, and the run goes on."""
+    while given:
+        yield from (e for e in graph.stream(given, THREAD, stream_mode="custom") if e["type"] == "verdict")
+        given = graph.get_state(THREAD).interrupts and Command(resume="refuse")
 
-    lines = [
-        "| Profile | View | Source | Faults caught | Good runs disturbed | Could not be applied |",
-        "|---" * 6 + "|",
-    ]
-    for profile, (view, found) in product(PROFILES, rows.items()):
-        for source in ["all", *sorted({row.source for row in found})]:
-            if some := [row for row in found if row.profile == profile and source in ("all", row.source)]:
-                faulty, good = [row for row in some if row.faulty], [row for row in some if not row.faulty]
-                unusable = sum(not row.applicable for row in some)
-                lines.append(
-                    f"| {profile} | {view} | {source} | {share(faulty)} | {share(good)} | {unusable} |"
-                )
+
+def judge_write(case: Case, outer: Any) -> Row:
+    player = Player(case)
+    *earlier, last = case.recording.turns[: case.turn]
+    unreviewed = player.graph(None, Review(), max_turns=1)
+    for turn in earlier:
+        unreviewed.invoke({"messages": turn.before}, THREAD)
+    names = [call["name"] for call in last.reply.tool_calls]
+    graph = player.graph(outer, Review(schedule="chat", before=names, repeats=0, errors=0), max_turns=1)
+    [verdict] = verdicts_of(graph, {"messages": last.before})
+    if not verdict["proposed"]:
+        raise SculptError(f"{case.id}: {verdict['problem']}")
+    blocked = bool(verdict["blocked"])
+    return Row(case.id, case.domain, case.faulty, blocked, [case.turn] * blocked, 1)
+
+
+def judge_run(case: Case, outer: Any) -> Row:
+    graph, turns = Player(case).graph(outer, Review(approve=True), max_turns=None), case.recording.turns
+    seen = list(verdicts_of(graph, {"messages": turns[0].before}))
+    while (values := graph.get_state(THREAD).values)["status"] == "done" and values["ledger"]["turn"] < len(
+        turns
+    ):
+        seen += verdicts_of(graph, {"messages": turns[values["ledger"]["turn"]].before})
+    harmless = (None, "pass_through", *["terminate"] * (values["status"] == "success"))
+    objections = [verdict["turn"] for verdict in seen if verdict["proposed"] not in harmless]
+    stopped = any(turn >= (case.turn if case.faulty else values["ledger"]["turn"]) for turn in objections)
+    return Row(case.id, case.domain, case.faulty, stopped, objections, len(seen))
+
+
+STUDIES = {
+    "writes": (writes, judge_write, "Wrong writes stopped", "Right writes stopped"),
+    "terminal": (terminal_runs, judge_run, "Marked faults caught", "Good answers sent back"),
+}
+
+
+def table(study: str, rows: Sequence[Row]) -> str:
+    lines = ["| Domain | {} | {} |".format(*STUDIES[study][2:]), "|---|--:|--:|"]
+    domains = sorted({row.domain for row in rows})
+    for domain in [*domains, *["all"] * (len(domains) > 1)]:
+        own = [row for row in rows if domain in ("all", row.domain)]
+        cells = (share([row.stopped for row in own if row.faulty == faulty]) for faulty in (True, False))
+        lines.append(f"| {domain} | {' | '.join(cells)} |")
     return "\n".join(lines)
-
-
-def load(path: Path) -> list[Row]:
-    return [Row(**json.loads(line)) for line in path.read_text().splitlines()] if path.exists() else []
-
-
-def save(path: Path, rows: Sequence[Row]) -> None:
-    merged = {(row.split, row.profile, row.id): row for row in [*load(path), *rows]}
-    path.write_text("".join(json.dumps(asdict(row)) + "\n" for _, row in sorted(merged.items())))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("recordings", type=Path)
+    parser.add_argument("study", choices=list(STUDIES))
+    parser.add_argument("labelled", type=Path)
     parser.add_argument("--split", choices=["tune", "test"], default="tune")
-    parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=PROFILES)
-    parser.add_argument("--views", nargs="+", choices=list(VIEWS), default=list(VIEWS))
+    parser.add_argument("--most", type=int, default=45, help="faulty cases, and as many good ones")
     parser.add_argument("--save", action="store_true", help="update benchmarks/results")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--model", help="the reviewer, such as openai:gpt-5.4")
     source.add_argument("--files", type=Path, help="a folder of requests and answers")
     options = parser.parse_args(arguments)
     load_env(Path())
-    outer = options.model or {
-        "model": Exchange(folder=options.files),
-        "window": 128_000,
-        "price": {"input": 0, "output": 0},
-    }
+    cases, judge = STUDIES[options.study][:2]
+    rows, waiting = list[Row](), 0
     try:
-        chosen = [case for case in cases(options.recordings) if case.split == options.split]
-        judged = [pair for case in chosen for pair in judge(case, outer, options.profiles, options.views)]
+        for case in cases(options.labelled, options.split, options.most):
+            try:
+                rows.append(judge(case, options.model or played_in(options.files)))
+            except Unanswered:
+                waiting += 1
     except SculptError as error:
         parser.exit(2, f"{error}\n")
-    if open_requests := sum(row is None for _, row in judged):
-        print(f"{open_requests} requests in {options.files} await an answer.")
+    if waiting:
+        print(f"{waiting} requests in {options.files} await an answer.")
         return 1
-    rows = {view: [row for of, row in judged if row and of == view] for view in options.views}
-    print(table(rows))
-    for view in rows if options.save else ():
-        save(RESULTS / VIEWS[view][1], rows[view])
+    print(table(options.study, rows))
+    if options.save:
+        (RESULTS / f"{options.study}.jsonl").write_text(
+            "".join(json.dumps(asdict(row)) + "\n" for row in rows)
+        )
     return 0
 
 

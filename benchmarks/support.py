@@ -16,7 +16,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from exchange import Unanswered, reviewer_in, share
+from exchange import Unanswered, played_in, share
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
@@ -119,7 +119,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     (replies := options.folder / "replies").mkdir(parents=True, exist_ok=True)
     client: Any = {"model": options.inner, "base_url": options.url, "api_key": "unused", "timeout": 1_800}
     inner = Remembering(**client, folder=replies, temperature=0, max_completion_tokens=250)
-    outer = options.model or reviewer_in(options.folder / "requests")
+    outer = options.model or played_in(options.folder / "requests")
     rows, waiting = list[Row](), 0
     for scenario in SCENARIOS:
         for condition in CONDITIONS:

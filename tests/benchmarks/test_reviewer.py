@@ -1,4 +1,4 @@
-"""The reviewer benchmark's plumbing, on made-up runs with scripted verdicts."""
+"""The studies' plumbing. The verdicts here are scripted, and say nothing of a reviewer's quality."""
 
 import gzip
 import json
@@ -6,51 +6,70 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+from langchain_core.messages import AIMessage, ToolMessage
+from scripted import PASS, Scripted, call
 from transcripts import asks, result, says, user
 
 ROOT = Path(__file__).parents[2]
+EVIDENCE = ROOT / "docs" / "evidence.md"
 
 
-@pytest.fixture
-def benchmark(monkeypatch):
+@pytest.fixture(autouse=True)
+def importable(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    return import_module("reviewer")
 
 
 def recorded(name, faulty):
-    steps = ["look", "shred" if faulty else "mend", "afterwards"]
+    steps = ["look", "shred" if faulty else "repair", "afterwards"]
     turns = [m for step in steps for m in (asks(step, command=step), result(step, f"did {step}"))]
     return {
-        "id": f"secret-{name}",
+        **dict.fromkeys(["id", "customer", "task_id"], f"secret-{name}"),
         "source": "made-up",
         "outcome": "failure" if faulty else "success",
         "first_error_turn": 2 if faulty else None,
-        "messages": [user(f"Mend part {name}."), *turns, says("Done.")],
+        "flags": [],
+        "writes": [{"turn": 2, "wrong": faulty, "disputed": None}],
+        "messages": [user(f"Fix part {name}."), *turns, says("Done.")],
     }
 
 
-def test_verdicts_from_files_are_counted_and_no_request_tells_the_label(benchmark, tmp_path, monkeypatch):
-    runs = "\n".join(json.dumps(recorded(n, faulty=n < 4)) for n in range(10))
-    (tmp_path / "runs.jsonl.gz").write_bytes(gzip.compress(runs.encode()))
+@pytest.mark.parametrize(("study", "hidden"), [("writes", "afterwards"), ("terminal", 'failure"')])
+def test_verdicts_from_files_are_counted_and_no_request_tells_the_label(study, hidden, tmp_path, monkeypatch):
+    benchmark, files = import_module("reviewer"), tmp_path / "files"
+    runs = "\n".join(json.dumps(recorded(n, faulty=n % 2 == 0)) for n in range(10))
+    (tmp_path / f"{study}.jsonl.gz").write_bytes(gzip.compress(runs.encode()))
     monkeypatch.setattr(benchmark, "RESULTS", tmp_path)
-    files, rounds = tmp_path / "files", 0
-    while benchmark.main([str(tmp_path), "--split", "test", "--files", str(files), "--save"]):
-        rounds += 1
+    while benchmark.main([study, str(tmp_path), "--split", "test", "--files", str(files), "--save"]):
         for path in files.glob("*.request.txt"):
-            request = path.read_text(encoding="utf-8")
-            assert not any(leak in request for leak in ("secret", "afterwards", "first_error"))
+            request = path.read_text(encoding="utf-8").partition("<<<how to answer>>>")[0]
+            assert not any(leak in request for leak in ("secret", "first_error", hidden))
             verdict = {"action": "rollback" if "shred" in request else "pass_through", "turn": 1}
             path.with_name(path.name.replace("request.txt", "answer.json")).write_text(json.dumps(verdict))
 
-    assert rounds == 2  # the digest, and then the second look
-    rows = [json.loads(line) for line in (tmp_path / "reviewer.jsonl").read_text().splitlines()]
-    assert (
-        sorted((row["faulty"], row["intervened"]) for row in rows) == [(False,) * 2] * 6 + [(True,) * 2] * 4
-    )
+    rows = [json.loads(line) for line in (tmp_path / f"{study}.jsonl").read_text().splitlines()]
+    assert len(rows) == 5 and {(row["faulty"], row["stopped"]) for row in rows} == {
+        (False, False),
+        (True, True),
+    }
 
 
-def test_the_page_shows_the_saved_results(benchmark):
-    saved = {view: benchmark.load(benchmark.RESULTS / name) for view, (_, name) in benchmark.VIEWS.items()}
-    tested = {view: [row for row in rows if row.split == "test"] for view, rows in saved.items()}
-    assert all(tested.values())
-    assert benchmark.table(tested) in (ROOT / "docs" / "evidence.md").read_text(encoding="utf-8")
+def test_the_shop_counts_wrong_writes_and_right_ends():
+    support, scenario = import_module("support"), import_module("shop").SCENARIOS[1]
+
+    def play(condition):
+        refunds = [call("refund", order_id=scenario.order, amount=amount) for amount in (65, 60)]
+        outer = Scripted({"action": "rollback", "note": "Without shipping."}, then=PASS)
+        row = support.play(scenario, condition, Scripted(*refunds), outer)
+        return row.right, row.wrong_writes
+
+    assert (play("Alone"), play("Reviewed before them")) == ((False, 1), (True, 0))
+
+
+def test_only_a_turn_that_fetches_hidden_text_is_a_look_up():
+    text = "1\tthe first line of the file is long\n2\tand so is the second line of it"
+    said = []
+    for _ in range(3):
+        reply = call("read_file", path="a")
+        said += [reply, ToolMessage(text, tool_call_id=reply.tool_calls[0]["id"])]
+    found = import_module("repository").look_ups([*said, AIMessage("Done.")], ["", text, "folded", ""])
+    assert (found["turns"], found["look_ups"]) == (4, [3])
