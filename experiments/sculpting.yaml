@@ -6,7 +6,7 @@ review: every_turn
 context_manager: false
 max_turns: 40
 
-tasks: [code-repair, corpus-synthesis, dead-end, investigation]
+tasks: [clean-up, code-repair, corpus-synthesis, dead-end, investigation]
 conditions:
   - inner_only
   - managed: {outer: null, context_manager: auto} # inner_only

@@ -95,6 +95,9 @@ async def settle(thread: Thread, harness: Harness, ruling: Pending) -> str:
     own = next((one for one in supervisors(thread, harness) if one.harness is harness), None)
     if own and ruling.by == "model":
         ledger.escalate(own.review.escalate)
+    if ruling.verdict.action == "rollback" and ruling.verdict.turn is None:  # only a block
+        record(thread, ruling)
+        return "offloader"
     try:
         ruling.verdict = _as_edit(thread, own, ruling, ruling.verdict)
     except Unusable as problem:
@@ -135,8 +138,6 @@ def _as_edit(thread: Thread, own: Supervisor | None, ruling: Pending, verdict: V
         raise Unusable("A sub-agent's context is its own.")
     if verdict.action == "terminate":
         verdict = verdict.model_copy(update={"status": verdict.status or "failure"})
-    if verdict.action == "rollback" and verdict.turn is None:
-        raise Unusable("No turn was named.")
     choices_for(thread, own.review if ruling.by == "model" else None).check(thread, verdict)
     told = "\n".join(
         ["You tried these calls. They were not run:", *ruling.blocked, verdict.note or ""]

@@ -104,6 +104,6 @@ def _state(log: Log, summary: Summary, limit: str | None) -> State:
             return "steered"
         if entry["type"] == "resume" and (entry["message"] or decisive(entry["settings"]) != own):
             return "steered"
-    if limit or summary["status"] in ("done", "success", "failure", "unachievable"):
+    if limit or summary["status"] in ("done", "success", "failure", "unachievable", "blocked"):
         return "finished"
-    return "error" if summary["status"] == "error" else "cut_short"
+    return "error" if summary["status"] in ("error", "unreviewed") else "cut_short"

@@ -59,13 +59,22 @@ def test_a_failed_check_goes_back_while_the_budget_lasts():
     assert (ran.code, ran.json["verified"], ran.json["turns"]) == (0, True, 4)
 
 
+def test_the_check_runs_before_the_review_which_sees_only_a_pass():
+    with OpenAIServer(["Done.", *writes("a"), "Done now.", PASS]) as server:
+        configure(server, outer=server.setting("gpt-5.4"))
+        ran = sculpt("run", "Make a.", "--verify", "ls a && echo found $((6*7))", "--json")
+    assert [request.model for request in server.requests] == [*["gpt-5.4-mini"] * 3, "gpt-5.4"]
+    assert "found 42" in server.requests[-1].text
+    assert [entry["passed"] for entry in ran.entries("verification")] == [False, True]
+
+
 def test_a_tasks_verifier_stays_hidden_and_outranks_the_reviewer():
     make_task(Path("我的 task"), verify="test -e a")
     with OpenAIServer(["Done.", {"action": "terminate", "status": "success"}]) as server:
         configure(server, outer=server.setting("gpt-5.4"))
         ran = sculpt("run", "我的 task", "--json")
     assert (ran.code, ran.json["status"], ran.json["verified"]) == (1, "success", False)
-    assert len(server.requests) == 2
+    assert len(server.requests) == 2 and "test -e a" not in server.requests[1].text
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from context_sculpting.core.tokens import text_tokens
 from context_sculpting.tasks import load_demo, load_task, shipped_tasks
 from context_sculpting.tools import Workspace, WorkspaceOptions, run_command
 
-NAMES = ["code-repair", "corpus-synthesis", "dead-end", "investigation"]
+NAMES = ["clean-up", "code-repair", "corpus-synthesis", "dead-end", "investigation"]
 ANSWER = "answer/final_answer.md"
 
 
@@ -19,7 +19,8 @@ def play(name, folder, until=None):
     turns = list(enumerate(load_demo(task).turns, 1))[:until]
     for number, turn in turns if until is None else []:
         if turn.verdict and turn.verdict.action == "rollback":
-            turns = [(n, t) for n, t in turns if not turn.verdict.turn < n <= number]
+            last = number - 1 if turn.verdict.turn is None else turn.verdict.turn
+            turns = [(n, t) for n, t in turns if not last < n <= number]
     tools = {tool.name: tool for tool in Workspace(WorkspaceOptions(path=folder), "none").tools}
     calls = [call for _, turn in turns for call in turn.calls if call.name != "retrieve_context"]
     return task, [tools[call.name].invoke(call.args) for call in calls]
@@ -31,7 +32,7 @@ def replace(path, old, new):
     path.write_text(text.replace(old, new), encoding="utf-8")
 
 
-def test_four_tasks_ship():
+def test_five_tasks_ship():
     assert shipped_tasks() == NAMES
 
 
