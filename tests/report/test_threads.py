@@ -7,18 +7,19 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hosts import host
+from hosts import host, refund_tool
 from langchain.agents.middleware import PIIMiddleware
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 from pages import data_in, overflows, unfold, unfold_all
-from scripted import THREAD, Scripted, call, events, fetches, filler, reviewer, run, sculptor
+from scripted import THREAD, Scripted, call, events, fetch, fetches, filler, reviewer, run, sculptor
 from shorthand import back_to, managed, rewriting, saying
 
 from context_sculpting.checkpoints import open_sqlite
 from context_sculpting.cli import main
 from context_sculpting.context import Offload
 from context_sculpting.core.io import run_on_new_loop
-from context_sculpting.graph import SculptError, SculptMiddleware, rewind
+from context_sculpting.graph import SculptError, SculptMiddleware, add_sculptor, rewind, sculpted
 from context_sculpting.graph.persistence import Postgres, persistence
 from context_sculpting.runs.report import awrite_thread_report, write_thread_report
 
@@ -37,6 +38,18 @@ def graph(inner, outer, saver, store=None):
 def middleware(inner, outer, saver, store=None):
     ours = SculptMiddleware(outer, review="every_turn", context_manager=MANAGER)
     return host(inner, ours, checkpointer=saver, store=store)
+
+
+def handwritten(inner, outer, saver, store=None):
+    def think(state):
+        return {"messages": [sculpted(inner).bind_tools([fetch]).invoke(state["messages"])]}
+
+    builder = StateGraph(MessagesState).add_node(think).add_node(ToolNode([fetch]))
+    builder.add_edge(START, "think").add_conditional_edges("think", tools_condition).add_edge(
+        "tools", "think"
+    )
+    add_sculptor(builder, "think", SculptMiddleware(outer, review="every_turn", context_manager=MANAGER))
+    return builder.compile(saver, store=store)
 
 
 def converse(make, database):
@@ -66,7 +79,7 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("make", [graph, middleware])
+@pytest.mark.parametrize("make", [graph, middleware, handwritten])
 def test_it_agrees_with_what_happened(make, database, capsys):
     agent, inner, out = converse(make, database)
     assert main(["report", database, "1", "--json"]) == 0
@@ -150,6 +163,25 @@ def test_replies_from_elsewhere_and_a_rewind():
         (True, True),
         (True, True),
     ]
+
+
+@pytest.mark.parametrize("in_a_host", [False, True])
+def test_a_blocked_call_and_an_escalated_turn(in_a_host):
+    inner, tools = Scripted(call("refund", amount=5)), [refund_tool([])]
+    outer = Scripted(back_to(0, "Ask first."), "May I?", model_name="gpt-5.4")
+    review = {"schedule": "chat", "escalate": 1}
+    agent = (
+        host(inner, SculptMiddleware(outer, review=review), tools=tools)
+        if in_a_host
+        else sculptor(inner, outer, review=review, tools=tools)
+    )
+    out = run(agent)
+    data = data_in(write_thread_report(agent, "1"))
+    assert [row["event"] for row in rows(data, "turn")] == events(out, "turn")
+    assert [row["event"].get("escalated") for row in rows(data, "turn")] == [None, True]
+    [review] = rows(data, "review")
+    assert review["event"]["blocked"] == ['refund({"amount": 5})'] and review["edit"]["to_turn"] == 0
+    assert not rows(data, "call")
 
 
 def test_a_step_that_failed():
