@@ -118,7 +118,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     (replies := options.folder / "replies").mkdir(parents=True, exist_ok=True)
     client: Any = {"model": options.inner, "base_url": options.url, "api_key": "unused", "timeout": 1_800}
-    inner = Remembering(**client, folder=replies, temperature=0, max_completion_tokens=250)
+    inner = Remembering(**client, folder=replies, temperature=0, max_completion_tokens=120)
     outer = options.model or played_in(options.folder / "requests")
     rows, waiting = list[Row](), 0
     for scenario in SCENARIOS:
