@@ -27,7 +27,7 @@ class _ThreadLocks:
     """Advisory locks, all on one connection. It is in a transaction meanwhile, so a pooler keeps it ours."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        self._options = options | {"autocommit": False}
+        self._options: dict[str, Any] = options | {"autocommit": False}
         self._connection: Connection[DictRow] | None = None
         self._keys: set[int] = set()
         self._changing = threading.RLock()  # the garbage collector may close a stream at any point

@@ -147,8 +147,8 @@ def _with_unfinished(given: list[BaseMessage], last: StateSnapshot | None) -> li
     if not last or not any(t.name != "tools" or t.interrupts or t.error or t.result for t in tasks):
         return given
     own: list[BaseMessage] = list(last.values.get("messages", []))
-    while tasks[0].name == "tools" and own[-1].type == "tool":  # `begin` takes these in, with their spend
-        own.pop()
+    while last.tasks[0].name == "tools" and own[-1].type == "tool":
+        own.pop()  # `begin` takes these in, with their spend
     places = {message.id: index for index, message in enumerate(own)}
     if not (shared := [index for index, message in enumerate(given) if message.id in places]):
         return given

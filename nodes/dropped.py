@@ -4,16 +4,22 @@ from asyncio import CancelledError
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
+from functools import reduce
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
+from langgraph.channels import LastValue
+from langgraph.checkpoint.base import CheckpointTuple
 
 from ..checkpoints.attempts import attempts_in, dropped_steps, earlier_attempt, save_attempt
 from ..core.channels import fold_messages
-from ..core.internals import write_state
+from ..core.internals import state_channels, write_state
 from ..core.messages import calls_of, new_id
 from ..core.thread import LimitReached, Thread
+from ..core.usage import add_usage
 from .harness import END
+
+_NOT_KEPT = ("messages", "structured_response", "jump_to")
 
 
 @asynccontextmanager
@@ -49,13 +55,17 @@ async def recover_dropped(
         for task, key, value in writes:
             tasks[task].append((key, value))
         ended: set[str] = set()
+        state: dict[str, list[Any]] = defaultdict(list)
         for own in tasks.values():
             written = fold_messages([], [value for key, value in own if key == "messages"])
             results = [message for message in written if isinstance(message, ToolMessage)]
             ended.update(result.tool_call_id for result in results)
             if any(result.tool_call_id in calls and result.id not in known for result in results):
                 found += written
-                _keep_state(thread, [(key, value) for key, value in own if key != but])
+                for key, value in own:
+                    state[key].append(value)
+        for key in state.keys() - {but}:
+            _keep_state(thread, key, state[key], saved)
         for (_, call), attempt in attempts_in(writes).items():
             if call in ended:
                 continue
@@ -66,9 +76,20 @@ async def recover_dropped(
     return found
 
 
-def _keep_state(thread: Thread, writes: Sequence[tuple[str, Any]]) -> None:
-    for key, value in writes:
-        if key == f"{thread.host.prefix}usage":
-            thread.add_usage(value)
-        elif key != "messages" and not key.startswith(("__", "branch:")):  # the rest is LangGraph's routing
-            write_state(thread.config, key, value)
+def _keep_state(thread: Thread, key: str, values: Sequence[Any], dropped: CheckpointTuple) -> None:
+    if key == f"{thread.host.prefix}usage":
+        thread.add_usage(reduce(add_usage, values))
+        return
+    channel = state_channels(thread.config).get(key)
+    if channel is None or key in _NOT_KEPT or key.startswith(("__", "branch:")):
+        return
+    try:
+        is_set = isinstance(channel, LastValue) and channel.is_available()
+        if is_set and channel.get() != dropped.checkpoint["channel_values"].get(key):
+            return  # the new input has set it
+        channel.copy().update(values)
+    except Exception as error:  # this may be why the step failed, and it would then fail every invocation
+        thread.warn("tools", f"What the last calls wrote to {key!r} is left out: {error!r}")
+        return
+    for value in values:
+        write_state(thread.config, key, value)

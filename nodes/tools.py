@@ -55,7 +55,9 @@ async def run_call(
     spent = {f"{thread.host.prefix}usage": thread.spent}
     if isinstance(result, ToolMessage):
         return Command(update={"messages": [result], **spent})
-    return replace(result, update=result.update | spent) if _is_own_update(result) else result
+    if isinstance(result, Command) and result.graph is None and isinstance(result.update, dict):
+        return replace(result, update=result.update | spent)
+    return result
 
 
 async def _once(thread: Thread, harness: Harness, request: ToolCallRequest, execute: Execute) -> Result:
@@ -103,10 +105,6 @@ def _messages_in(result: Any) -> list[ToolMessage]:
     update = result.update if isinstance(result, Command) else None
     messages = update.get("messages") if isinstance(update, dict) else None
     return [m for m in messages if isinstance(m, ToolMessage)] if isinstance(messages, list) else []
-
-
-def _is_own_update(result: Any) -> bool:
-    return bool(_messages_in(result)) and result.graph is None
 
 
 def _changed(result: Any, change: Callable[[BaseMessage], BaseMessage]) -> Any:

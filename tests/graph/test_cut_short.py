@@ -15,10 +15,11 @@ from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import InvalidUpdateError
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from scripted import PASS, THREAD, Scripted, call, calls, run, sculptor, text_in
-from shorthand import both_ways, results_in, returning
+from shorthand import both_ways, results_in, returning, warnings
 from typing_extensions import TypedDict
 
 from context_sculpting.graph import SculptError, SculptMiddleware, as_tool, create_sculptor
@@ -80,6 +81,34 @@ def test_it_survives_bad_input_in_between_with_the_state_that_it_wrote(durabilit
             graph.invoke({"messages": [42]}, THREAD, durability=durability)
     out = graph.invoke({"messages": "Go on."}, THREAD, durability=durability)
     assert out["cart"] == ["tea"] and results_in(out["messages"])[0].text == "Added."
+
+
+class Choice(TypedDict):
+    drink: str
+
+
+@tool
+def choose(drink: str, runtime: ToolRuntime) -> Command:
+    """Choose a drink."""
+    result = ToolMessage("Chosen.", tool_call_id=runtime.tool_call_id)
+    return Command(update={"drink": drink, "messages": [result]})
+
+
+@pytest.mark.parametrize(("given", "expected"), [({}, "tea"), ({"drink": "milk"}, "milk")])
+def test_new_input_outranks_what_a_dropped_step_wrote(given, expected):
+    inner = Scripted(calls(("choose", {"drink": "tea"}), ("ask", {})))
+    graph = sculptor(inner, tools=[choose, asking()], state_schema=Choice)
+    run(graph, {"messages": "Choose.", "drink": "water"})
+    assert run(graph, {"messages": "Go on.", **given})["drink"] == expected
+
+
+def test_writes_that_made_a_step_fail_do_not_fail_the_next_invocation():
+    inner = Scripted(calls(("choose", {"drink": "tea"}), ("choose", {"drink": "milk"})))
+    graph = sculptor(inner, tools=[choose], state_schema=Choice)
+    with pytest.raises(InvalidUpdateError):
+        run(graph)
+    out = run(graph, "Go on.")
+    assert out["status"] == "done" and "'drink' is left out" in warnings(out)[0]
 
 
 @pytest.mark.parametrize("make", [sculptor, hosted])
