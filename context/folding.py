@@ -23,11 +23,10 @@ from .working_set import WorkingSet
 # Tokens
 _LEAST_SAVING = 3_000
 _LEAST_OF_A_STRETCH = 100
-_LONG_REPLY, _SHORT_REPLY = 600, 200
+_LONG_REPLY, _SHORT_REPLY = 350, 120
 
 _CROWDED = 0.75  # of the window
 _LEAST_TURNS_LEFT = 10
-_HORIZON = 0.5
 _PATIENCE = 0.6  # below 1, since some of what an edit sends again would leave the cache at the next one
 
 
@@ -96,7 +95,7 @@ def _due(draft: Draft, working: WorkingSet, stretches: list[_Stretch]) -> list[_
         return stretches
     # Both are in units of what it costs to write a token to the cache.
     keep, resend = draft.frame.model.cache_ratio, 1 - draft.frame.model.cache_ratio
-    turns_left = max(_LEAST_TURNS_LEFT, working.now * _HORIZON)  # a guess: long runs tend to go on
+    turns_left = max(_LEAST_TURNS_LEFT, working.now // 2)  # a guess: long runs tend to go on
     after = list(accumulate(reversed(working.sizes)))[::-1]
     best, start, size, saving, wasted = 0.0, len(stretches), 0, 0, 0
     for at, stretch in reversed(list(enumerate(stretches))):

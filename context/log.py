@@ -23,8 +23,8 @@ from .working_set import LOGGED_ARGUMENTS, LOGGED_RESULT, WorkingSet, file_name
 OPENING, CLOSING = "[A shortened log of ", "[End of the log.]"
 
 # Tokens
-_CONCLUSION = 60
-_OUTPUT, _OLD_OUTPUT = 200, 80
+_CONCLUSION = 48
+_OUTPUT, _OLD_OUTPUT = 160, 80
 _SHORT_ARGUMENT = 40
 _NAMES = 20
 _FRAME = 8

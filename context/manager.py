@@ -17,7 +17,7 @@ from ..core.thread import LimitReached
 from ..models import Model, ModelSetting, make_model
 from ..models.options import public_form
 from .agentic import GAUGE, Requested, agentic_tools
-from .auto import RECENT, THRESHOLD, auto_strategies, summarize_at
+from .auto import RECENT, auto_strategies, summarize_at
 from .conditions import Amount
 from .draft import Draft
 from .edits import commit_edit
@@ -112,10 +112,10 @@ class ContextManager(Options):
     """Give the model tools to summarize, truncate and pin, and a gauge."""
     summarizer: ModelSetting | None = None
     """Who writes summaries. Default: the inner model."""
-    threshold: Amount = _optional(THRESHOLD)
-    """The default policy previews a result above so many tokens, or a share of the window: 5%."""
+    threshold: Amount | None = _optional(None)
+    """Preview a result above so many tokens, or that share of the window. Default: 4,000, more for code."""
     keep_recent: Amount = _optional(RECENT)
-    """It folds none of the latest turns that take so many tokens, or that share of the window."""
+    """Fold none of the latest turns that take so many tokens, or that share of the window."""
     keep_tools: Annotated[Sequence[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)] = (
         _optional(())
     )

@@ -25,7 +25,7 @@ LOGGED_ARGUMENTS = 400
 # Turns since the agent last used a file
 _READ, _EDITED = 4, 10
 _READ_AGAIN = 60
-_LOOK_UP = 3_000  # tokens times turns: a small text is cheaper to keep than to fetch again
+_LOOK_UP = 2_500  # tokens times turns: a small text is cheaper to keep than to fetch again
 
 # Shares of its lines that later reads must show, for a text to be superseded
 _COVERED, _COVERED_BY_WHOLE = 0.9, 0.5
