@@ -27,6 +27,7 @@ from .stash import Stash, reference_for
 from .transcript import parts_of, readable, transcript
 
 MARKER_TOKENS = 50
+_REMEMBERED_CALLS = 200
 
 Changes = dict[str | None, list[BaseMessage]]
 """By a message's id, what takes its place."""
@@ -228,7 +229,10 @@ class Draft:
 
 def note_for(run: Sequence[BaseMessage], kind: NoteKind, text: str) -> BaseMessage:
     first, last = span(run)
-    return tagged(note(kind, text, first), until=last)
+    new = tagged(note(kind, text, first), until=last)
+    # The working set still needs to know what was read and edited lately.
+    logged = [call for message in run for call in tag_of(message).get("logged", ())][-_REMEMBERED_CALLS:]
+    return tagged(new, logged=logged) if logged else new
 
 
 def replacing(run: Sequence[BaseMessage], new: BaseMessage) -> Changes:

@@ -38,7 +38,7 @@ class Tag(TypedDict, total=False):
     until: int
     """The last turn that a marker stands for."""
     logged: list[LoggedCall]
-    """On a log: the calls that it stands for."""
+    """On a log or its summary: the calls that it stands for."""
     from_person: bool
     """On a result: the tool paused the run, and a person answered."""
     note: NoteKind

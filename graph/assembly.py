@@ -14,6 +14,7 @@ from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
 from ..core.thread import GRAPH, Host, Limits
 from ..models import Model, make_model
+from ..models.providers import profile_window
 from ..nodes.gate import unknown_tool
 from ..nodes.harness import Harness
 from ..review.advisor import advisor_tool
@@ -72,8 +73,7 @@ def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Har
         raise SettingsError(f"tools: two are named {twice[0]!r}, perhaps a built-in one. Rename yours.")
     prompt = settings.system_prompt
     if prompt is None and workspace:
-        window = settings.window or (model.chat.profile or {}).get("max_input_tokens")
-        prompt = default_prompt(workspace, window)
+        prompt = default_prompt(workspace, settings.window or profile_window(model.chat))
     system = (SystemMessage(prompt) if prompt.strip() else None) if isinstance(prompt, str) else prompt
     harness = builder.harness(model, system, [*tools, *provider_tools(settings.tools)])
     if problem := unknown_tool(harness):

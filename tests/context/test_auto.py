@@ -1,14 +1,16 @@
 """The default policy: what arrives whole, what stays, and what the log says."""
 
 import json
+import threading
 
 import pytest
 from hosts import host
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from scripted import THREAD, Scripted, call, calls, events, fetch, fetches, filler, run, sculptor, text_in
+from shorthand import arun
 
-from context_sculpting.context import ContextManager, Offload
+from context_sculpting.context import ContextManager, Offload, log
 from context_sculpting.graph import SculptMiddleware, SettingsError, load_sculptor
 
 CODE = "".join(f"def step_{n}(order):\n    return order.amount * {n}\n\n\n" for n in range(60))
@@ -207,3 +209,12 @@ def test_a_summary_spares_what_steers_the_work():
     seen = last_request(task=[*past, "And now?"], window=14_000, context_manager=manager)
     assert "In short." in seen and filler("answer3", 400) not in seen
     assert rules in seen and "Question 3." in seen
+
+
+def test_a_long_thread_folds_in_one_edit_and_off_the_event_loop(monkeypatch):
+    threads, reduce, past = set(), log.reduce, [HumanMessage("Go.")]
+    monkeypatch.setattr(log, "reduce", lambda *given: threads.add(threading.get_ident()) or reduce(*given))
+    for reply in fetches(60):
+        past += [reply, ToolMessage(filler(reply.id, 900), tool_call_id=reply.tool_calls[0]["id"])]
+    assert len(events(arun(sculptor(Scripted()), past), "compaction")) == 1
+    assert threads and threading.get_ident() not in threads

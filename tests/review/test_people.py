@@ -104,7 +104,7 @@ def test_any_verdict_can_be_applied_from_code_with_no_model_call():
 
 def test_a_rewind_takes_context_and_files_back_and_can_be_undone(tmp_path):
     writes = [call("write_file", path="a.txt", content=str(n)) for n in (1, 2, 3)]
-    graph, inner, out = finished(*writes, workspace=tmp_path, sandbox="none")
+    graph, inner, out = finished(*writes, workspace=tmp_path, sandbox="none", system_prompt="")
     assert as_sent(rewind(graph, THREAD, 1)["messages"]) == as_sent(inner.requests[1])
     assert (tmp_path / "a.txt").read_text() == "1"
     assert as_sent(rewind(graph, THREAD, 4)["messages"]) == as_sent(out["messages"])
