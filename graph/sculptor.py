@@ -19,6 +19,7 @@ from ..core.config.values import Options
 from ..core.errors import SettingsError
 from ..core.files import load_keys
 from ..core.host_internals import letting_through
+from ..models.options import WithFallbacks
 from ..review import Review
 from ..tools.subagents import state_effects, subagent_tool
 from ..tools.workspace import WorkspaceSetting
@@ -30,7 +31,7 @@ from .subgraph import Embeddable
 from .wiring import wire
 
 Sculptor = CompiledStateGraph[Any, Any, Any, Any]
-AnyModel = str | BaseChatModel | Mapping[str, Any]
+AnyModel = str | BaseChatModel | WithFallbacks | Mapping[str, Any]
 
 _STEPS = 10**9  # the limits end a run, not LangGraph's count of steps
 

@@ -47,7 +47,7 @@ class Attachment:
         if url.startswith("data:"):
             header, _, data = url.partition(",")
             mime_type, url = header.removeprefix("data:"), ""
-        kind = _KINDS.get(block["type"], block["type"])
+        kind = _KINDS.get(block["type"]) or block["type"]
         return Attachment(kind, mime_type.partition(";")[0].lower(), url, data, fields.get("filename") or "")
 
     def as_text(self, why: str, reference: str | None) -> str:

@@ -10,10 +10,9 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
 from ..core.errors import SettingsError
-from ..core.internals import forget_clients
+from ..core.internals import forget_clients, with_streamed_usage
 from ..core.secrets import is_credential, is_secret_name, redact, remember_secret
-from .internals import with_streamed_usage
-from .options import ModelSpec
+from .options import ModelSpec, chats_in
 from .payloads import with_whole_payload
 from .providers import (
     PROVIDERS,
@@ -41,7 +40,7 @@ _URL_KEYS = ("base_url", "openai_api_base", "anthropic_api_url", "azure_endpoint
 
 
 def build_chat(spec: ModelSpec) -> BaseChatModel:
-    chat = spec.model if isinstance(spec.model, BaseChatModel) else _construct(spec.model, spec)
+    chat = _construct(spec.model, spec) if isinstance(spec.model, str) else chats_in(spec.model)[0]
     _remember_keys(vars(chat))
     _refuse_server_history(chat)
     match dialect_of(chat):

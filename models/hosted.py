@@ -4,7 +4,6 @@ from dataclasses import fields, replace
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.language_models import BaseChatModel
 
 from .marks import has_our_mark, with_lifetime, without_our_mark
 from .payloads import with_whole_payload
@@ -13,8 +12,7 @@ from .payloads import with_whole_payload
 def hosted(request: ModelRequest[Any], system: Any, messages: list[Any]) -> ModelRequest[Any]:
     """The host's request, with the shaped messages in place of its own."""
     own = {field.name: getattr(request, field.name) for field in fields(ModelRequest)}
-    if isinstance(request.model, BaseChatModel):
-        own["model"] = with_whole_payload(request.model)
+    own["model"] = with_whole_payload(own["model"])
     return _MarkedRequest(**own).override(system_message=system, messages=messages)
 
 

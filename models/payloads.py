@@ -6,9 +6,9 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from ..core.internals import with_payload_edit
 from ..core.messages import text_of
 from .blocks import blocks_of
-from .internals import with_payload_edit
 from .providers import api_of, is_deepseek, name_of
 
 

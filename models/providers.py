@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from langchain_core.language_models import BaseChatModel
 
 from ..core.errors import SettingsError
-from .internals import uses_responses
+from ..core.internals import uses_responses
 
 Api = Literal["chat", "responses", "anthropic", "gemini", "converse", "openrouter", "ollama"]
 """The form of a request. `chat` and `responses` are OpenAI's, and `converse` is Bedrock's."""

@@ -165,7 +165,8 @@ class Route:
         token_ratio: float = 1,
     ) -> AIMessage:
         who = self.called(role)
-        request, attempt = list(messages), 0
+        request: list[BaseMessage] = list(messages)
+        attempt = 0
         while True:
             thread.check_limits()
             cause: Exception | None = None

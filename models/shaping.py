@@ -12,8 +12,8 @@ from .attachments import Attachments
 from .blocks import blocks_of
 from .caching import cache_rules
 from .foreign import AUTHOR_KEY, with_foreign_replies_plain
-from .marks import mark_key, with_marks
-from .providers import api_of, name_of, request_fields
+from .marks import MarkKey, mark_key, with_marks
+from .providers import Api, api_of, name_of, request_fields
 from .thinking import PREFIX_KEY, binds_thinking, without_stale_thinking, without_thinking
 
 Send = Callable[[list[BaseMessage]], Awaitable[AIMessage]]
@@ -24,10 +24,11 @@ _ABOUT_MARKS = re.compile(r"cache_control|cache.?point|prompt_cache_breakpoint|p
 
 class Shaper:
     def __init__(self, chat: BaseChatModel) -> None:
-        self._api, name = api_of(chat), name_of(chat)
+        self._api: Api | None = api_of(chat)
+        name = name_of(chat)
         self._author = f"{self._api} {name}"
         self._rules, self._fields = cache_rules(name), request_fields(chat)
-        self._mark_key = mark_key(self._api, self._rules)
+        self._mark_key: MarkKey | None = mark_key(self._api, self._rules)
         self._binds_thinking = binds_thinking(name)
         self._alternates = False
         self.attachments = Attachments(self._api, chat.profile or {})

@@ -61,10 +61,20 @@ def _is_message(thread: Thread, message: BaseMessage) -> bool:
     return message.type != "invalid"
 
 
+def _with_its_data(result: ToolMessage) -> ToolMessage:
+    """LangChain's MCP adapters leave a result empty if the server gave only structured content."""
+    data = result.artifact.get("structured_content") if isinstance(result.artifact, dict) else None
+    if result.content or data is None:
+        return result
+    return result.model_copy(update={"content": json.dumps(data, ensure_ascii=False, default=str)})
+
+
 def _numbered(thread: Thread, message: BaseMessage) -> BaseMessage:
     """A conversation may come with replies that were made elsewhere, numbered or not."""
     ledger, tag = thread.ledger, tag_of(message)
-    if "turn" not in tag and not isinstance(message, ToolMessage):
+    if isinstance(message, ToolMessage):
+        message = _with_its_data(message)
+    elif "turn" not in tag:
         message = tagged(message, turn=ledger.turn + 1)
         message.content = encodable(message.content)
     if isinstance(message, AIMessage) and "note" not in tag and (turn := turn_of(message)) > ledger.turn:

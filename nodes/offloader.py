@@ -1,5 +1,6 @@
 """Takes in a turn's results, runs the strategies that cost nothing, and picks what comes next."""
 
+from ..context.pictures import stash_old_pictures
 from ..core.messages import note
 from ..core.thread import Thread
 from ..review.evidence import checked_answer
@@ -14,7 +15,11 @@ async def offloader(thread: Thread, harness: Harness) -> str:
     if thread.status:
         return END
     manager = None if ledger.answered else harness.manager
-    ledger.hand_over(manager and await manager.run(await harness.draft(thread), may_pay=False))
+    paused_at = None
+    if manager:
+        await stash_old_pictures(draft := await harness.draft(thread))
+        paused_at = await manager.run(draft, may_pay=False)
+    ledger.hand_over(paused_at)
     if harness.review and trigger(thread, harness.review):
         check = await checked_answer(thread)
         if not check or check.passed:

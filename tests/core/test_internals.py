@@ -1,12 +1,15 @@
 """When one of these fails after an upgrade, its message names what core/internals.py must find again."""
 
 import pytest
+from anthropic_server import AnthropicServer
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
+from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command, Send, interrupt
+from openai_server import OpenAIServer
 from scripted import THREAD
 
 from context_sculpting.core import internals
@@ -93,6 +96,26 @@ def test_a_copy_of_an_anthropic_model_makes_new_clients():
     assert chat._client.max_retries == chat._async_client.max_retries == 3
     internals.forget_clients(copy := chat.model_copy(update={"max_retries": 0}))
     assert copy._client.max_retries == copy._async_client.max_retries == 0, "its cached clients moved"
+
+
+def test_an_openai_client_says_which_api_it_uses_and_lets_its_payload_be_edited():
+    chat = ChatOpenAI(model="gpt-5.4", api_key="unused", base_url="http://127.0.0.1:9")
+    reasoning = chat.model_copy(update={"reasoning": {"effort": "low"}})
+    assert internals.uses_responses(reasoning) and not internals.uses_responses(chat), (
+        "_use_responses_api moved"
+    )
+    with OpenAIServer(["Hello."]) as server:
+        chat = ChatOpenAI(model="gpt-5.4", api_key="unused", base_url=server.url)
+        internals.with_payload_edit(chat, lambda _, sent: sent.update(name="ann")).invoke("Hello.")
+    assert server.requests[0]["messages"][0].get("name") == "ann", "_get_request_payload moved"
+
+
+def test_a_stream_from_anthropic_keeps_its_usage():
+    made = pytest.importorskip("langchain_anthropic").ChatAnthropic
+    with AnthropicServer(["Hello."]) as server:
+        chat = made(model="claude-sonnet-5-5", api_key="unused", base_url=server.url, streaming=True)
+        reply = internals.with_streamed_usage(chat).invoke("Hello.")
+    assert "usage" in reply.response_metadata, "_make_message_chunk_from_anthropic_event moved"
 
 
 def test_the_tables_that_clients_keep_to_themselves():

@@ -3,13 +3,14 @@
 import base64
 
 import pytest
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import StructuredTool
 from loopback import Failure, call
 from model_calls import QUESTION, ROUTES, Watched, ask, on_routes
 from openai_server import OpenAIServer
 from scripted import THREAD, sculptor
 
+from context_sculpting.context.stash import REFERENCE
 from context_sculpting.models import make_model
 
 
@@ -89,3 +90,34 @@ def test_a_tool_whose_schema_has_no_properties(wire):
     with wire.serve([call("ping"), "Done."]) as server:
         sculptor(wire.setting(server), tools=[ping]).invoke({"messages": "Ping."}, THREAD)
     assert server.refused == [] and "pong" in server.requests[-1].text
+
+
+def test_a_result_of_langchains_mcp_adapters_with_only_structured_content():
+    def weather():
+        """The weather."""
+        return [], {"structured_content": {"degrees": 21.5}}
+
+    tool = StructuredTool.from_function(weather, response_format="content_and_artifact")
+    with OpenAIServer([call("weather"), "Done."]) as server:
+        sculptor(server.setting("gpt-5.4-mini"), tools=[tool]).invoke({"messages": "How warm?"}, THREAD)
+    assert server.requests[-1]["messages"][-1]["content"] == '{"degrees": 21.5}'
+
+
+def test_the_model_can_get_an_old_picture_back():
+    def respond(request):
+        if len(server.requests) == 1:
+            return call("retrieve_context", reference=REFERENCE.search(request.text)[0])
+        return "Done."
+
+    chat = [
+        m
+        for n in range(51)
+        for m in (HumanMessage([{"type": "text", "text": f"Photo {n}."}, picture(n)]), AIMessage("Seen."))
+    ]
+    with OpenAIServer(respond) as server:
+        sculptor(server.setting("gpt-5.4-mini")).invoke(
+            {"messages": [*chat, HumanMessage("Look again.")]}, THREAD
+        )
+    first, second = (request.text for request in server.requests)
+    assert server.refused == [] and all(f"Photo {n}." in first for n in range(51))
+    assert picture(1)["base64"] not in first and picture(1)["base64"] in second
