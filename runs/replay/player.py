@@ -18,7 +18,7 @@ from ...graph.assembly import assemble
 from ...graph.settings import Settings
 from ...graph.wiring import wire
 from ...models import ModelSpec
-from ...models.caching import cache_rules, mark_positions
+from ...models.marks import has_our_mark
 from ...models.model import DEFAULT_WINDOW
 from ...models.prices import Tariff
 from ...models.providers import split_name
@@ -89,7 +89,7 @@ class Player:
         meter = self.meter
         if role == "inner" and self._heard < meter.turn and meter.recording.turns[meter.turn].before:
             raise LimitReached("max_turns")  # the user spoke before the agent had answered: stop, and listen
-        marks = [] if role == "summarizer" else mark_positions(messages, cache_rules(model))
+        marks = [index for index, message in enumerate(messages) if has_our_mark(message)]
         return meter.answer(role, model, messages, tools, window, marks)
 
     def _stand_in(self, setting: Any, window: int | None = None) -> ModelSpec:

@@ -12,7 +12,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
 from ...core.internals import profiles_in
-from ...models.providers import PROVIDERS, split_name
+from ...models.providers import PROVIDERS, profile_window, split_name
 from .recording import Recording
 
 
@@ -49,7 +49,8 @@ def known_window(name: str) -> int | None:
     """From the table that the provider's client has, without making a client."""
     provider, model = split_name(name)
     with suppress(KeyError, ImportError, AttributeError):
-        return profiles_in(PROVIDERS[provider].module)[model]["max_input_tokens"]
+        profile: Any = profiles_in(PROVIDERS[provider].module)[model]
+        return profile_window(RecordedModel(model_name=model, profile=profile))
     return None
 
 

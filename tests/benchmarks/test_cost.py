@@ -21,24 +21,16 @@ def test_real_clients_against_the_server_agree_with_replay(tmp_path):
     (tmp_path / "openhands.jsonl").write_text(json.dumps({"messages": reading(14, 2_500)}))
     (tmp_path / "mini-swe-agent.jsonl").touch()
     results = tmp_path / "results.json"
-    flags = [
-        "--sets",
-        "steady-32k",
-        "steady-128k",
-        "--only",
-        "none",
-        "sculptor",
-        "adaptive",
-        "--results",
-        results,
-    ]
-    subprocess.run([sys.executable, BENCHMARKS / "cost.py", tmp_path, *flags], check=True)
+    flags = ["--sets", "steady-32k", "steady-newer-128k", "--only", "none", "sculptor", "adaptive"]
+    subprocess.run(
+        [sys.executable, BENCHMARKS / "cost.py", tmp_path, *flags, "--results", results], check=True
+    )
     saved = json.loads(results.read_text())
 
     assert [saved["steady-32k"]["none"][key] for key in ("finished", "refused", "charged")] == [0, 1, 1]
     for row, settings in (
         (saved["steady-32k"]["sculptor"], "window: 32k"),
-        (saved["steady-128k"]["adaptive"], "window: 128k\nouter: gpt-5.4"),
+        (saved["steady-newer-128k"]["adaptive"], "window: 128k\ninner: gpt-6.1-terra\nouter: gpt-6.2-sol"),
     ):
         (tmp_path / "settings.yaml").write_text(settings)
         played = replay(tmp_path / "openhands.jsonl", [tmp_path / "settings.yaml"]).rows[1]

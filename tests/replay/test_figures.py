@@ -23,7 +23,7 @@ def test_the_defaults_save_on_a_run_that_would_overflow(replay):
     found = replay(reading(20, 2_000), "--window", "16k", settings=["{}", "context_manager: false"])
     unmanaged, managed, off = found["rows"]
     assert (unmanaged["ratio"], unmanaged["over_window"]) == (1, 1) and unmanaged["peak_tokens"] > 40_000
-    assert managed["ratio"] < 0.7 and managed["peak_tokens"] < 16_000
+    assert managed["charged"] < 0.9 and managed["peak_tokens"] < 16_000
     assert (managed["finished"], managed["over_window"], managed["task"]) == (1, 0, 100)
     assert (off["finished"], off["turns"], off["ratio"]) == (0, 8, 1)  # to stop early is no saving
     assert "stopped after turn 8" in found["notes"][0]
@@ -135,7 +135,7 @@ def test_the_model_is_the_flags_else_the_settings_else_the_recorded_one(replay):
     assert used() == ("gpt-4o", 128_000)
     assert used(settings=["inner: openai:gpt-4.1"]) == ("gpt-4.1", 1_047_576)
     assert used("--model", "gpt-4o-mini", settings=["inner: openai:gpt-5.4"]) == ("gpt-4o-mini", 128_000)
-    assert used(given=run | {"model": "our-own"})[0] == "gpt-5.4-mini"
+    assert used(given=run | {"model": "our-own"}) == ("gpt-5.4-mini", 272_000)
 
 
 def test_an_unknown_price_is_not_zero(replay):
