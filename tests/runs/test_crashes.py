@@ -67,7 +67,7 @@ def test_a_full_disk_is_a_clean_stop(room):
     """No file may grow beyond `room`."""
 
     def work(request):
-        count = len(request["messages"]) // 2
+        count = sum(message["role"] == "tool" for message in request["messages"])
         return call("bash", command=f"echo {count} >> ran") if count < 8 else "Done."
 
     with OpenAIServer(work) as server:
