@@ -53,6 +53,7 @@ class Exchange(BaseChatModel):
             [_FORCED, json.dumps(tools[0]["parameters"])] if forced else [_ANY_REPLY, *map(json.dumps, tools)]
         )
         request = "\n".join([*map(_rendered, messages), "<<<how to answer>>>", *form, ""])
+        request = request.replace("\0", "\\0")  # or viewers take the file for binary
         key = hashlib.sha256(request.encode()).hexdigest()[:12]
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / f"{key}.request.txt").write_text(request, encoding="utf-8")

@@ -33,9 +33,7 @@ class ContextItem(BaseModel):
 class Verdict(BaseModel):
     """Your decision. Unused fields are null."""
 
-    reason: str = Field(
-        default="", description="What you saw, in a sentence or two. The agent never reads it"
-    )
+    reason: str = Field(default="", description="What you saw, briefly. The agent never reads it")
     action: Annotated[Action, AnySpelling]
     strategy_notes: str | None = Field(default=None, description="Replaces your notes; null keeps them")
     context: list[ContextItem] | None = Field(
