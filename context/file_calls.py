@@ -22,9 +22,10 @@ class FileCall(NamedTuple):
 
 
 _PATH = re.compile(r"(^|_)(file_?)?(path|file|file_?name)$")
+_PLACES = ("host", "bucket", "owner", "repo", "repository", "ref", "branch", "revision", "version")
 _OLD_TEXT = re.compile(r"(old|search|find)(_?(str|string|text|content))?")
 _CONTENT = {"content", "contents", "text", "file_text", "code"}
-_EDIT = re.compile(r"(^|_)(edit|replace|insert|patch|append|update|delete|remove)(_|$)")
+_EDIT = re.compile(r"(^|_)(edit|replace|insert|patch|apply|append|update|modify|delete|remove)(_|$)")
 _WRITE = re.compile(r"(^|_)(write|create|save)(_|$)")
 _READ = re.compile(r"(^|_)(read|view|open|cat|show|get|load)(_|$)")
 _RANGE = re.compile(r"(view_|line_)?range|(start|end)(_line\w*)?|line(s|_start|_end)?|offset|limit|head|tail")
@@ -45,7 +46,8 @@ _word = lru_cache(1_024)(word)
 def file_call(call: ToolCall) -> FileCall | None:
     args = {_word(name): value for name, value in call["args"].items() if value is not None}
     command = args.get("command") or args.get("cmd") or args.get("patch") or args.get("input") or ""
-    command = command[-1] if isinstance(command, list) else command  # as in ["bash", "-c", ...]
+    if isinstance(command, list):  # as in ["bash", "-c", "cat a.py"] or ["cat", "a.py"]
+        command = command[-1] if " " in str(command[-1]) else " ".join(map(str, command))
     path = next((v for name, v in args.items() if isinstance(v, str) and v and _PATH.search(name)), None)
     if not isinstance(command, str):
         return None
@@ -53,7 +55,9 @@ def file_call(call: ToolCall) -> FileCall | None:
         return _in_shell(command[:_COMMAND_CHARS]) if command else None
     # One tool may do it all, as str_replace_editor does.
     verb = command if command.isidentifier() else _word(call["name"])
-    path = posixpath.normpath(path)
+    # The same path in another repository or version is another text, which this one does not supersede.
+    places = [str(args[name]) for name in _PLACES if name in args]
+    path = posixpath.normpath("/".join([*places, path]))
     if _EDIT.search(verb) or "edits" in args or "new_string" in args:
         return FileCall("edit", path)
     if _WRITE.search(verb):

@@ -14,7 +14,7 @@ from .nested import reduce_nested
 from .numbered import is_numbered
 from .prose import is_prose, reduce_prose
 from .source import is_source, reduce_source
-from .tables import commits, delimited, indented, reduce_table, tagged
+from .tables import delimited, headed, indented, reduce_table, tagged
 
 __all__ = ["is_source", "reduce"]
 
@@ -47,7 +47,7 @@ def _by_kind(text: str, tokens: int, question: str) -> str:
         return reduce_matches(text, tokens, question)
     if source:
         return reduce_source(text, tokens, question)
-    if table := tagged(text) or delimited(text) or commits(text) or indented(text):
+    if table := tagged(text) or headed(text) or delimited(text) or indented(text):
         return reduce_table(text, table, tokens, question)
     for is_kind, reducer in ((is_log, reduce_log), (is_listing, reduce_listing), (is_prose, reduce_prose)):
         if is_kind(text):

@@ -29,12 +29,12 @@ _FAILED_TEST = re.compile(
 _DURATION = re.compile(r" [(\[][\d.]+ ?m?s[)\]]$")
 _ERROR = re.compile(
     r"error|exception|fail|fatal|panic|critical|traceback|denied|refused|timed out|segmentation|killed|abort"
-    r"|cannot|not found|no such|\berr\b|^e  |^\s*expected"
+    r"|cannot|not found|no such|\berr\b|^e  |^\s*expected|http/[\d.]+\W+[45]\d\d\b"
     r"|ошибк|сбой|错误|失败|异常|エラー|失敗|오류|fehler|erreur"
 )
 _SEVERE = re.compile(
     r"\b(?:ERROR|ERR|FATAL|CRITICAL|SEVERE|PANIC)\b|(?:Error|Exception)(?::|\s*$)|^E  |\bpanic(?:ked|:)"
-    r"|\b(?:error|fatal)(?:\[\w+\]| \w+\d)?:|Segmentation|level\W{1,4}(?:error|fatal)"
+    r"|\b(?:error|fatal)(?:\[\w+\]| \w+\d)?:|Segmentation|level\W{1,4}(?:error|fatal)|HTTP/[\d.]+\W+5\d\d\b"
 )
 _PASSED = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok\b|^\s*(?:ok |[✓✔√]|=== RUN)")
 _VARIABLE = re.compile(r"\d[\da-f]*")

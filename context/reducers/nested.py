@@ -15,12 +15,14 @@ import regex
 from ...core.tokens import text_tokens
 from .cuts import gap
 from .excerpt import Excerpt
+from .listings import overview
 from .relevance import best, scores
 from .rows import Columns, fields_of
 
 Reduce = Callable[[str, int, str], str]
 
 _DEEPEST = 24
+_FEWEST_IN_COLUMN = 20
 _STRING = r""""(?:[^"\\\n]++|\\.)*+"?|(?<!\w{2})'(?:[^'\\\n]++|\\.)*+'?"""
 _PLAIN = rf"""[^][{{}}(),"']++|{_STRING}|'"""
 
@@ -37,6 +39,7 @@ _START = re.compile(
     r"""(?:^|(?<=: )|(?<=>))(?:[A-Z]\w{0,60}(?=\(\w+=)|(?=[\[{]\s*(?:["'{\[(\d-]|[\w.]+[(:])))""", re.M
 )
 _KEY = re.compile(r"""["']?([^"':=]{1,40})["']? ?[:=]""")
+_COLUMN = re.compile(rf"{_KEY.pattern} ?\[(?![\[{{])")
 _INSIDE_BRACKETS = re.compile(r"(?<=[\[{(])\n|\n(?=[\]})])")
 _ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 _ENCODED = re.compile(r"[\w+/=:;,.%?&-]+", re.ASCII)
@@ -93,18 +96,12 @@ class _Shrinker:
         """A value, with its key if it has one. The result is too large only if no marker would fit."""
         if text_tokens(value) <= tokens:
             return value
-        if not (opening := _OPENING.match(value)):
+        start, items, end = _split(value)
+        if not start:
             return self._text(value, tokens)
-        items, at = list[str](), opening.end()
-        while found := _ITEM.match(value, at):
-            items += filter(None, [found[0].strip()])
-            at = found.end() + 1
-            if value[found.end() : at] != ",":
-                break
-        start, end = opening[0], value[at - 1 :]
         room = tokens - text_tokens(start + end)
         listed = start.endswith("[") or not any(map(_KEY.match, items[:3])) or _alike(items)
-        inside = self.rows(items, room, ", ") if listed else self._record(items, room)
+        inside = self.rows(items, room, ", ") if listed else self._record(_with_rows(items), room)
         return start + inside + end
 
     def _text(self, value: str, tokens: int) -> str:
@@ -162,6 +159,9 @@ class _Shrinker:
         first = [*asked, *unusual, 0][0]
         if not excerpt.take(first):
             self._take(excerpt, first, excerpt.room // (2 if tokens > 4 * _DOCUMENT else 1))
+        if files := columns.files():
+            labels = {path: f" ({count:,})" * (len(files) < len(rows)) for path, count in files.items()}
+            excerpt.note(overview(f"{len(files):,} files", labels, excerpt.room // 2, self._question))
         excerpt.note(columns.counts(tokens // 8))
         excerpt.take_each(asked[:3], 0.7)
         excerpt.take_each(unusual, 0.3)
@@ -181,6 +181,32 @@ class _Shrinker:
             room = tokens - (excerpt.cost(index, index + 1) - text_tokens(whole)) - 1
             if room >= _LEAST_SHARE // 2:
                 excerpt.take_as(index, self.shrink(item, room) + whole[len(item) :])
+
+
+def _split(value: str) -> tuple[str, list[str], str]:
+    """Its key and opening bracket, its items, and its end. All are empty if it has no brackets."""
+    if not (opening := _OPENING.match(value)):
+        return "", [], ""
+    items, at = list[str](), opening.end()
+    while found := _ITEM.match(value, at):
+        items += filter(None, [found[0].strip()])
+        at = found.end() + 1
+        if value[found.end() : at] != ",":
+            break
+    return opening[0], items, value[at - 1 :]
+
+
+def _with_rows(fields: Sequence[str]) -> Sequence[str]:
+    """Long lists of one length are a table's columns. Cut one by one, their values would not line up."""
+    lists = {field: _split(field) for field in fields if _COLUMN.match(field)}
+    longest = max((len(items) for _, items, _ in lists.values()), default=0)
+    columns = {field: split for field, split in lists.items() if len(split[1]) == longest}
+    if len(columns) < 2 or longest < _FEWEST_IN_COLUMN:
+        return fields
+    names = ", ".join(start.rstrip(":= [") for start, _, _ in columns.values())
+    rows = (f"[{', '.join(row)}]" for row in zip(*(items for _, items, _ in columns.values()), strict=True))
+    table = f"<the lists side by side>: {{names: [{names}], values: [{', '.join(rows)}]}}"
+    return [*(field for field in fields if field not in columns), table]
 
 
 def _alike(fields: Sequence[str]) -> bool:

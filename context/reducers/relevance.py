@@ -4,6 +4,7 @@ Terms are looked for as substrings, so a text needs no tokenizer, dictionary or 
 """
 
 import math
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -30,6 +31,9 @@ _COMMON = frozenset(
         "you your",
     )
 )
+_UNACCENTED = {  # Latin, Greek and Cyrillic, whose accents are often left out or move as a word is inflected
+    code: unicodedata.normalize("NFD", chr(code))[0] for code in (*range(0xC0, 0x500), *range(0x1E00, 0x2000))
+}
 _WEAKEST = 0.4  # of the best score; a passage below it shares only a word or two by chance
 
 
@@ -55,10 +59,14 @@ def _terms_of_word(written: str) -> frozenset[Term]:
     for compound in _COMPOUND.findall(_UNSPACED_RUN.sub(" ", written)):
         # A whole identifier says more than its words.
         names = [compound, *_SEPARATOR.split(compound)]
-        found.update(Term(name.casefold(), 2) for name in names if len(_PART.findall(name)) > 1)
+        found.update(Term(_folded(name), 2) for name in names if len(_PART.findall(name)) > 1)
         for word in _PART.findall(compound):
-            found.update(_forms(word.casefold()))
+            found.update(_forms(_folded(word)))
     return frozenset(found)
+
+
+def _folded(text: str) -> str:
+    return text.casefold() if text.isascii() else text.casefold().translate(_UNACCENTED)
 
 
 def _forms(word: str) -> list[Term]:
@@ -78,7 +86,7 @@ def _forms(word: str) -> list[Term]:
 def hits(passages: Sequence[str], question: str) -> dict[Term, list[int]]:
     """For each term, the passages that hold it."""
     terms = _terms(question)
-    folded = [passage.casefold() for passage in passages] if terms else []
+    folded = list(map(_folded, passages)) if terms else []
     text, ends = "\n".join(folded) + "\n", list(accumulate(len(passage) + 1 for passage in folded))
     found: dict[Term, list[int]] = {}
     for term in sorted(term for term in terms if term.text in text):  # sorted, so that sums repeat exactly

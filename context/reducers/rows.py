@@ -13,9 +13,11 @@ _FIELD = re.compile(
 _CELL = re.compile(r""""[^"]*"|'[^']*'|[^\s,\[\]()]+""")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d+)?")
 _DIGITS, _WORDS = re.compile(r"\d+"), re.compile(r"[^\W\d][\w ]*")
+_PATH = re.compile(r"(?:[\w.@~-]*/)+[\w.-]*\.[A-Za-z]\w{0,9}")
 _FEWEST_ROWS = 8
 _RARE = 0.03  # of the rows
 _MOST_VALUES = 8  # that a field may have, for them to be counted
+_FIELDS_OF_A_MATCH = 6
 _ROW_START = 2_000  # characters of a row that are read
 
 
@@ -42,6 +44,13 @@ class Columns:
                 sorts += _rare(column) or _outliers(column) + _rare(_shapes(column))
         ranked = sorted((place, len(rows), index) for rows in sorts for place, index in enumerate(rows))
         return list(dict.fromkeys(index for *_, index in ranked))
+
+    def files(self) -> Counter[str]:
+        """The rows of each file, if they are matches or a listing: few fields, of which one is a path."""
+        for column in self._columns.values() if len(self._columns) <= _FIELDS_OF_A_MATCH else ():
+            if len(column) == len(self._layouts) and all(map(_PATH.fullmatch, column.values())):
+                return Counter(column.values())
+        return Counter()
 
     def counts(self, tokens: int) -> str:
         """A note of how often each value occurs, for the fields that have only a few."""

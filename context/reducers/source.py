@@ -148,7 +148,8 @@ def _take_passages(
 def _definitions(bodies: Sequence[str]) -> list[_Definition]:
     found: list[_Definition] = []
     for index, body in enumerate(bodies):
-        if len(body) < 200 and (match := _DEFINITION.match(body)):
+        brace_below = "".join(bodies[index + 1 : index + 2]).strip() == "{"
+        if len(body) < 200 and (match := _DEFINITION.match(body.rstrip() + " {" * brace_below)):
             name, line = match["keyword"] or match["arrow"] or match["method"], body.strip().rstrip(" :{")
             whole = line.count("(") == line.count(")")
             found.append(_Definition(index, len(body) - len(body.lstrip()), name, line if whole else name))

@@ -18,6 +18,9 @@ _NAME = re.compile(r"[^\W\d][^:=.]{0,40}(?:\.\w+)?|[\"#%\ufeff].{0,40}|\d{4}|")
 _RULE = re.compile(r"[-=+|:─┼├┤ \r\n]+")
 _KEY = re.compile(r"""\s*+(?:- )?["']?[\w./-]{1,80}(?: \w{1,20}){0,2}["']?:(?: |\s*$)""")
 _TAG = re.compile(r"<([\w:.-]++)[\s>/]")
+_RECORD_START = re.compile(
+    r"^(?:commit [0-9a-f]{7}|-\[ RECORD \d|\*+ \d+\. row \*|BEGIN:V(?:EVENT|CARD))", re.M
+)
 _SAMPLE = 6_000  # characters
 _FEWEST_ROWS = 5
 
@@ -94,9 +97,9 @@ def indented(text: str) -> Table | None:
     return None
 
 
-def commits(text: str) -> Table | None:
-    """The output of `git log`, where a message apart from its commit would seem to be the next one's."""
-    starts = [found.start() for found in re.finditer(r"^commit [0-9a-f]{7}", text, re.M)]
+def headed(text: str) -> Table | None:
+    """Records under a line each, as in `git log`. A value apart from its line would seem to be another's."""
+    starts = [found.start() for found in _RECORD_START.finditer(text)]
     return Table(list(pairwise([*starts, len(text)]))) if len(starts) >= _FEWEST_ROWS else None
 
 
