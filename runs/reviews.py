@@ -7,7 +7,7 @@ from ..core.events import Action, VerdictRecord
 from .entries import Entry
 
 NoVerdict = Literal["failed", "not_applied", "blocked"]
-"""No verdict came, or it was barred or refused, or all that it did was to keep calls from running."""
+"""No verdict came, or it was barred or refused, or it kept calls from running, with or without an edit."""
 
 _DOWN = 3
 
@@ -16,15 +16,9 @@ def outcome_of(review: VerdictRecord) -> Action | NoVerdict:
     action, proposed, problem = review["action"], review["proposed"], review["problem"]
     if proposed is None or (problem and proposed == "pass_through"):
         return "failed"
-    if action != "pass_through" and not problem:
-        return action
-    return (
-        "blocked"
-        if review.get("blocked")
-        else "pass_through"
-        if proposed == "pass_through"
-        else "not_applied"
-    )
+    if review.get("blocked"):  # its action is the objection's, even where no edit was made
+        return "blocked"
+    return action if action == proposed and not problem else "not_applied"
 
 
 def outcomes_in(entries: Sequence[Entry]) -> list[Action | NoVerdict]:

@@ -20,6 +20,7 @@ class Timeline:
         self._unclaimed: dict[tuple[str | None, str], list[Row]] = {}
         self._turn_of_call: dict[tuple[str | None, str | None], Row] = {}
         self._turn_of_result: dict[int, Row] = {}
+        self._latest_turn: dict[str | None, Row] = {}
         self._review: dict[str | None, Row] = {}
         self._parents: dict[int, int] = {}
         self._head = 0
@@ -50,6 +51,7 @@ class Timeline:
                 role = "escalation" if entry.get("escalated") else "inner"
                 calls = self._claim(agent, role, entry["message_id"])
                 row = self._add("turn", record, calls=calls, reply=contexts.each(record, "reply"), results=[])
+                self._latest_turn[agent] = row
                 row["unmanaged"] = None if agent else self._unmanaged[entry["turn"]]
                 if "context" in record.messages:
                     row["context"] = contexts.context(record, "context")
@@ -67,9 +69,11 @@ class Timeline:
             case "verdict":
                 calls = self._claim(agent, "outer")
                 self._review[agent] = self._add("review", record, calls=calls, outcome=outcome_of(entry))
+                if (blocked := entry.get("blocked")) and agent in self._latest_turn:
+                    self._latest_turn[agent]["blocked"] = len(blocked)
             case "compaction" | "rewrite" | "rollback":
                 review = None if entry["type"] == "compaction" else self._review.pop(agent, None)
-                review = review if review and review["outcome"].startswith(entry["type"]) else None
+                review = review if review and _led_to(review, entry["type"]) else None
                 row = review or self._add("edit", record)
                 row["edit"] = {
                     **entry,
@@ -124,3 +128,8 @@ class Timeline:
             turn = self._parents.get(turn, 0)
         for row in self.rows:
             row["abandoned"] = row.pop("head") not in live and "to_turn" not in row.get("edit", ())
+
+
+def _led_to(review: Row, edit: str) -> bool:
+    event = review["event"]
+    return not event["problem"] and event["action"].startswith(edit)

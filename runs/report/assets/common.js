@@ -137,6 +137,10 @@ const STATUSES = {
   unreviewed: ["bad", "Calls not reviewed"],
   error: ["bad", "Error"],
 };
+const WHY_STOPPED = {
+  blocked: "The reviewer blocked the agent's calls several times in a row, so the agent was stopped with no answer.",
+  unreviewed: "The review before a call failed, so the call did not run and the agent was stopped with no answer.",
+};
 const statusBadge = (status) => badge(...(STATUSES[status] ?? ["warning", status[0].toUpperCase() + status.slice(1)]));
 const verifiedBadge = (passed) =>
   passed !== null && badge(passed ? "good" : "bad", passed ? "✓ Verified" : "✗ Verifier failed");

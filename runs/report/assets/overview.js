@@ -170,10 +170,11 @@ function runSize(run) {
 
 function runChip(run) {
   const passed = run.summary?.verified,
-    finished = run.state === "finished";
+    finished = run.state === "finished",
+    stopped = run.state !== "steered" && run.summary?.status in WHY_STOPPED && STATUSES[run.summary.status][1];
   const text = finished
-    ? dotted(`${passed ? "✓" : "✗"} ${runSize(run)}`, run.limit, run.summary.unsupervised && "not supervised")
-    : STATES[run.state];
+    ? dotted(`${passed ? "✓" : "✗"} ${runSize(run)}`, run.limit ?? stopped, run.summary.unsupervised && "not supervised")
+    : stopped || STATES[run.state];
   const label = `${runName(run)}: ${finished ? `${passed ? "passed" : "failed"}, ${runSize(run)}` : text}`;
   const chip = badge(finished ? (passed ? "good" : "bad") : run.state === "error" ? "warning" : "plain", text);
   return run.summary ? runLink(run, chip, { class: "chip", title: label, "aria-label": label }) : chip;
@@ -242,7 +243,7 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
       soft("Each run with its verifier's result and its cost. Points are a task's pass rate less that of inner_only."),
       errors.length > 0 &&
         fold(plural(errors.length, "error"), () =>
-          errors.map((run) => notice("warning", `${runName(run)}: ${run.error}`)),
+          errors.map((run) => notice("warning", `${runName(run)}: ${run.error ?? WHY_STOPPED[run.summary?.status]}`)),
         ),
     ),
     comparison(runs, name),

@@ -33,6 +33,7 @@ function heading() {
         `Not supervised: ${plural(summary.other_reviews.failed, "review")} failed, so some of the work had no review.`,
       ),
     error && notice("bad", error),
+    status in WHY_STOPPED && notice("bad", WHY_STOPPED[status]),
     status === "interrupted" && notice("warning", "The run did not come to an end. This is what is saved so far."),
     thread && notice("plain", NOT_HELD),
     thread?.namespaces.length > 0 && notice("plain", subgraphs(thread.namespaces)),
@@ -106,7 +107,14 @@ function changes() {
 
 function figures() {
   const unpriced = total === null;
-  const abandoned = entries.filter((entry) => isOwnTurn(entry) && entry.abandoned).length;
+  const turnsThat = (word, test) => {
+    const count = entries.filter(isOwnTurn).filter(test).length;
+    return count > 0 && `${whole(count)}\u00a0${word}`;
+  };
+  const unusual = dotted(
+    turnsThat("abandoned", (turn) => turn.abandoned),
+    turnsThat("escalated", (turn) => turn.event.escalated),
+  );
   const size = entries.findLast(isOwnTurn)?.event.window;
   const cost = summary.cost_usd
     ? `${unpriced ? "over " : ""}${dollars(summary.cost_usd)}`
@@ -118,7 +126,7 @@ function figures() {
     "section.card.stack",
     h(
       "dl.figures",
-      figure("Turns", whole(summary.turns), abandoned > 0 && `${whole(abandoned)} abandoned`),
+      figure("Turns", whole(summary.turns), unusual),
       figure("Cost", cost, dotted(plural(tokensOf(spends), "token"), unpriced && "a price is unknown")),
       figure("Estimated saving", ...savingFigure(summary.estimated_saving)),
       figure(

@@ -5,6 +5,7 @@ const FLAT = 250;
 const OFFLOADED = "This went to the stash on arrival. The next turn shows what the model got in its place.";
 const RECALLED = "An earlier version stored this verdict, and kept only the start of its reason.";
 const READERS = { ...ROLES, escalation: "reviewer's model" };
+const EDITED = { rollback: (edit) => `rolled back to turn ${edit.to_turn}`, rewrite: () => "the context rewritten" };
 
 const clipped = (text) => h("div.clip", text.slice(0, 300));
 const labelled = (label, ...content) => h("div", h("h3", label), content);
@@ -44,9 +45,9 @@ const editDetails = (edit) => [
 
 /** By kind: the row's style, its mark, its gist, its figures, and what it opens to. */
 const ROWS = {
-  turn({ event, agent, calls, reply, results, context, offloaded = [] }) {
+  turn({ event, agent, calls, reply, results, context, offloaded = [], blocked = 0 }) {
     const { text, calls: made = [] } = data.messages[reply[0]];
-    const failures = results.filter((number) => data.messages[number].failed).length;
+    const failures = results.filter((number) => data.messages[number].failed).length - blocked;
     const tools = () =>
       !agent &&
       data.tools.length > 0 &&
@@ -61,6 +62,7 @@ const ROWS = {
       ],
       tag: event.escalated && badge("escalation", "escalated"),
       facts: dotted(
+        blocked > 0 && `${blocked} not run`,
         failures > 0 && `${failures} failed`,
         offloaded.length > 0 && `${offloaded.length} offloaded`,
         `${brief(event.context_tokens)} tokens`,
@@ -81,7 +83,7 @@ const ROWS = {
       rewrite_context: "Rewrite",
       rollback: edit ? `Rollback to turn ${edit.to_turn}` : "Rollback",
       terminate: "Terminate",
-      blocked: "Blocked",
+      blocked: ["Blocked before the call", edit && EDITED[edit.type](edit)].filter(Boolean).join(", and "),
       not_applied: `Not applied: ${OUTCOMES[proposed]}`,
       failed: "The review failed",
     }[outcome];
