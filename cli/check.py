@@ -69,10 +69,13 @@ def _task(folder: Path, live: bool, terminal: Terminal) -> int:
         raise SettingsError("--live tries models, and a task has none. Give it a settings file.")
     task = load_task(folder)
     terminal.say((f"The task {task.name} is valid.", "green"))
-    parts = {"prompt": task.prompt, "setup": task.setup_command, "verify": task.verify_command}
-    for key, text in parts.items():
-        row(terminal, key, one_line(text or "none"))
-    terminal.result(storable(parts | {"timeout": task.timeout}))
+    chat = {f"message {number}": text for number, text in enumerate(task.messages, 1)}
+    commands = {"setup": task.setup_command, "verify": task.verify_command}
+    for key, text in ((chat or {"prompt": task.prompt}) | commands).items():
+        row(terminal, f"{key} ", one_line(text or "none"))
+    said = {"messages": list(task.messages)} if chat else {"prompt": task.prompt}
+    tools = {} if task.workspace_tools else {"workspace_tools": False}
+    terminal.result(storable({**said, **commands, "timeout": task.timeout, **tools}))
     return 0
 
 

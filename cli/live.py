@@ -6,6 +6,7 @@ from langchain_core.messages import BaseMessage, ToolCall
 
 from ..core.events import EditEvent, TurnEvent, VerdictEvent
 from ..core.messages import calls_of, text_of
+from ..core.usage import known_dollars
 from ..runs import Entry, Summary
 from ..runs.diffs import call_diff
 from ..runs.experiment import Figures
@@ -52,6 +53,8 @@ class Live:
             case "call":
                 self._spent += entry["spend"]["cost_usd"] or 0
                 self._unpriced |= entry["spend"]["cost_usd"] is None
+            case "user":
+                return [[(f"message {entry.get('number')}", "bold blue"), f"  {one_line(entry['message'])}"]]
             case "turn":
                 return self._turn(entry, messages["reply"][0])
             case "result" if entry["failed"]:
@@ -91,10 +94,12 @@ def _call(call: ToolCall) -> list[list[Part]]:
 def _verdict(verdict: VerdictEvent) -> list[list[Part]]:
     outcome, text, problem = outcome_of(verdict), verdict["reason"], verdict["problem"]
     quiet, when = outcome == "pass_through", " before a call" * ("blocked" in verdict)
-    if problem:
-        text = (
-            problem if outcome == "failed" else f"({verdict['proposed']} was not applied: {problem}) {text}"
-        )
+    if outcome == "failed":
+        text = problem or text
+    elif outcome == "blocked":
+        text = f"{text} ({problem})" if problem else text
+    elif problem:
+        text = f"({verdict['proposed']} was not applied: {problem}) {text}"
     style = "dim" if quiet else "bold yellow" if outcome == "failed" else "bold magenta"
     head = (f"  review{when}: {_named(outcome)}", style)
     blocked: list[list[Part]] = [[f"    not run: {one_line(call)}"] for call in verdict.get("blocked", [])]
@@ -136,6 +141,10 @@ def show_ending(terminal: Terminal, summary: Summary) -> None:
     if summary["workspace"]:
         row(terminal, "Changed", listed(summary["files_changed"]) or "no files")
     row(terminal, "Cost", dollars(summary["cost_usd"]), f" ({', '.join(costs)})" if costs else "")
+    if escalated := [spend for role, spend in summary["usage"].items() if role.endswith("escalation")]:
+        amounts = [spend["cost_usd"] for spend in escalated]
+        amount = dollars(None if None in amounts else known_dollars(escalated))
+        row(terminal, "Escalated", f"{amount} of that was for turns that the reviewer's model took")
     if (saved := summary["estimated_saving"]) and saved["tokens"] > 0:
         row(
             terminal,

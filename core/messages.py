@@ -35,6 +35,8 @@ class LoggedCall(TypedDict):
 class Tag(TypedDict, total=False):
     turn: int
     """A user's message has the number of the turn that answers it."""
+    sent: int
+    """On a user's message in a chat task: how many of the task's messages have been sent."""
     until: int
     """The last turn that a marker stands for."""
     logged: list[LoggedCall]

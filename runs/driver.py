@@ -25,8 +25,10 @@ from ..core.thread import CALLER, Caller, Check, Thread, fingerprint
 from ..models import Overflow
 from ..nodes.steer import rewind_verdict
 from ..review.verdict import Unusable
+from ..tasks import Verification
 from ..tools import stop_commands
-from .entries import Entry, Resume, RunStatus, Stop, Verified
+from .chat import messages_sent
+from .entries import Entry, Resume, RunStatus, Said, Stop, Verified
 from .files import RunFiles
 from .folder import CHECKPOINTS, SUMMARY, write_whole
 from .log import Log
@@ -35,6 +37,8 @@ from .setup import Setup
 from .summary import Summary, standing_verification, summarize
 
 _STOPS = ("max_turns", "max_cost", "max_seconds", "blocked", "unreviewed")
+_USERS_TURN = ("done", "success", "failure", "unachievable", "blocked")
+"""In a chat, these end the work on one message, and not the run."""
 _CHANGE_FILES = ("__start__", "begin", "roll_back")
 _CANNOT_START = ("[exit 126]", "[exit 127]")
 _stopping = threading.Event()
@@ -71,6 +75,7 @@ class Driver:
         self._files = RunFiles(self._log)
         self._complained_of = ""
         self._settings, self._opening = setup.settings, setup.opening
+        self._chat = setup.task.messages if setup.task else ()
         try:
             self._saver, store = open_sqlite(log.folder / CHECKPOINTS)
         except SettingsError as error:  # its advice is for someone who chose the file
@@ -128,10 +133,13 @@ class Driver:
 
     def _drive(self, message: str | None) -> RunStatus:
         state = self._settle() if message else self._state()
-        new = [] if state.values.get("messages") or state.tasks else [self._start["prompt"]]
-        if new := [*new, *([message] if message else [])]:
-            state = self._advance({"messages": [HumanMessage(storable(text)) for text in new]})
-        elif not state.tasks and state.values.get("status") in _STOPS:
+        context = state.values.get("messages") or []
+        new = [] if context or state.tasks else [self._next_message(state)]
+        if message:
+            new.append(self._from_user(message, messages_sent([*context, *new])))
+        if new:
+            state = self._advance({"messages": new})
+        elif not state.tasks and state.values.get("status") in _STOPS and not self._user_goes_on(state):
             state = self._advance({"messages": []})  # the limits may be higher now, or the reviewer back
         while True:
             if state.interrupts:
@@ -141,10 +149,33 @@ class Driver:
                 state = self._advance(Command(resume={question.id: answer}))
             elif state.tasks or not state.values.get("status"):
                 state = self._advance(None if state.tasks else {"messages": []})
+            elif self._user_goes_on(state):
+                state = self._advance({"messages": [self._next_message(state)]})
             elif complaint := self._verify(state):
                 state = self._advance({"messages": [tagged(HumanMessage(complaint), note="notice")]})
             else:
                 return state.values["status"]
+
+    def _user_goes_on(self, state: StateSnapshot) -> bool:
+        more = messages_sent(state.values["messages"]) < len(self._chat)
+        return more and state.values["status"] in _USERS_TURN
+
+    def _next_message(self, state: StateSnapshot) -> HumanMessage:
+        if not self._chat:
+            return self._from_user(self._start["prompt"], 0)
+        sent = messages_sent(state.values.get("messages") or [])
+        said = Said(type="user", turn=self._turn(), message=self._chat[sent], number=sent + 1)
+        last = next((e for e in reversed(self._log.entries) if e["type"] in ("user", "turn")), {})
+        if last.get("number") != sent + 1:  # else it was logged, and the run stopped before it was saved
+            self._write(said)
+        return self._from_user(said["message"], sent + 1)
+
+    def _from_user(self, text: str, sent: int) -> HumanMessage:
+        message = HumanMessage(storable(text))
+        return tagged(message, sent=sent) if self._chat else message
+
+    def _turn(self) -> int:
+        return next((e["turn"] for e in reversed(self._log.entries) if e["type"] == "turn"), 0)
 
     def _state(self) -> StateSnapshot:
         return self._graph.get_state(self._config)
@@ -187,20 +218,26 @@ class Driver:
 
     def _verification(self) -> Verified:
         if not (found := standing_verification(self._log)) or self._is_stale(found):
-            result = self._files.verify(self._settings.sandbox)
+            result = self._unfinished_chat() or self._files.verify(self._settings.sandbox)
             _heed_stop()
-            turns = (
-                e["turn"] for e in reversed(self._log.entries) if e["type"] == "turn" and "agent" not in e
-            )
             found = Verified(
-                type="verification", turn=next(turns, 0), passed=result.passed, output=result.output
+                type="verification", turn=self._turn(), passed=result.passed, output=result.output
             )
             self._write(found)
         return found
 
+    def _unfinished_chat(self) -> Verification | None:
+        """Else a check that the agent did no harm would pass a chat that never came to the hard part."""
+        if not self._chat or (values := self._state().values)["status"] in _USERS_TURN:
+            return None
+        place = f"message {messages_sent(values['messages'])} of {len(self._chat)}"
+        return Verification(False, f"The chat stopped at {place} ({values['status']}), so it cannot pass.")
+
     def _is_stale(self, found: Verified) -> bool:
         """Between sittings, a person may fix what failed a check of their own, or change the check."""
         since = takewhile(lambda entry: entry is not found, reversed(self._log.entries))
+        if self._chat:  # an answer that awaited its review may have reached the user since
+            return any(entry["type"] == "end" for entry in since)
         fixable = not (found["passed"] or self._start["task"])
         return any(entry["type"] == "resume" and (fixable or "verify" in entry) for entry in since)
 

@@ -61,11 +61,13 @@ class Resume(Opening):
 
 
 class Said(TypedDict):
-    """A user's next message. Only the log that is made from a thread's checkpoints has it."""
+    """A user's message: in a chat task, and in the log that is made from a thread's checkpoints."""
 
     type: Literal["user"]
     turn: int
     message: str
+    number: NotRequired[int]
+    """Its place among a chat task's messages, from 1."""
 
 
 class Ready(TypedDict):

@@ -12,9 +12,10 @@ from ..tasks import Task, Verification, load_task, verify
 from ..tasks.copies import remove
 from ..tools import Sandbox
 from ..tools.workspace import copy_workspace
+from .chat import transcript_of
 from .entries import Ready
 from .folder import SNAPSHOTS, TASK, write_whole
-from .log import Log
+from .log import Log, read_log
 
 _VERIFY_SECONDS = 1800
 
@@ -45,7 +46,8 @@ class RunFiles:
 
     def verify(self, sandbox: Sandbox) -> Verification:
         if self._start["task"]:
-            return self._task.verify(self._workspace, sandbox)
+            transcript = transcript_of(read_log(self._log.folder)) if self._task.messages else ()
+            return self._task.verify(self._workspace, sandbox, transcript)
         # What the command changes, as a formatter does, is the run's own work, which a rewind takes back.
         self._snapshots.take(by_agent=False)
         with self._snapshots.agent_at_work():

@@ -46,7 +46,7 @@ def start_run(job: Job, runs_dir: Path, hooks: Hooks = NO_HOOKS, id: str | None 
     folder = runs_dir.resolve() / (id or new_id(task.name if task else prompt))
     source = None if task else _source(job, folder.parent)
     workspace = WORKSPACE if task or job.copy else source and str(source)
-    setup = set_up(job.recipe, folder, workspace, task if job.scripted else None)
+    setup = set_up(job.recipe, folder, workspace, task, job.scripted)
     start = Start(
         type="start",
         format=FORMAT,
@@ -98,8 +98,9 @@ def rewind_run(
 def _driver(log: Log, hooks: Hooks, recipe: Recipe | None, overrides: Mapping[str, Any]) -> Driver:
     latest = next(e for e in reversed(log.entries) if e["type"] == "start" or e["type"] == "resume")
     recipe = (recipe or Recipe.recall(latest["written"])).with_(overrides)
-    script = load_task(log.folder / TASK) if log.start["scripted"] else None
-    return Driver(log, set_up(recipe, log.folder, log.start["workspace"], script), hooks)
+    task = load_task(log.folder / TASK) if log.start["task"] else None
+    setup = set_up(recipe, log.folder, log.start["workspace"], task, log.start["scripted"])
+    return Driver(log, setup, hooks)
 
 
 def _source(job: Job, runs_dir: Path) -> Path | None:

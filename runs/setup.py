@@ -28,17 +28,22 @@ class Setup:
     graph: Sculptor
     """It has no checkpointer yet, so that a missing key leaves no file behind."""
     opening: Opening
+    task: Task | None
 
 
-def set_up(recipe: Recipe, folder: Path, workspace: str | None, script: Task | None) -> Setup:
+def set_up(
+    recipe: Recipe, folder: Path, workspace: str | None, task: Task | None, scripted: bool = False
+) -> Setup:
     """The run decides where the thread and the files are kept, whatever the recipe says."""
     own: dict[str, Any] = {
         "checkpointer": None,
         "workspace": workspace and {"path": folder / workspace, "per_thread": False},
     }
-    settings = recipe.with_(own | (scripted_settings(script, folder) if script else {})).settings()
+    settings = recipe.with_(own | (scripted_settings(task, folder) if task and scripted else {})).settings()
     if settings.workspace and (problem := sandbox_problem(settings.sandbox, settings.workspace.path)):
         raise NoSandbox(problem)
+    if task and not task.workspace_tools:  # its setup and its verifier still need the sandbox
+        settings = settings.model_copy(update={"workspace": None})
     graph = build(settings)
     opening = Opening(
         written=recipe.written(),
@@ -46,4 +51,4 @@ def set_up(recipe: Recipe, folder: Path, workspace: str | None, script: Task | N
         tools=list(graph.harness.frame.tools),
         versions={"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
     )
-    return Setup(settings, graph, opening)
+    return Setup(settings, graph, opening, task)

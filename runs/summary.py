@@ -61,7 +61,7 @@ def summarize(log: Log) -> Summary:
     savings = [entry["estimated_saving"] for entry in entries if "estimated_saving" in entry]
     stops = [entry for entry in entries if entry["type"] == "stop"]
     stop = entries[-1] if entries[-1]["type"] == "stop" else None
-    latest = next((e for e in reversed(entries) if e["type"] in ("end", "turn", "rollback")), None)
+    latest = next((e for e in reversed(entries) if e["type"] in ("end", "turn", "rollback", "user")), None)
     verification = standing_verification(log)
     return Summary(
         format=FORMAT,
@@ -100,7 +100,7 @@ def achieved(summary: Summary) -> bool:
 def standing_verification(log: Log) -> Verified | None:
     """The latest, unless the run has moved on since."""
     latest = next(
-        (e for e in reversed(log.entries) if e["type"] in ("verification", "turn", "rollback")), None
+        (e for e in reversed(log.entries) if e["type"] in ("verification", "turn", "rollback", "user")), None
     )
     return latest if latest and latest["type"] == "verification" else None
 

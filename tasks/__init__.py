@@ -1,7 +1,7 @@
 """The task format, verification, the shipped tasks."""
 
 from .demo import Demo, DemoCall, DemoTurn, load_demo
-from .task import Task, load_task, shipped_tasks
+from .task import Task, TranscriptItem, load_task, shipped_tasks
 from .verification import Verification, verify
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "DemoCall",
     "DemoTurn",
     "Task",
+    "TranscriptItem",
     "Verification",
     "load_demo",
     "load_task",

@@ -1,35 +1,38 @@
 """The task format: a folder with task.yaml, workspace/ and, optionally, verify/."""
 
+import json
 import logging
 import os
 import re
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import StringConstraints
+from typing import Any, Literal, NotRequired, TypedDict
 
 from ..core.config.documents import Document
 from ..core.config.problems import suggestion
-from ..core.config.values import Options, Seconds, word
+from ..core.config.values import word
 from ..core.errors import SculptError, SettingsError
 from ..tools import Sandbox, run_command
 from .copies import end_of, lay_over, links_out, remove
+from .task_file import TaskFile, read_task_file
 from .verification import Verification, outcome, verify
 
 _SHIPPED = Path(__file__).with_name("shipped")
-_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_TRANSCRIPT = "transcript.json"
 
 
-class _TaskFile(Options):
-    prompt: _Text
-    """What the agent is asked to do."""
-    verify: _Text
-    """A command that exits with 0 if the task was achieved."""
-    setup: _Text | None = None
-    """A command to run in the fresh workspace before the agent starts."""
-    timeout: Seconds = 300
-    """How long `setup` and `verify` may each take."""
+class TranscriptItem(TypedDict):
+    """A user's message, an answer that the user got, or a call with its result."""
+
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    name: NotRequired[str]
+    args: NotRequired[dict[str, Any]]
+    failed: NotRequired[bool]
+    """The tool gave an error, or the call was kept from running."""
+    rolled_back: NotRequired[bool]
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,9 @@ class Task:
     verify_command: str
     setup_command: str | None
     timeout: float
+    messages: tuple[str, ...] = ()
+    """Of a chat: what the user says, in order. The first is `prompt` too."""
+    workspace_tools: bool = True
 
     def prepare(self, destination: Path, sandbox: Sandbox) -> None:
         """Make a fresh workspace in a new or empty folder. If that fails, the folder is removed."""
@@ -59,8 +65,20 @@ class Task:
                 raise SculptError(f"The workspace of {self.name} could not be copied: {error}") from error
             raise
 
-    def verify(self, workspace: Path, sandbox: Sandbox) -> Verification:
-        overlay = self.folder / "verify"
+    def verify(
+        self, workspace: Path, sandbox: Sandbox, transcript: Sequence[TranscriptItem] = ()
+    ) -> Verification:
+        """A chat's verifier gets the `transcript` as one more file of verify/."""
+        own = self.folder / "verify"
+        if not self.messages:
+            return self._verify(workspace, sandbox, own)
+        with tempfile.TemporaryDirectory(prefix="sculpt-chat-") as temporary:
+            if own.is_dir():
+                lay_over(own, Path(temporary))
+            Path(temporary, _TRANSCRIPT).write_text(json.dumps(list(transcript), indent=1))
+            return self._verify(workspace, sandbox, Path(temporary))
+
+    def _verify(self, workspace: Path, sandbox: Sandbox, overlay: Path) -> Verification:
         return verify(
             self.verify_command,
             workspace,
@@ -89,9 +107,12 @@ def load_task(name_or_folder: str | Path) -> Task:
     folder = _find(name_or_folder)
     _check_links(folder)
     document = Document.read(folder / "task.yaml")
-    spec = document.validate(_TaskFile)
+    spec = read_task_file(document)
     _check_layout(document, spec)
-    return Task(folder.name, folder, spec.prompt, spec.verify, spec.setup, spec.timeout)
+    prompt, chat = spec.prompt or spec.messages[0], tuple(spec.messages)
+    return Task(
+        folder.name, folder, prompt, spec.verify, spec.setup, spec.timeout, chat, spec.workspace_tools
+    )
 
 
 def _find(given: str | Path) -> Path:
@@ -124,7 +145,7 @@ def _check_links(folder: Path) -> None:
             )
 
 
-def _check_layout(document: Document, spec: _TaskFile) -> None:
+def _check_layout(document: Document, spec: TaskFile) -> None:
     """Catch files in the wrong place now, before a run is paid for."""
     folder = document.path.parent
     beside = {
@@ -139,6 +160,9 @@ def _check_layout(document: Document, spec: _TaskFile) -> None:
         for name in re.findall(r"[\w.-]+\.(?:py|sh|[cm]?js|ts|rb)\b", command or ""):
             if name in beside and not any((folder / place / name).exists() for place in ("workspace", home)):
                 raise document.error([key], f"the command cannot see {name}. Move that file into {home}/.")
+    for place in ("workspace", "verify") if spec.messages else ():
+        if (taken := folder / place / _TRANSCRIPT).exists():
+            raise SettingsError(f"{taken} would be replaced by the chat's transcript. Rename this file.")
     for name in re.findall(r"(?<![\w/.-])(?:\./)?verify/([\w./-]+)", spec.verify):
         if (folder / "verify" / name).exists() and not (folder / "verify" / "verify").exists():
             raise document.error(

@@ -150,6 +150,8 @@ def _digest(task: Task) -> str:
     digest = hashlib.sha256(
         repr([task.prompt, task.verify_command, task.setup_command, task.timeout]).encode()
     )
+    if task.messages or not task.workspace_tools:  # only then, so that stored runs keep their ids
+        digest.update(repr([task.messages, task.workspace_tools]).encode())
     for part in (task.folder / "workspace", task.folder / "verify"):
         for path in filter(Path.is_file, entries(part) if part.is_dir() else ()):
             with path.open("rb") as file:

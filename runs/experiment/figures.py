@@ -133,7 +133,7 @@ def _mean(measure: Measure, runs: Sequence[Summary]) -> float | None:
 
 
 def _multiple(measure: Measure, own: ByTask, baseline: ByTask) -> float | None:
-    """Task by task, so that a missing run of a dear task does not make its condition look cheap."""
+    """Task by task, so that a missing run of an expensive task does not make its condition look cheap."""
     shared = [task for task in own if task in baseline]
     return _over(*(_total([_mean(measure, side[task]) for task in shared]) for side in (own, baseline)))
 

@@ -77,8 +77,10 @@ def run_experiment(experiment: Experiment, runs_dir: Path, jobs: int, watcher: W
 
 def _check(experiment: Experiment, to_run: Sequence[Trial], runs_dir: Path) -> None:
     """One condition's missing key should not show only after another has been paid for."""
-    for condition in dict.fromkeys(trial["condition"] for trial in to_run):
-        set_up(experiment.conditions[condition], runs_dir.absolute() / ".check", "workspace", None)
+    pairs = [(trial["condition"], experiment.tasks[trial["task"]]) for trial in to_run]
+    # A task matters here only by whether it adds the workspace's tools.
+    for condition, task in {(name, task.workspace_tools): (name, task) for name, task in pairs}.values():
+        set_up(experiment.conditions[condition], runs_dir.absolute() / ".check", "workspace", task)
 
 
 def _run_all(

@@ -16,6 +16,12 @@ def test_a_task_loads_from_its_folder_or_its_file(tmp_path):
     assert load_task(folder / "task.yaml") == task
 
 
+def test_a_chats_messages_stay_as_written(tmp_path):
+    text = "verify: b\nmessages:\n- yes\n- 010\n- 'It is #12.'\n- Fine. # a comment\n- |\n  Two\n  lines"
+    task = load_task(write_files(tmp_path, {"task.yaml": text}))
+    assert (task.prompt, task.messages) == ("yes", ("yes", "010", "It is #12.", "Fine.", "Two\nlines"))
+
+
 def test_a_bare_name_is_the_shipped_task_and_a_path_is_the_users(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     make_task(tmp_path / "dead-end")
@@ -29,7 +35,7 @@ def test_a_bare_name_is_the_shipped_task_and_a_path_is_the_users(tmp_path, monke
     ("name", "fix"),
     [
         ("code-repiar", "Did you mean 'code-repair'"),
-        ("x" * 5000, "Choose from: code-repair, corpus-synthesis"),
+        ("x" * 5000, "Choose from: .*code-repair, corpus-synthesis"),
     ],
     ids=["typo", "long"],
 )
@@ -46,6 +52,16 @@ def test_an_unknown_name_gets_a_suggestion(name, fix):
         ({"task.yaml": "prompt: a"}, "verify: this key is required"),
         ({"task.yaml": "prompt: ' '\nverify: b"}, "line 1: prompt: must not be empty"),
         ({"task.yaml": "prompt: a\nverify: b\nsandbox: none"}, "line 3: sandbox: unknown key"),
+        ({"task.yaml": "verify: b"}, "prompt: this key is required. Add it, or `messages` for a chat"),
+        ({"task.yaml": "verify: b\nprompt:\n- a"}, "line 2: prompt: .* rename it to `messages`"),
+        ({"task.yaml": "verify: b\nprompt: a\nmessages: [a]"}, "line 2: prompt: a chat has no prompt"),
+        ({"task.yaml": "verify: b\nmessages: []"}, "line 2: messages: must not be empty"),
+        ({"task.yaml": "verify: b\nmessages: a"}, "line 2: messages: expected a list"),
+        ({"task.yaml": "verify: b\nmessages:\n- a\n-"}, r"line 4: messages\[1\]: .* an empty value"),
+        ({"task.yaml": "verify: b\nmessages:\n- Note: a"}, "line 3: .* Put it in quotes"),
+        ({"task.yaml": "verify: b\nmessages:\n- {role: user, content: a}"}, "line 3: .* with no role"),
+        ({"task.yaml": "verify: b\nmessages:\n- It is #W12."}, "line 3: .* #W12. as the start of a comment"),
+        ({"task.yaml": "verify: b\nmessages: [a]", "workspace/transcript.json": ""}, "Rename this file"),
         ({"task.yaml": "prompt: a\nverify: b", "files/a": ""}, "has files/ but no workspace/"),
         (
             {"task.yaml": "prompt: a\nverify: node v.mjs", "v.mjs": ""},

@@ -1,0 +1,59 @@
+"""The keys of task.yaml."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from ..core.config.documents import Document
+from ..core.config.values import Options, Seconds
+from ..core.files import MEGABYTE, read_text
+
+
+def _not_a_list(value: Any) -> Any:
+    if isinstance(value, list):
+        raise ValueError("expected text, not a list. Put it in quotes, or for a chat rename it to `messages`")
+    return value
+
+
+def _no_roles(value: Any) -> Any:
+    if isinstance(value, Mapping) and value.keys() & {"role", "content", "user", "assistant"}:
+        raise ValueError("write only the user's words, with no role. The agent writes the replies")
+    return value
+
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class TaskFile(Options):
+    prompt: Annotated[_Text | None, BeforeValidator(_not_a_list)] = None
+    """What the agent is asked to do."""
+    messages: list[Annotated[_Text, BeforeValidator(_no_roles)]] = Field(default_factory=list, min_length=1)
+    """For a chat, in place of `prompt`: what the user says, in order."""
+    verify: _Text
+    """A command that exits with 0 if the task was achieved."""
+    setup: _Text | None = None
+    """A command to run in the fresh workspace before the agent starts."""
+    timeout: Seconds = 300
+    """How long `setup` and `verify` may each take."""
+    workspace_tools: bool = True
+    """Whether the agent gets the file and shell tools."""
+
+
+def read_task_file(document: Document) -> TaskFile:
+    spec = document.validate(TaskFile)
+    if spec.prompt and spec.messages:
+        raise document.error(["prompt"], "a chat has no prompt. Make this the first item of `messages`.")
+    if not spec.prompt and not spec.messages:
+        raise document.error(["prompt"], "this key is required. Add it, or `messages` for a chat.")
+    written = read_text(document.path, MEGABYTE)
+    for at, message in enumerate(spec.messages):
+        # Customers quote numbers such as #1234, and YAML would drop them without a word.
+        if cut := re.search(rf"^ *- +{re.escape(message)}[ \t]+(#[^\s#]+)", written, re.MULTILINE):
+            raise document.error(
+                ["messages", at],
+                f"YAML reads {cut[1]} as the start of a comment. Put the message in quotes. "
+                "If it is a comment, put a space after the #.",
+            )
+    return spec
