@@ -7,7 +7,7 @@ outer: openai:gpt-5.4       # reviews it; also: human, none
 # A model on a server of your own:
 # inner: {model: "openai:my-model", base_url: "http://127.0.0.1:8080/v1", price: {input: 0, output: 0}}
 
-review: adaptive            # now and then, and each answer; every_turn is thorough and dear
+review: adaptive            # every 10 turns and each answer; for a conversation, use chat
 context_manager: auto       # also: agentic, false, or strategies of your own
 
 max_turns: 100

@@ -50,8 +50,8 @@ def _refuse_a_tasks_settings(named: Path | None) -> None:
     for file in (Path(".env"), *([] if named else [_DEFAULT_FILE])):
         if file.is_file():
             raise SettingsError(
-                f"This is a task's folder, so its {file} is not used unasked: it could run code or send your "
-                "key elsewhere. Run from another folder, or, if you trust it, name settings here with -c."
+                f"This is a task's folder, so its {file} is not used by default: it could run code or send "
+                "your key elsewhere. Run from another folder or, if you trust it, name settings here with -c."
             )
 
 
@@ -71,7 +71,7 @@ def _work(text: str, is_prompt: bool, has_workspace: bool) -> Task | str:
 
 
 def _names_a_task(text: str, has_workspace: bool) -> bool:
-    """Or tries to: a slip of the finger must not be paid for as a prompt."""
+    """True for a mistyped name too, so that it is not paid for as a prompt."""
     if len(text.encode(errors="replace")) > 250 and not os.path.exists(text):
         return False
     path = os.path.expanduser(text)

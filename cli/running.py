@@ -20,7 +20,8 @@ _TO_GO_ON = {
     "max_turns": " --max-turns N",
     "max_cost": " --max-cost-usd DOLLARS",
     "max_seconds": " --max-seconds TIME",
-    **dict.fromkeys(("interrupted", "error", "waiting", "rewound"), ""),
+    "blocked": " -m MESSAGE",
+    **dict.fromkeys(("interrupted", "error", "waiting", "rewound", "unreviewed"), ""),
 }
 OWN_DATABASE: dict[str, Any] = {"checkpointer": None}
 """Each run has one, so the file's need not even be valid here."""

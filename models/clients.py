@@ -115,7 +115,10 @@ def _placeholder_key(name: str, provider: str, url: object, options: Mapping[str
     url = url or next(filter(None, map(os.environ.get, known.url_variables)), None)
     if isinstance(url, str) and is_local(url):
         return {"api_key": "unused"}
-    raise SettingsError(f"{name} needs a key: set {known.key_variables[0]} in the environment or in .env.")
+    raise SettingsError(
+        f"{name} needs a key: set {known.key_variables[0]} in the environment or in .env. "
+        "Only the sculpt command and load_sculptor read .env."
+    )
 
 
 def _remember_keys(values: Mapping[str, Any]) -> None:

@@ -111,7 +111,7 @@ def test_settings_in_a_tasks_folder_are_used_only_when_named(file, monkeypatch):
     with OpenAIServer(["Done."]) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         ran = sculpt("run", ".")
-        assert ran.code == 2 and f"its {file} is not used unasked" in ran.err and not server.requests
+        assert ran.code == 2 and f"its {file} is not used by default" in ran.err and not server.requests
         configure(server)
         assert sculpt("run", ".", "-c", "sculpt.yaml").code == 0
 

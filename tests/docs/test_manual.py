@@ -1,20 +1,29 @@
 """The manual's examples run, its settings load and its links lead somewhere. The replies are scripted."""
 
+import importlib
+import inspect
 import re
 import shlex
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
-from openai_server import OpenAIServer
+from openai_server import OpenAIServer, call
 from scripted import PASS
 
 from context_sculpting.cli import main
 from context_sculpting.cli.arguments import parser
+from context_sculpting.context import ContextManager
 from context_sculpting.graph import create_sculptor
+from context_sculpting.graph.settings import Settings
+from context_sculpting.review import Review
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -27,7 +36,7 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
+    pages = [page for page in PAGES if blocks(page, language) and page != TUTORIAL]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -45,6 +54,74 @@ def test_the_python_runs(page, tmp_path, monkeypatch):
         for code in blocks(page, "python"):
             exec(compile(code, page.name, "exec"), names)
     assert not server.refused
+
+
+def run_the_tutorials_agent(models):
+    Path("shop.py").write_text(blocks(TUTORIAL, "python")[0])
+    Path("shop_models.py").write_text(models)
+    done = subprocess.run([sys.executable, "-B", "shop.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_the_tutorial_prints_what_it_shows_with_no_key_and_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    _, scripted, _ = blocks(TUTORIAL, "python")
+    assert [run_the_tutorials_agent(scripted) for _ in range(2)] == blocks(TUTORIAL, "text") * 2
+    [report] = [code for code in blocks(TUTORIAL, "sh") if code.startswith("sculpt report")]
+    assert main(shlex.split(report)[1:]) == 0
+    assert "That is too much." in Path("thread-1.report.html").read_text(encoding="utf-8")
+
+
+def test_the_tutorial_runs_with_a_providers_client(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with OpenAIServer([call("refund", order="A-1001", dollars=40), PASS, "Refunded."]) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        printed = run_the_tutorials_agent(blocks(TUTORIAL, "python")[-1])
+    assert [request.model for request in server.requests] == ["gpt-5.4-mini", "gpt-5.4", "gpt-5.4-mini"]
+    assert printed.startswith("PAID: $40") and printed.endswith("done: Refunded.\n")
+
+
+def listed_in_the_api():
+    """Each module and name, with the arguments that the page gives it."""
+    for section in text_of(ROOT / "docs" / "api.md").split("\n## ")[1:]:
+        for cell in re.findall(r"^\| (`.*?) \| \S", section, re.MULTILINE):
+            for name, arguments in re.findall(r"`(\w+)(\(.*?\))?`", cell):
+                yield section.split("`")[1], name, arguments
+
+
+def test_the_api_page_lists_every_public_name_and_no_other():
+    folders = tomllib.loads(text_of(ROOT / "pyproject.toml"))["tool"]["setuptools"]["package-dir"].values()
+    files = [
+        file for folder in folders for file in (ROOT / folder).rglob("*.py") if "__all__" in text_of(file)
+    ]
+    paths = [file.relative_to(ROOT).with_suffix("").as_posix().removesuffix("/__init__") for file in files]
+    modules = [importlib.import_module(f"context_sculpting.{path.replace('/', '.')}") for path in paths]
+    public = {(module.__name__, name) for module in modules for name in module.__all__}
+    assert {(module, name) for module, name, _ in listed_in_the_api()} == public
+
+
+def test_the_api_page_gives_each_function_its_true_arguments():
+    for module, name, arguments in listed_in_the_api():
+        found = getattr(importlib.import_module(module), name)
+        assert bool(arguments) == inspect.isfunction(found), name
+        if arguments:
+            shown, true = re.findall(r"\w+", arguments), list(inspect.signature(found).parameters)
+            assert shown == (true[: len(shown)] if "..." in arguments else true), name
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "options"),
+    [
+        ("settings.md", "Key", Settings),
+        ("reviewer.md", "Option", Review),
+        ("context.md", "`ContextManager`", ContextManager),
+    ],
+)
+def test_the_table_of_options_has_every_option_and_no_other(page, heading, options):
+    table = text_of(ROOT / "docs" / page).split(f"\n| {heading} | Default |")[1].split("\n\n")[0]
+    cells = " ".join(re.findall(r"^\| (.*?) \|", table, re.MULTILINE))
+    assert set(re.findall(r"`(\w+)`", cells)) == set(options.model_fields)
 
 
 @pages_with("yaml")

@@ -73,7 +73,9 @@ def test_a_mistyped_key_is_located():
 
 def test_a_missing_key_names_its_variable_unless_the_server_is_local(monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
-    with pytest.raises(SettingsError, match=r"set OPENAI_API_KEY in the environment or in \.env"):
+    with pytest.raises(
+        SettingsError, match=r"set OPENAI_API_KEY in the environment or in \.env\. Only the sculpt"
+    ):
         make_model("openai:gpt-5.4")
     assert make_model({"model": "openai:mine", "base_url": LOCAL}).name == "mine"
 
