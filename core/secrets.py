@@ -16,6 +16,7 @@ _RANDOM = re.compile(
     | (?=[A-Z]*[0-9])(?=[0-9]*[A-Z])[0-9A-Z]{16}   # capitals and digits
     | [0-9]{18} | [0-9a-z]{24} | [A-Z]{20}         # longer than a date or a word
     | (?i:[b-df-hj-np-tv-xz]{7})                   # more consonants than a word has
+    | ^sk-                                         # how providers and gateways begin a key
     """,
     re.VERBOSE,
 )

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import SculptError, SettingsError
+from ..core.secrets import redact
 from ..tasks import Task, load_task
 from ..tasks.copies import lay_over
 from .driver import NO_HOOKS, Driver, Hooks
@@ -43,7 +44,7 @@ def start_run(job: Job, runs_dir: Path, hooks: Hooks = NO_HOOKS, id: str | None 
     """The run gets the folder `runs_dir / id`, which either can be resumed or is not there."""
     task = job.work if isinstance(job.work, Task) else None
     prompt = job.work if isinstance(job.work, str) else job.work.prompt
-    folder = runs_dir.resolve() / (id or new_id(task.name if task else prompt))
+    folder = runs_dir.resolve() / (id or new_id(task.name if task else redact(prompt)))
     source = None if task else _source(job, folder.parent)
     workspace = WORKSPACE if task or job.copy else source and str(source)
     setup = set_up(job.recipe, folder, workspace, task, job.scripted)
