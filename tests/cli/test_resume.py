@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from commands import PASS, configure, files_in, sculpt, writes
 from openai_server import OpenAIServer, call
+from shorthand import noted
 
 from context_sculpting.runs.folder import held
 
@@ -93,7 +94,8 @@ def test_a_rewind_takes_context_and_files_back_and_can_be_undone():
         sculpt("rewind", run, 0, "--note", "Make c instead.")
         assert len(server.requests) == 3
         ran = sculpt("resume", run, "--json")
-    assert [m["content"] for m in server.requests[3]["messages"]] == ["Make them.", "Make c instead."]
+    _, *sent = server.requests[3]["messages"]
+    assert [m["content"] for m in sent] == ["Make them.", noted("Make c instead.")]
     assert (ran.json["turns"], ran.json["files_changed"], ran.json["verdicts"]["rollback"]) == (5, ["c"], 0)
 
 
@@ -135,8 +137,8 @@ def test_a_person_gives_the_verdicts_over_several_sittings():
     assert (ran.code, ran.json["status"], files_in()) == (0, "success", ["a", "c", "d"])
     assert "Review after turn 2" in ran.err
     assert set(ran.json["verdicts"].values()) == {1} and len(server.requests) == 4
-    assert server.requests[2]["messages"][-1]["content"] == "Not b."
-    assert server.requests[3]["messages"][-1]["content"] == "Only d is left."
+    assert server.requests[2]["messages"][-1]["content"] == noted("Not b.")
+    assert server.requests[3]["messages"][-1]["content"] == noted("Only d is left.")
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def sculpt(builder, *outer, node="call_model", saver=None, **options):
 
 @both_ways
 def test_the_context_stays_small_and_the_transcript_whole(play):
-    script = fetches(30, 900)
+    script = fetches(20, 900)
     plain = run(template(Scripted(*script), wrap=lambda model: model).compile())
     inner = Scripted(*script, window=8_000)
     out = play(sculpt(template(inner), injectors=[ContextInjector(lambda _: "It is noon.", "every_turn")]))

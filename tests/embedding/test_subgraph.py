@@ -24,6 +24,7 @@ from scripted import (
     sculptor,
     text_in,
 )
+from shorthand import noted
 from typing_extensions import TypedDict
 
 from context_sculpting.graph import Usage, add_usage, delete_thread, history
@@ -75,11 +76,15 @@ def say(request):
     return say
 
 
+def unlabelled(request):
+    return [message.text.removeprefix(noted("")) for message in request]
+
+
 @pytest.mark.parametrize("state", [MessagesState, Listed, Modelled])
 def test_a_rewrite_replaces_the_parents_messages(say, state):
     inner = Scripted(*fetches(2), "Wrong.", "Right.")
     out = say(parent(agent(inner, reviewer({3: REWRITE})), state), "The task.")
-    assert [m.text for m in out["messages"]] == [*(m.text for m in inner.requests[-1]), "Right."]
+    assert [m.text for m in out["messages"]] == [*unlabelled(inner.requests[-1]), "Right."]
     assert "In brief." in text_in(out["messages"]) and "doc1" not in text_in(out["messages"])
 
 
@@ -188,7 +193,7 @@ def test_a_handoff_of_the_context_replaces_the_parents():
     graph = builder.add_edge(START, "agent").compile(InMemorySaver())
     run(graph, "First.")
     run(graph, "Second.")
-    assert [m.text for m in seen] == [*(m.text for m in inner.requests[-1]), "", "Over."]
+    assert [m.text for m in seen] == [*unlabelled(inner.requests[-1]), "", "Over."]
 
 
 def test_two_sculptors_in_a_row_share_references_through_the_store():

@@ -75,7 +75,7 @@ def test_a_tool_may_interrupt_and_update_the_hosts_state(play):
     agent = host(inner, middleware, tools=[locate], state_schema=Shipping)
     assert play(agent)["__interrupt__"][0].value == "Where?"
     play(agent, Command(resume="Ohio"))
-    assert [message.text for message in inner.requests[-1][2:]] == ["Noted.", "From the tool.", "Ohio"]
+    assert [m.text for m in inner.requests[-1][2:]] == ["Noted.", noted("From the tool."), "Ohio"]
     assert text_in(outer.requests[0]).count("\nuser:") == 1
 
 

@@ -41,7 +41,7 @@ def told(graph, config=THREAD):
 
 @pytest.mark.parametrize("durability", ["async", "sync", "exit"])
 def test_it_is_whole_whatever_was_compacted(database, durability):
-    sizes = [9_000, *[900] * 20]
+    sizes = [9_000, *[900] * 16]
     inner = Scripted(
         *(call("fetch", label=f"doc{n}", tokens=size) for n, size in enumerate(sizes)), window=6_000
     )

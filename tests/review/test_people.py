@@ -99,7 +99,7 @@ def test_any_verdict_can_be_applied_from_code_with_no_model_call():
     assert set(out) <= {"messages", "usage", "status", "estimated_saving", "reviewer_verdicts"}
     assert apply_verdict(graph, THREAD, ending("failure"))["status"] == "failure"
     assert len(inner.requests) == 5
-    assert run(graph, [])["status"] == "done" and inner.requests[-1][-1].text == "Mind X."
+    assert run(graph, [])["status"] == "done" and inner.requests[-1][-1].text == noted("Mind X.")
 
 
 def test_a_rewind_takes_context_and_files_back_and_can_be_undone(tmp_path):

@@ -59,7 +59,8 @@ def test_a_rollback_that_was_cut_short_is_finished_before_a_new_message(monkeypa
             assert sculpt("rewind", run, 1, "--json").json["status"] == "interrupted"
         assert sculpt("resume", run, "-m", "That is enough.").code == 0
     assert files_in() == ["a"]
-    assert [m["role"] for m in server.requests[-1]["messages"]] == ["user", "assistant", "tool", "user"]
+    roles = [m["role"] for m in server.requests[-1]["messages"]]
+    assert roles == ["system", "user", "assistant", "tool", "user"]
 
 
 @pytest.mark.parametrize("room", [300_000, 600_000])

@@ -51,7 +51,8 @@ def write(tmp_path, monkeypatch):
 def test_functions_tools_and_lists_by_import_path(write, play):
     path = write("[{tool: 'shop:BASIC', effects: none}, {tool: 'shop:refund', effects: Irreversible}]")
     inner = Scripted(call("wait"), call("add", a=1, b=2), call("refund", amount=5))
-    options = {"outer": reviewer({3: ROLLBACK}), "review": "every_turn", "checkpointer": InMemorySaver()}
+    review = {"schedule": "every_turn", "before": False}
+    options = {"outer": reviewer({3: ROLLBACK}), "review": review, "checkpointer": InMemorySaver()}
     play(load_sculptor(path, inner=inner, **options))
     assert [m.text for m in inner.requests[3] if m.type == "tool"] == ["Waited in 1."]
     assert inner.requests[2][-1].text == "3"
