@@ -116,7 +116,7 @@ def test_a_front_end_can_hold_the_answer_or_take_back_by_id(played):
 
 
 def test_the_tokens_of_a_failed_attempt_belong_to_no_turn(monkeypatch):
-    monkeypatch.setattr("context_sculpting.models.model.MAX_WAIT", 0)
+    monkeypatch.setattr("context_sculpting.models.route.MAX_WAIT", 0)
     chunks, _ = play("stream", Reply("Half an answer.", cut="close"), "The answer.")
     turns = [event["message_id"] for event in of("custom", chunks) if event["type"] == "turn"]
     shown = texts_by_id(chunks)

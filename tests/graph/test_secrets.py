@@ -64,7 +64,9 @@ def test_generated_keys_look_random(monkeypatch):
 
 
 def test_words_that_a_client_was_given_are_a_secret(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", words := "correct-horse-battery")
+    monkeypatch.setenv(
+        "OPENAI_API_KEY", words := "only-this-test-says-so"
+    )  # a client's key is never forgotten
     assert redact(words) == words
     sculptor({"model": "openai:gpt-5.4-mini", "base_url": "http://127.0.0.1:9/v1"})
     assert redact(words) == "[redacted]"
