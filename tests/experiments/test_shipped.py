@@ -31,9 +31,9 @@ def plays(request):
 
 
 def reviews(request):
-    verdicts = (turn.verdict for turns in SCRIPTS.values() for turn in turns if turn.verdict)
     if "probably all euros" in request.text and ": rollback: " not in request.text:
-        return next(verdict for verdict in verdicts if verdict.action == "rollback").model_dump()
+        [verdict] = [turn.verdict for turn in load_demo(load_task("dead-end")).turns if turn.verdict]
+        return verdict.model_dump()
     return {"action": "pass_through", "reason": "On track."}
 
 
