@@ -19,8 +19,8 @@ def test_edits_are_seldom_and_every_other_request_extends_the_last():
 
 
 def test_the_cheaper_the_cache_the_longer_old_turns_are_kept():
-    no_cache, usual, cheap = (edits_at(price)[0] for price in (1, 0.1, 0.02))
-    assert no_cache[0] < usual[0] and not cheap
+    usual, cheap, cheapest = (edits_at(price)[0] for price in (0.1, 0.05, 0.02))
+    assert usual[0] < cheap[0] and not cheapest
 
 
 def test_the_log_of_old_turns_keeps_their_arguments_and_only_grows():

@@ -201,13 +201,13 @@ def test_a_folded_turn_keeps_the_agents_conclusion():
 
 def test_a_summary_spares_what_steers_the_work():
     rules, past = filler("rule", 500), []
-    for n in range(30):
-        past += [HumanMessage(f"Question {n}."), AIMessage(filler(f"answer{n}", 400))]
+    for n in range(40):  # replies too short to fold, so that only a summary makes room
+        past += [HumanMessage(f"Question {n}."), AIMessage(filler(f"answer{n}", 300))]
     read = call("Read", path="AGENTS.md")
     past[1:1] = [read, ToolMessage(rules, tool_call_id=read.tool_calls[0]["id"], name="Read")]
     manager = ContextManager(summarizer=Scripted(then="In short."))
     seen = last_request(task=[*past, "And now?"], window=14_000, context_manager=manager)
-    assert "In short." in seen and filler("answer3", 400) not in seen
+    assert "In short." in seen and filler("answer3", 300) not in seen
     assert rules in seen and "Question 3." in seen
 
 
