@@ -63,10 +63,6 @@ def parent_channels(graph: object, config: RunnableConfig) -> Mapping[str, Any] 
     return state_channels(config) if node is graph else None
 
 
-def is_resuming(config: RunnableConfig) -> bool:
-    return bool(config.get("configurable", {}).get(_RESUMING))
-
-
 def resuming_if_paused(config: RunnableConfig, last: Mapping[str, Any]) -> dict[str, bool]:
     """Keys that resume a subgraph only if `last`, its latest checkpoint's metadata, is of this same step."""
     parent, at = graph_namespace(config), config.get("configurable", {})["checkpoint_map"]

@@ -58,8 +58,9 @@ def test_a_resumed_step_keeps_its_id_and_knows_its_graph():
     first, again = map(internals.step_id, seen)
     assert first and first == again, "checkpoint_ns no longer names the step"
     assert internals.graph_namespace(seen[0]) == internals.step_id(outer[0]), "checkpoint_ns has a new form"
-    assert list(map(internals.is_resuming, outer)) == [False, True], "__pregel_resuming moved"
-    assert all(internals.resuming_if_paused(outer[1], paused).values()), "checkpoint_map or parents moved"
+    [(key, resumes)] = internals.resuming_if_paused(outer[1], paused).items()
+    assert resumes, "checkpoint_map or parents moved"
+    assert [bool(config["configurable"].get(key)) for config in outer] == [False, True], f"{key} moved"
     assert not any(internals.resuming_if_paused(outer[1], {}).values())
 
 

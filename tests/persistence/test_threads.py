@@ -193,7 +193,7 @@ def test_odd_thread_ids_are_kept_apart_and_deleted_alone(database, tmp_path):
 
     def work(request):
         steps = [
-            call("fetch", label=request[0].text, tokens=30_000),
+            call("fetch", label=request[1].text, tokens=9_000),
             call("write_file", path="a.txt", content="x"),
             call("retrieve_context", pattern="line 400"),
         ]
