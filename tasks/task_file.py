@@ -1,7 +1,8 @@
 """The keys of task.yaml."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints
@@ -47,13 +48,23 @@ def read_task_file(document: Document) -> TaskFile:
         raise document.error(["prompt"], "a chat has no prompt. Make this the first item of `messages`.")
     if not spec.prompt and not spec.messages:
         raise document.error(["prompt"], "this key is required. Add it, or `messages` for a chat.")
-    written = read_text(document.path, MEGABYTE)
     for at, message in enumerate(spec.messages):
-        # Customers quote numbers such as #1234, and YAML would drop them without a word.
-        if cut := re.search(rf"^ *- +{re.escape(message)}[ \t]+(#[^\s#]+)", written, re.MULTILINE):
-            raise document.error(
-                ["messages", at],
-                f"YAML reads {cut[1]} as the start of a comment. Put the message in quotes. "
-                "If it is a comment, put a space after the #.",
-            )
+        if problem := _cut_by_comment(document, message, spec.messages):
+            raise document.error(["messages", at], problem)
+    if spec.prompt and (problem := _cut_by_comment(document, spec.prompt, [spec.prompt])):
+        # Only a warning, since such a task loaded in the first release.
+        logging.getLogger(__name__).warning("%s", document.error(["prompt"], problem))
     return spec
+
+
+def _cut_by_comment(document: Document, text: str, values: Sequence[str]) -> str | None:
+    """People quote numbers such as #1234, and YAML would drop them and the rest of the line in silence."""
+    words = r"\s+".join(map(re.escape, text.split()))
+    kept = " ".join(word for value in values for word in value.split())
+    for cut in re.finditer(rf"[-:,\[]\s*({words}[ \t]+(#\w+))", read_text(document.path, MEGABYTE)):
+        if " ".join(cut[1].split()) not in kept:
+            return (
+                f"YAML reads {cut[2]} as the start of a comment. Put the text in quotes. "
+                "If it is a comment, put a space after the #."
+            )
+    return None

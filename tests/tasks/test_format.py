@@ -22,6 +22,14 @@ def test_a_chats_messages_stay_as_written(tmp_path):
     assert (task.prompt, task.messages) == ("yes", ("yes", "010", "It is #12.", "Fine.", "Two\nlines"))
 
 
+def test_a_number_sign_warns_in_a_prompt_only_where_yaml_cuts_it(tmp_path, caplog):
+    chat = load_task(write_files(tmp_path, {"task.yaml": "verify: b\nmessages: [order, 'Yes, order #12']"}))
+    task = load_task(write_files(tmp_path, {"task.yaml": "verify: b\nprompt: 'Fix bug #12.'"}))
+    assert (chat.messages[1], task.prompt, caplog.text) == ("Yes, order #12", "Fix bug #12.", "")
+    load_task(write_files(tmp_path, {"task.yaml": "verify: b\nprompt: Fix bug #12."}))
+    assert "line 2: prompt: YAML reads #12 as the start of a comment" in caplog.text
+
+
 def test_a_bare_name_is_the_shipped_task_and_a_path_is_the_users(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     make_task(tmp_path / "dead-end")
@@ -60,7 +68,9 @@ def test_an_unknown_name_gets_a_suggestion(name, fix):
         ({"task.yaml": "verify: b\nmessages:\n- a\n-"}, r"line 4: messages\[1\]: .* an empty value"),
         ({"task.yaml": "verify: b\nmessages:\n- Note: a"}, "line 3: .* Put it in quotes"),
         ({"task.yaml": "verify: b\nmessages:\n- {role: user, content: a}"}, "line 3: .* with no role"),
-        ({"task.yaml": "verify: b\nmessages:\n- It is #W12."}, "line 3: .* #W12. as the start of a comment"),
+        ({"task.yaml": "verify: b\nmessages:\n- It is #W12."}, "line 3: .* #W12 as the start of a comment"),
+        ({"task.yaml": "verify: b\nmessages:\n- It is\n  order #12."}, "#12 as the start of a comment"),
+        ({"task.yaml": "verify: b\nmessages: [Hi, It is #12\n]"}, "#12 as the start of a comment"),
         ({"task.yaml": "verify: b\nmessages: [a]", "workspace/transcript.json": ""}, "Rename this file"),
         ({"task.yaml": "prompt: a\nverify: b", "files/a": ""}, "has files/ but no workspace/"),
         (
