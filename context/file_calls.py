@@ -22,21 +22,25 @@ class FileCall(NamedTuple):
 
 
 _PATH = re.compile(r"(^|_)(file_?)?(path|file|file_?name)$")
+_COMMANDS = ("command", "commands", "cmd", "script", "action", "operation", "patch", "input")
 _PLACES = ("host", "bucket", "owner", "repo", "repository", "ref", "branch", "revision", "version")
 _OLD_TEXT = re.compile(r"(old|search|find)(_?(str|string|text|content))?")
 _CONTENT = {"content", "contents", "text", "file_text", "code"}
 _EDIT = re.compile(r"(^|_)(edit|replace|insert|patch|apply|append|update|modify|delete|remove)(_|$)")
 _WRITE = re.compile(r"(^|_)(write|create|save)(_|$)")
-_READ = re.compile(r"(^|_)(read|view|open|cat|show|get|load)(_|$)")
+_READ = re.compile(r"(^|_)(read|view|open|cat|show|load)(_|$)")
+_GET = re.compile(r"(^|_)get(_|$)")
 _RANGE = re.compile(r"(view_|line_)?range|(start|end)(_line\w*)?|line(s|_start|_end)?|offset|limit|head|tail")
 
 _FILE = r"""["']?([\w~./@+-]*\w\.[A-Za-z]\w*|[\w~./-]*[A-Z]\w+file)["']?(?=\s|$|[;|&)])"""
 _SHELL_READ = re.compile(
-    rf"(?:^|[;&\n] *)(?:cat|nl|bat|less|head|tail|sed +-n)\b[^|;&<>\n]{{0,80}}? {_FILE}(?! *>)"
+    rf"(?:^|[;&\n] *)(?:cat|nl|bat|less|head|tail|sed +-n|Get-Content|\w*editor view)\b"
+    rf"[^|;&<>\n]{{0,80}}? {_FILE}(?! *>)"
 )
 _SHELL_WRITE = re.compile(rf"\b(?:cat|echo|printf|tee)\b[^|;&>\n]{{0,200}}?(>>?|(?<=tee)) *{_FILE}")
 _SHELL_EDIT = re.compile(rf"\b(?:sed|perl) +-\w*i.* {_FILE}", re.DOTALL)
-_SHELL_RANGE = re.compile(r"\b(sed|head|tail)\b|\|")
+_EDITOR_COMMAND = re.compile(rf"^\w*editor (?:create|insert|str_replace) {_FILE}")
+_SHELL_RANGE = re.compile(r"\b(sed|head|tail)\b|\||--view_range")
 _PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add) File: |\+\+\+ b/)(\S+)", re.MULTILINE)
 _COMMAND_CHARS = 1_000
 
@@ -45,7 +49,9 @@ _word = lru_cache(1_024)(word)
 
 def file_call(call: ToolCall) -> FileCall | None:
     args = {_word(name): value for name, value in call["args"].items() if value is not None}
-    command = args.get("command") or args.get("cmd") or args.get("patch") or args.get("input") or ""
+    command = next(filter(None, map(args.get, _COMMANDS)), "")
+    if isinstance(command, dict):  # as in {"type": "update_file", "path": "a.py", "diff": "..."}
+        args, command = command, command.get("type", "")
     if isinstance(command, list):  # as in ["bash", "-c", "cat a.py"] or ["cat", "a.py"]
         command = command[-1] if " " in str(command[-1]) else " ".join(map(str, command))
     path = next((v for name, v in args.items() if isinstance(v, str) and v and _PATH.search(name)), None)
@@ -54,7 +60,7 @@ def file_call(call: ToolCall) -> FileCall | None:
     if path is None:
         return _in_shell(command[:_COMMAND_CHARS]) if command else None
     # One tool may do it all, as str_replace_editor does.
-    verb = command if command.isidentifier() else _word(call["name"])
+    verb = _word(command if command.isidentifier() else call["name"])
     # The same path in another repository or version is another text, which this one does not supersede.
     places = [str(args[name]) for name in _PLACES if name in args]
     path = posixpath.normpath("/".join([*places, path]))
@@ -63,7 +69,9 @@ def file_call(call: ToolCall) -> FileCall | None:
     if _WRITE.search(verb):
         return FileCall("write" if args.keys() & _CONTENT else "edit", path)
     ranged = any(_RANGE.fullmatch(name) and re.search(r"\d", str(value)) for name, value in args.items())
-    return FileCall("read", path, ranged) if _READ.search(verb) else None
+    # What a tool "gets" may be the path of a web API.
+    gets_file = _GET.search(verb) and ("file" in verb or posixpath.splitext(path)[1])
+    return FileCall("read", path, ranged) if gets_file or _READ.search(verb) else None
 
 
 def is_old_text(argument: str) -> bool:
@@ -87,7 +95,7 @@ def leaves(arguments: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 def _in_shell(command: str) -> FileCall | None:
     if written := _SHELL_WRITE.search(command):
         return FileCall("edit" if written[1] == ">>" else "write", posixpath.normpath(written[2]))
-    if edited := _PATCHED.search(command) or _SHELL_EDIT.search(command):
+    if edited := _EDITOR_COMMAND.match(command) or _PATCHED.search(command) or _SHELL_EDIT.search(command):
         return FileCall("edit", posixpath.normpath(edited[1]))
     read = _SHELL_READ.search(command)
     return read and FileCall("read", posixpath.normpath(read[1]), bool(_SHELL_RANGE.search(command)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator, Sequence
+from itertools import islice
 
 from langchain_core.messages import BaseMessage
 
@@ -20,10 +21,12 @@ _LIST_TOOL = re.compile(r"(?i:todo|checklist|task_?list)|(?:^|_)plan(?:_|$)|Plan
 _ADDS = re.compile(r"add|append|insert|create|mark|complete|remove|delete", re.IGNORECASE)
 _PERSON_TOOL = re.compile(r"human|clarif|^ask$|(ask|request)_?(the_?)?(user|customer|follow|question)", re.I)
 _PERSON_RESULT = re.compile(r"(The )?(user|human) (has|said|says|answered|replied|rejected|doesn't)\b", re.I)
-_PLAN_STEP = re.compile(r"^[ #*]*(?:\w+ )?\d{1,2}[.):、]|^ *[-*] \[[ x]\]", re.MULTILINE)
+_PLAN_STEP = re.compile(r"^[ #*]*(?:\w+ )?\d{1,2}[.):、]|^ *[-*] \[[ x]\]|^第\w+步", re.MULTILINE)
+_PLAN_TITLE = re.compile(r"\bplan(?:s|o|e[sn])?\b|\bплан|计划|方案|計画|계획", re.IGNORECASE)
 _PLAN_STEPS = 3
 _PLANS = 3
 _PLAN_CHARS = 8_000
+_OPENING_CHARS = 200
 
 
 def is_instruction(exchange: Exchange, question: str) -> bool:
@@ -76,18 +79,23 @@ def guidance(
 
 
 def _plans(found: Sequence[Group]) -> list[int]:
-    """The reply that the user answered last, and the latest few before it that list steps."""
+    """The reply that the user answered last, and the latest few before it that are plans."""
     answered = [
         index
         for index in reversed(range(len(found) - 1))
         if from_user(found[index + 1][0]) and _is_answer(found[index][0])
     ]
-    plans: list[int] = []
-    for index in answered[1:]:
-        text = text_of(found[index][0])
-        if len(plans) < _PLANS and len(text) < _PLAN_CHARS and len(_PLAN_STEP.findall(text)) >= _PLAN_STEPS:
-            plans.append(index)
-    return answered[:1] + plans
+    plans = (index for index in answered[1:] if _is_plan(found[index][0], found[max(0, index - 1)][0]))
+    return [*answered[:1], *islice(plans, _PLANS)]
+
+
+def _is_plan(reply: BaseMessage, before: BaseMessage) -> bool:
+    """It lists steps, or it or the request for it begins by speaking of a plan."""
+    text = text_of(reply)
+    opening = f"{text[:_OPENING_CHARS]}\n{text_of(before)[:_OPENING_CHARS] * from_user(before)}"
+    return len(text) < _PLAN_CHARS and (
+        len(_PLAN_STEP.findall(text)) >= _PLAN_STEPS or bool(_PLAN_TITLE.search(opening))
+    )
 
 
 def _is_answer(message: BaseMessage) -> bool:

@@ -15,10 +15,12 @@ _LOG_LINE = re.compile(
     rf"^(?:# t\d+-[0-9a-f]{{6,}}\b|{re.escape(OPENING)}|{re.escape(CLOSING)})", re.MULTILINE
 )
 _LOGGED_CALL = re.compile(r"^([\w.-]+) \w+=.*(\n->|\Z)", re.MULTILINE)
-_WRAPPED = re.compile(r"```(?:json|xml|tool\w*)?\n(.*)\n```|\[TOOL_CALLS\](.*)", re.DOTALL)
+_WRAPPED = re.compile(
+    r"```(?i:json|xml|tool\w*)?\n(.*)\n```|(?:\[TOOL_CALLS\]|<\|python_tag\|>)(.*)", re.DOTALL
+)
 _TAG = re.compile(r"</?([\w:.-]+)[^<>]*>")
 _NAMED = re.compile(r"""<(?:[\w:]+(?:=| +name=)["']?|(?:tool_)?name>|tool_call>\s*)([\w.-]+)""")
-_NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
+_NAME_KEYS = ("name", "tool", "tool_name", "function", "action", "recipient_name")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "input", "tool_input", "action_input")
 
 
@@ -52,7 +54,7 @@ def _is_call(value: Any, tools: Collection[str]) -> bool:
         return bool(value) and all(_is_call(item, tools) for item in value)
     if not isinstance(value, dict):
         return False
-    named = any(isinstance(name := value.get(key), str) and name in tools for key in _NAME_KEYS)
+    named = any(str(value.get(key, "")).removeprefix("functions.") in tools for key in _NAME_KEYS)
     if named and any(key in value for key in _ARGUMENT_KEYS):
         return True
     return any(

@@ -20,6 +20,10 @@ _FILE = re.compile(rf"(?:- )?({_PATH}(?:/[^\t:\"<>=,/]{{0,80}}|\.[A-Za-z]\w{{0,9
 _FOLDER = re.compile(r"([./~][^:]{0,300}|\S{1,300}):\s*$")
 _LONG = re.compile(r"[-dl][-rwxsStT]{9}\S? .*? (?:\d\d:\d\d|\d{4}) (?!.*\d\d:\d\d )(.+)")
 _BRANCH = re.compile(r"([│|\s]*)[├└|`][─-]{2} (.+)")
+_CHANGED = re.compile(
+    r"(?:\t(?:modified|new file|deleted): +|\t|[ MAD?]{2} |[MAD]\t)(\S+\.\w+)$"
+    r"| (\S+) +\| +(?:\d+ ?[-+]*$|Bin )"
+)
 _SAMPLE = 6_000  # characters
 
 
@@ -122,7 +126,7 @@ def _matches(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _files(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """The paths in the output of `find`, `ls -l`, `ls -R` or `tree`, each with its line."""
+    """The paths in the output of `find`, `ls -l`, `ls -R`, `tree` or `git status`, with their lines."""
     folder, parents = "", list[str]()
     for index, line in enumerate(line[:500].rstrip() for line in lines):
         if found := _BRANCH.match(line):
@@ -130,6 +134,8 @@ def _files(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
             yield index, "/".join(parents[:50])
         elif found := _LONG.match(line):
             yield index, folder + found[1].partition(" -> ")[0] + "/" * line.startswith("d")
+        elif found := _CHANGED.match(line):
+            yield index, found[1] or found[2]
         elif (found := _FOLDER.match(line)) and ("/" in line or line == ".:"):
             folder = found[1].rstrip("/") + "/"
         elif folder and not line.startswith(("total ", "<")):

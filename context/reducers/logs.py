@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice, takewhile
 
 from ...core.tokens import text_tokens
 from .excerpt import BRIEF_BELOW, Excerpt, lines_of, listed
@@ -13,7 +14,8 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,16}\b|\b0x0*(?:7f|55|56|c0)[0-9a-f]{
 _TOTAL = re.compile(
     r"\b\d+ (?:tests? |examples?, \d+ )?(?:passed|failed|passing|failing|failures?|errors?|problems?)\b"
     r"|^Ran \d+ tests?|^(?:OK|FAILED)(?: \(.*\))?\s*$|Tests run: \d|^# (?:pass|fail) +\d|^BUILD [A-Z]+"
-    r"|\b(?:Failed|Failures): +\d|^FAIL\s*$|^FAIL\t|(?i:^<?(?:return ?code|exit[ _](?:code|status))\W+\d)"
+    r"|\d FAILED TEST|\b(?:Failed|Failures): +\d|^FAIL\s*$|^FAIL\t"
+    r"|(?i:^<?(?:return ?code|exit[ _](?:code|status))\W+\d)"
 )
 _BAD_TOTAL = re.compile(
     r"\b[1-9]\d* (?:tests? )?(?:fail|error|problem)|FAIL"
@@ -24,8 +26,10 @@ _FAILED_TEST = re.compile(
     r"|^(?:FAIL|ERROR): (\w+ \([\w.]+\))"
     r"|^\s*+(?:--- FAIL:|FAIL:?|\[FAIL(?:ED)?\]|not ok \d+(?: -)?|[✗✕✖×●❌]|rspec|Failed(?= \S+ \[)) +(\S.*)"
     r"|^(?:test )?(\S.*?) (?:\.\.\. |<<< )?(?:FAILED|FAILURE!|FAIL|(?<=\.\.\. )ERROR)(?: +\[ *\d+%\])?\s*$"
+    r"|^\[  FAILED  \] (\S+)|^[\d/ ]*Test +#\d+: (\S+) \.* ?\*\*\*"
     r"|^_{3,} (\S.*?) _{3,}\s*$"
 )
+_NUMBERED_FAILURE = re.compile(r" {0,4}\d{1,4}\) (\S.*)")
 _DURATION = re.compile(r" [(\[][\d.]+ ?m?s[)\]]$")
 _ERROR = re.compile(
     r"error|exception|fail|fatal|panic|critical|traceback|denied|refused|timed out|segmentation|killed|abort"
@@ -36,12 +40,13 @@ _SEVERE = re.compile(
     r"\b(?:ERROR|ERR|FATAL|CRITICAL|SEVERE|PANIC)\b|(?:Error|Exception)(?::|\s*$)|^E  |\bpanic(?:ked|:)"
     r"|\b(?:error|fatal)(?:\[\w+\]| \w+\d)?:|Segmentation|level\W{1,4}(?:error|fatal)|HTTP/[\d.]+\W+5\d\d\b"
 )
-_PASSED = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok\b|^\s*(?:ok |[✓✔√]|=== RUN)")
+_PASSED = re.compile(r"\bPASS(?:ED)?\b|\.\.\. +(?:ok|Passed)\b|^\s*(?:ok |[✓✔√]|=== RUN|\[ +(?:RUN|OK) )")
 _VARIABLE = re.compile(r"\d[\da-f]*")
 _WARNING = re.compile(r"\bwarn", re.IGNORECASE)
 _TEST_RUN = re.compile(
     r"^(?:=+ (?:test session starts|.{0,80}\d (?:passed|failed))|Ran \d+ tests? in|test result: |Tests: +\d"
-    r"|--- FAIL: | +\d+ (?:passing|failing)\b|TAP version|\d+ examples?, \d)",
+    r"|--- FAIL: | +\d+ (?:passing|failing)\b|TAP version|\d+ (?:examples?|tests?), \d|\d+% tests passed"
+    r"|\[ RUN {6}\] )",
     re.M,
 )
 _LOGGED = re.compile(
@@ -117,7 +122,21 @@ def _findings(lines: Sequence[str]) -> tuple[list[int], dict[str, int], list[int
                 (headings if line.startswith("___") else failures)[name] = index
         elif _ERROR.search(line.lower()) and not _PASSED.search(line) and '  File "' not in line:
             errors.append(index)
+    if not (failures or headings) and any(_BAD_TOTAL.search(lines[index][:_LONGEST]) for index in totals):
+        failures = _numbered_failures(lines)
     return totals, failures or headings, errors
+
+
+def _numbered_failures(lines: Sequence[str]) -> dict[str, int]:
+    """As in "1) Cart adds tax". Mocha has only the suite there, and the test below it, before a colon."""
+    found: dict[str, int] = {}
+    for index, line in enumerate(lines):
+        if numbered := _NUMBERED_FAILURE.match(line):
+            below = takewhile(lambda at: lines[at].startswith(" " * 7), range(index + 1, len(lines)))
+            last = next((at for at in islice(below, 4) if lines[at].rstrip().endswith(":")), index)
+            names = [numbered[1], *lines[index + 1 : last + 1]]
+            found[" ".join(map(str.strip, names)).removesuffix(":")] = last
+    return found
 
 
 def _warnings(lines: Sequence[str]) -> set[int]:

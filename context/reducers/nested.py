@@ -39,7 +39,8 @@ _START = re.compile(
     r"""(?:^|(?<=: )|(?<=>))(?:[A-Z]\w{0,60}(?=\(\w+=)|(?=[\[{]\s*(?:["'{\[(\d-]|[\w.]+[(:])))""", re.M
 )
 _KEY = re.compile(r"""["']?([^"':=]{1,40})["']? ?[:=]""")
-_COLUMN = re.compile(rf"{_KEY.pattern} ?\[(?![\[{{])")
+_COLUMN = re.compile(rf"{_KEY.pattern} ?[\[{{](?![\[{{])")
+_NUMBERED_CELL = re.compile(r"""(["']?\d+["']?): ?(.*)""")
 _INSIDE_BRACKETS = re.compile(r"(?<=[\[{(])\n|\n(?=[\]})])")
 _ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 _ENCODED = re.compile(r"[\w+/=:;,.%?&-]+", re.ASCII)
@@ -198,15 +199,26 @@ def _split(value: str) -> tuple[str, list[str], str]:
 
 def _with_rows(fields: Sequence[str]) -> Sequence[str]:
     """Long lists of one length are a table's columns. Cut one by one, their values would not line up."""
-    lists = {field: _split(field) for field in fields if _COLUMN.match(field)}
-    longest = max((len(items) for _, items, _ in lists.values()), default=0)
-    columns = {field: split for field, split in lists.items() if len(split[1]) == longest}
-    if len(columns) < 2 or longest < _FEWEST_IN_COLUMN:
+    lists = {field: _column(field) for field in fields if _COLUMN.match(field)}
+    keys = max((list(cells) for _, cells in lists.values()), key=len, default=[])
+    columns = {field: column for field, column in lists.items() if list(column[1]) == keys}
+    if len(columns) < 2 or len(keys) < _FEWEST_IN_COLUMN:
         return fields
-    names = ", ".join(start.rstrip(":= [") for start, _, _ in columns.values())
-    rows = (f"[{', '.join(row)}]" for row in zip(*(items for _, items, _ in columns.values()), strict=True))
+    shown = [("<row>", {key: str(key) for key in keys})] * isinstance(keys[0], str) + list(columns.values())
+    names = ", ".join(name for name, _ in shown)
+    rows = (f"[{', '.join(cells[key] for _, cells in shown)}]" for key in keys)
     table = f"<the lists side by side>: {{names: [{names}], values: [{', '.join(rows)}]}}"
     return [*(field for field in fields if field not in columns), table]
+
+
+def _column(field: str) -> tuple[str, dict[int | str, str]]:
+    """Its name, and its values by their place, or by their row's number as pandas writes it."""
+    start, items, _ = _split(field)
+    name = start.rstrip(":= [{")
+    if start.endswith("["):
+        return name, dict(enumerate(items))
+    cells = [found for item in items if (found := _NUMBERED_CELL.fullmatch(item))]
+    return name, {cell[1]: cell[2] for cell in cells} if len(cells) == len(items) else {}
 
 
 def _alike(fields: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ _CELL = re.compile(r""""[^"]*"|'[^']*'|[^\s,\[\]()]+""")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d+)?")
 _DIGITS, _WORDS = re.compile(r"\d+"), re.compile(r"[^\W\d][\w ]*")
 _PATH = re.compile(r"(?:[\w.@~-]*/)+[\w.-]*\.[A-Za-z]\w{0,9}")
+_FAILED = re.compile(r"fail(?:ed|ure|ing)?|error|fatal|critical", re.IGNORECASE)
 _FEWEST_ROWS = 8
 _RARE = 0.03  # of the rows
 _MOST_VALUES = 8  # that a field may have, for them to be counted
@@ -37,10 +38,11 @@ class Columns:
                 self._columns.setdefault(name, {})[index] = value
 
     def unusual(self) -> list[int]:
-        """Rows with a rare value, a far larger number or other fields, one of each sort before any second."""
+        """Rows that failed, or have a rare value, a far larger number or other fields: each sort in turn."""
         sorts = _rare(self._layouts)
         for column in self._columns.values():
             if len(column) >= _FEWEST_ROWS:
+                sorts += _failed(column)
                 sorts += _rare(column) or _outliers(column) + _rare(_shapes(column))
         ranked = sorted((place, len(rows), index) for rows in sorts for place, index in enumerate(rows))
         return list(dict.fromkeys(index for *_, index in ranked))
@@ -75,6 +77,11 @@ def _rare(column: Mapping[int, str]) -> list[Sequence[int]]:
         rows for rows in holders.values() if len(rows) <= max(1, len(column) * _RARE)
     ]
     return rare if sum(map(len, rare)) <= len(column) / _FEWEST_ROWS and len(rare) <= 20 else []
+
+
+def _failed(column: Mapping[int, str]) -> list[Sequence[int]]:
+    rows = [index for index, value in column.items() if _FAILED.fullmatch(value)]
+    return [rows] if len(rows) < len(column) / 2 else []
 
 
 def _shapes(column: Mapping[int, str]) -> dict[int, str]:

@@ -19,7 +19,8 @@ _RULE = re.compile(r"[-=+|:─┼├┤ \r\n]+")
 _KEY = re.compile(r"""\s*+(?:- )?["']?[\w./-]{1,80}(?: \w{1,20}){0,2}["']?:(?: |\s*$)""")
 _TAG = re.compile(r"<([\w:.-]++)[\s>/]")
 _RECORD_START = re.compile(
-    r"^(?:commit [0-9a-f]{7}|-\[ RECORD \d|\*+ \d+\. row \*|BEGIN:V(?:EVENT|CARD))", re.M
+    r"^(?:commit [0-9a-f]{7}|-\[ RECORD \d|\*+ \d+\. row \*|BEGIN:V(?:EVENT|CARD)|(?<!.\n)From:? .{1,80}@)",
+    re.M,
 )
 _SAMPLE = 6_000  # characters
 _FEWEST_ROWS = 5

@@ -67,6 +67,7 @@ def test_a_result_arrives_whole_up_to_the_threshold(tokens, options, whole):
         (call("Read", command="sed -n '1,900p' a.py"), True),
         (call("Read", file_path="a.py"), False),
         (call("Read", page_id="7", date_range="2020"), False),
+        (call("Read", action="GET", path="/orders", limit=500), False),
     ],
 )
 def test_only_a_range_of_a_file_is_spared_the_preview(asked, whole):
@@ -120,6 +121,15 @@ def test_kept_results_give_way_when_they_do_not_fit():
             call("sh", cmd=["bash", "-c", "nl a.py"]),
             call("apply_patch", input="*** Update File: a.py\n-1\n+2"),
         ),
+        (
+            call("sh", command=["cat", "a.py"]),
+            call("apply_patch", operation={"type": "update_file", "path": "a.py", "diff": "-1\n+2"}),
+        ),
+        (
+            call("sh", script="str_replace_editor view /p/a.py"),
+            call("sh", script="str_replace_editor str_replace /p/a.py --old_str 1 --new_str 2"),
+        ),
+        (call("files", action="read", path="a.py"), call("files", action="modify", path="a.py", to="2")),
     ],
 )
 def test_the_file_being_edited_stays_under_the_middleware(read, edit):
@@ -148,6 +158,14 @@ def test_another_tool_on_the_same_path_supersedes_nothing():
     assert CODE in last_request(
         call("Read", path="a.py"), call("get_file_info", path="a.py"), *work(4), tools=tools
     )
+
+
+@pytest.mark.parametrize("place", ["repo", "ref"])
+def test_the_same_path_in_another_place_supersedes_nothing(place):
+    tools = [giving("get_file", f"LIMIT = 300\n{CODE}", f"LIMIT = 45\n{CODE}")]
+    reads = [call("get_file", path="a.py", **{place: name}) for name in ("old", "new")]
+    seen = last_request(*reads, *work(4), tools=tools)
+    assert "LIMIT = 300" in seen and "LIMIT = 45" in seen and "superseded" not in seen
 
 
 def test_a_repeated_call_keeps_each_result_and_says_which_is_older():
@@ -182,10 +200,14 @@ def test_only_the_latest_state_of_a_list_stays():
     assert json.dumps(todos("in_progress")) in seen and "pending" not in seen
 
 
-def test_a_plan_that_the_user_answered_outlasts_other_long_answers():
-    plan = "\n".join(f"{n}. Copy shelf {n} to cold storage, and compare the checksums." for n in range(1, 60))
+@pytest.mark.parametrize(
+    ("request_", "step"),
+    [("How?", "{}."), ("怎么做？", "第{}步："), ("Plan it.", "-"), ("Составь план.", "-")],
+)
+def test_a_plan_that_the_user_answered_outlasts_other_long_answers(request_, step):
+    plan = "\n".join(f"{step.format(n)} Copy shelf {n} to cold storage, and check it." for n in range(1, 60))
     report = "The archive is large. " + "It has many shelves. " * 200 + "So it needs a plan."
-    said = ["Look.", AIMessage(report), "Plan it.", AIMessage(plan), "Yes.", AIMessage("Now?"), "Go on."]
+    said = ["Look.", AIMessage(report), request_, AIMessage(plan), "Yes.", AIMessage("Now?"), "Go on."]
     seen = last_request(*work(), task=said)
     assert plan in seen and report not in seen and "So it needs a plan." in seen
 

@@ -25,6 +25,8 @@ CALL = '{"name": "fetch", "arguments": {"label": "a"}}'
         '<calls><invoke name="fetch"><parameter name="label">a</parameter></invoke></calls>',
         "<function=fetch><parameter=label>a</parameter></function>",
         "<fetch><label>a</label></fetch>",
+        f"<|python_tag|>{CALL}",
+        '{"recipient_name": "functions.fetch", "parameters": {"label": "a"}}',
     ],
 )
 def test_it_gets_a_nudge(reply):

@@ -136,6 +136,38 @@ def test_every_failure_is_named_where_their_lines_do_not_fit():
     assert len(set(re.findall(r"test_case_\d+", short))) == 60 and "60 failed" in short
 
 
+@pytest.mark.parametrize(
+    ("passed", "failed", "total"),
+    [
+        ("[ RUN      ] A.b{0}\n[       OK ] A.b{0} (0 ms)", "[  FAILED  ] A.{} (0 ms)", "20 FAILED TESTS"),
+        (
+            "1/9 Test #1: b{} ....   Passed  0.1 sec",
+            "1/9 Test #1: {} ....***Failed  0.1 sec",
+            "20 tests failed",
+        ),
+        ("    ✔ adds {}", "  1) Cart\n       {}:\n     Error: 1 is not 2", "  20 failing"),
+        ("....", "  1) test {} (CartTest)\n     Assertion with == failed", "620 tests, 20 failures"),
+    ],
+    ids=["googletest", "ctest", "mocha", "exunit"],
+)
+def test_every_failure_is_named_whatever_ran_the_tests(passed, failed, total):
+    failures = (failed.format(f"case_{n}") + "\n      at lib/cart:12" * 30 for n in range(20))
+    short = reduce(run_of(passed, "\n".join(failures), total), 600)
+    assert len(set(re.findall(r"case_\d+", short))) == 20 and total in short
+
+
+@pytest.mark.parametrize(("column", "first"), [(list, ""), (lambda cells: dict(enumerate(cells)), '"217", ')])
+def test_columns_are_cut_as_rows_so_that_their_values_line_up(column, first):
+    columns = {name: column(parcel[name] for parcel in PARCELS) for name in ("id", "item", "price")}
+    short = reduce(json.dumps({"currency": "EUR", "data": columns}), 300, ASK)
+    assert f'[{first}"P-1217", "violin case", 255.57]' in short
+    assert '"id", "item", "price"]' in short and '"currency": "EUR"' in short and "of 400" in short
+
+
+def test_lists_of_different_lengths_are_not_columns():
+    assert "side by side" not in reduce(json.dumps({"a": [*range(400)], "b": [*range(399)]}), 300)
+
+
 def test_warnings_do_not_crowd_out_what_was_printed():
     noise = "".join(f"/lib/m{n}.py:3: DeprecationWarning: this will fail\n  import old\n" for n in range(50))
     assert "total is 41" in reduce(f"{noise}total is 41\n{noise}", 60)
@@ -153,6 +185,7 @@ def test_only_code_is_source():
         "objects",
         "source",
         "numbered source",
+        "braces below",
     ]
 
 

@@ -68,6 +68,20 @@ SAMPLES = {
     "json cut off": Sample(json.dumps(PARCELS)[:-4000], ASK, ROW),
     "json in json": Sample(json.dumps({"body": json.dumps(PARCELS)}), ASK, ROW, ODD),
     "json in tags": Sample(f"<output>\n{json.dumps(PARCELS)}\n</output>", ASK, ROW, ODD),
+    "json matches": Sample(
+        json.dumps([{"file": f"src/part_{n // 40}.py", "line": n, "text": "fee(x)"} for n in range(800)]),
+        "Who calls fee?",
+        [],
+        tuple(f"part_{n}.py (40)" for n in range(20)),
+    ),
+    "json test results": Sample(
+        "\n".join(
+            json.dumps({"test": f"T{n}", "end": "fail" if n % 20 == 7 else "pass"}) for n in range(400)
+        ),
+        "",
+        ['"T7"'],
+        tuple(f'"T{n}"' for n in range(7, 400, 20)),
+    ),
     "python": Sample(repr(PARCELS), ASK, ROW, ODD),
     "objects": Sample(f"[{rows('Parcel(id={!r}, item={!r}, price={}, state={!r}),')}]", ASK, ROW, ODD),
     "tuples": Sample(repr([tuple(parcel.values()) for parcel in PARCELS]), ASK, ROW, ODD),
@@ -78,6 +92,18 @@ SAMPLES = {
         "".join(f"commit {n:07}\nAuthor: Ann\n\n    {clause}\n\n" for n, clause in enumerate(CLAUSES)),
         ASK,
         ["commit 0000170", "nine days"],
+    ),
+    "psql records": Sample(
+        rows("-[ RECORD 1 ]--\nid | {}\nitem | {}\nprice | {}\nstate | {}"), ASK, ROW, ODD
+    ),
+    "mysql records": Sample(rows("*** 1. row ***\nid: {}\nitem: {}\nprice: {}\nstate: {}"), ASK, ROW, ODD),
+    "calendar": Sample(
+        rows("BEGIN:VEVENT\nUID:{}\nSUMMARY:{}\nX-PRICE:{}\nSTATUS:{}\nEND:VEVENT"), ASK, ROW, ODD
+    ),
+    "mail": Sample(
+        "".join(f"From: a{n}@b.test\nSubject: Hi\n\nHello,\n\n{c}\n\n" for n, c in enumerate(CLAUSES)),
+        ASK,
+        ["a170@b.test", "nine days"],
     ),
     "tsv": Sample(rows("{}\t{}\t{}\t{}", "id\titem\tprice\tstate\n"), ASK, [*ROW, "price"], ODD),
     "markdown table": Sample(
@@ -115,6 +141,8 @@ SAMPLES = {
     "russian": translated(
         ["Лампа отправлена", "Чайник в пути"], "Скрипку везут девять дней", "Где скрипка?", "девять"
     ),
+    "french": translated(["Lampe partie", "Thé en route"], "Étui à Orléans", "Et mon etui ?", "Orléans"),
+    "greek": translated(["Η λάμπα έφυγε", "Το τσάι ήρθε"], "Μάθημα στις εννέα", "Ώρα μαθήματος;", "εννέα"),
     "hindi": translated(["दीपक भेजा गया", "तौलिया रास्ते में"], "किताबें नौ दिन में", "मेरी किताब कहाँ है?", "नौ दिन"),
     "prose": Sample("\n\n".join(CLAUSES), ASK, ["nine days"]),
     "prose on one line": Sample(" ".join(CLAUSES), ASK, ["nine days"]),
@@ -138,6 +166,12 @@ SAMPLES = {
     ),
     "source": Sample(CODE, "Change fee_120.", [FEE], ("121: def fee_20;",)),
     "numbered source": Sample(numbered(CODE, 501), "Change fee_120.", ["  1221\tdef fee_120", "  1223\t\n"]),
+    "braces below": Sample(
+        "".join(f"public int Fee{n}(Parcel p)\n{{\n    return p.Weight * {n};\n}}\n\n" for n in range(200)),
+        "Change Fee120.",
+        ["Weight * 120;"],
+        ("101: Fee20;",),
+    ),
     "source in json": Sample(
         json.dumps({"path": "fees.py", "content": CODE}), "Change fee_120.", ["* 120"], (FEE,)
     ),
@@ -183,6 +217,26 @@ SAMPLES = {
         "",
         ["disk is full"],
         ("page 299", "page 300"),
+    ),
+    "access log": Sample(
+        "\n".join(
+            f'10.0.0.1 - - [05/Jan/2026:10:00:00 +0000] "GET /p/{n} HTTP/1.1" {503 if n == 321 else 200} 51'
+            for n in range(600)
+        ),
+        "",
+        ["/p/321 "],
+    ),
+    "git status": Sample(
+        "On branch main\n" + "".join(f"\tmodified:   app/area_{n // 100}/f{n}.py\n" for n in range(900)),
+        "",
+        ["900 entries"],
+        tuple(f"area_{n}/ (100)" for n in range(9)),
+    ),
+    "git stat": Sample(
+        "".join(f" app/area_{n // 100}/f{n}.py | 3 ++-\n" for n in range(900)) + " 900 files changed",
+        "",
+        ["900 entries"],
+        ("900 files changed", *(f"area_{n}/ (100)" for n in range(9))),
     ),
     "matches": Sample(
         "\n".join(f"src/part_{n // 40}.py:{n + 1}:    return fee(parcel_{n})" for n in range(800)),
