@@ -1,4 +1,4 @@
-"""Runs Inspect AI's tau2 tasks with the small model alone, the large model alone, and the small one supervised.
+"""Runs Inspect AI's tau2 tasks with the small model alone, the large one alone, and the small one supervised.
 
 python benchmarks/tau2_bench.py airline --limit 5
 
@@ -17,7 +17,7 @@ import yaml
 
 from context_sculpting.core.errors import SculptError
 from context_sculpting.core.files import load_keys
-from context_sculpting.core.home import home
+from context_sculpting.core.home import sculpt_home
 from context_sculpting.core.thread import fingerprint
 from context_sculpting.models.options import public_form
 from context_sculpting.runs.experiment.intervals import wilson
@@ -124,7 +124,7 @@ def main() -> int:
     except Exception as error:  # Inspect has no public class for these
         parser.error(f"--user: {error}")
     made_of = json.dumps([public_form(args.inner), public_form(args.outer), args.user, args.limit])
-    folder = home() / "tau2" / f"{args.domain}-{fingerprint(made_of, 8)}"
+    folder = sculpt_home() / "tau2" / f"{args.domain}-{fingerprint(made_of, 8)}"
     finished, logs = eval_set(
         [seated(args.domain, name, agent) for name, agent in agents.items()],
         log_dir=str(folder),
