@@ -65,9 +65,9 @@ def read_message(fields: Json) -> list[BaseMessage]:
             reply = AIMessage(text, tool_calls=_calls(fields, blocks), id=_id(fields.get("id")) or None)
             summaries = [str(block.get("content")) for block in blocks if block["type"] == "compaction"]
             return [*(Compaction.to([HumanMessage(summary)]) for summary in summaries), reply]
-        case "tool":
+        case "tool" if "tool_call_id" in fields or all(block["type"] != "tool_result" for block in blocks):
             return [_result(blocks, fields.get("tool_call_id"), fields.get("status") == "error")]
-        case "user":
+        case "user" | "tool":
             results = [
                 _result(_blocks(block.get("content")), block.get("tool_use_id"), bool(block.get("is_error")))
                 for block in blocks
@@ -115,8 +115,38 @@ def _blocks(content: Any) -> list[Json]:
         item
         if isinstance(item, dict) and _is_block(item)
         else {"type": "text", "text": item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)}
-        for item in items
+        for item in map(_respelled, items)
     ]
+
+
+def _respelled(block: Any) -> Any:
+    """A block of Bedrock's Converse API, which Strands uses too, or of the AI SDK, as Anthropic has it."""
+    match block:
+        case {"toolUse": {"toolUseId": call_id} as call} | (
+            {"type": "tool-call", "toolCallId": call_id} as call
+        ):
+            return {
+                **call,
+                "type": "tool_use",
+                "id": call_id,
+                "name": call.get("name") or call.get("toolName"),
+            }
+        case {"toolResult": {"toolUseId": call_id, "content": list(parts)}}:
+            return {"type": "tool_result", "tool_use_id": call_id, "content": parts}
+        case {"type": "tool-result", "toolCallId": call_id, "output": {"value": output}} | {
+            "type": "tool-result",
+            "toolCallId": call_id,
+            "result": output,
+        }:
+            return {"type": "tool_result", "tool_use_id": call_id, "content": output}
+        case {"text": value, **rest} | {"json": value, **rest} if not rest:
+            return value
+        case {"reasoningContent": _} | {"cachePoint": _}:
+            return {"type": "reasoning"}
+        case {"image": {"source": source}}:
+            return {"type": "image", "source": source}
+        case _:
+            return block
 
 
 def _is_block(item: Json) -> bool:

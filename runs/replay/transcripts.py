@@ -20,6 +20,7 @@ from .recording import Recording
 LARGEST = 100 * MEGABYTE
 
 _BLANK = re.compile(r"\s*")
+_OPENING = re.compile(rb'\[*(?:\{["}]|\]|\Z)')  # of JSON that holds objects, or nothing
 _ZIP = b"PK\x03\x04"
 
 
@@ -47,8 +48,8 @@ def _is_database(path: Path) -> bool:
 def _items(data: bytes) -> Items:
     if data.startswith(_ZIP):
         raise SettingsError(f"{unknown_kind()} For an .eval log, run `inspect log convert --to json` first.")
-    # In any Unicode encoding, JSON begins with a bracket after these bytes.
-    if data.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] not in b"[{":
+    # With these bytes gone, it is the same in any Unicode encoding.
+    if not _OPENING.match(data[:1_000].translate(None, b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")):
         raise unknown_kind()
     values = list(_values(decode(data)))
     if len(values) == 1 and isinstance(values[0][1], list):

@@ -27,6 +27,32 @@ def anthropic(message):
     return says([thinking, *(uses or [{"type": "text", "text": message.content}])])
 
 
+def converse(message):
+    if message.type == "tool":
+        return user(
+            [{"toolResult": {"toolUseId": message.tool_call_id, "content": [{"text": message.text}]}}]
+        )
+    if message.type == "human":
+        return user([{"text": message.text}, {"cachePoint": {"type": "default"}}])
+    uses = [
+        {"toolUse": {"toolUseId": c["id"], "name": c["name"], "input": c["args"]}} for c in message.tool_calls
+    ]
+    return says(uses or [{"text": message.text}])
+
+
+def ai_sdk(message):
+    if message.type == "tool":
+        part = {"type": "tool-result", "toolCallId": message.tool_call_id, "output": {"value": message.text}}
+        return {"role": "tool", "content": [part]}
+    if message.type == "human":
+        return user(message.text)
+    calls = [
+        {"type": "tool-call", "toolCallId": c["id"], "toolName": c["name"], "input": c["args"]}
+        for c in message.tool_calls
+    ]
+    return says(calls or message.text)
+
+
 def with_blocks(message):
     """As ChatAnthropic leaves a reply: each call is there twice."""
     if message.type != "ai":
@@ -42,6 +68,8 @@ FORMS = {
         "system": [{"type": "text", "text": RUN[0]["content"]}],
         "messages": list(map(anthropic, MESSAGES[1:])),
     },
+    "converse": {"system": [{"text": RUN[0]["content"]}], "messages": list(map(converse, MESSAGES[1:]))},
+    "ai sdk": [RUN[0], *map(ai_sdk, MESSAGES[1:])],
     "dumpd": dumpd(list(map(with_blocks, MESSAGES))),
     "messages_to_dict": messages_to_dict(MESSAGES),
     "wrapped": lines([{"type": "summary"}, *({"type": "entry", "message": m} for m in RUN)]).encode(),
@@ -133,6 +161,8 @@ BAD = {
     "no reply": ([user("Go.")], "no reply"),
     "other JSON": ({"name": "x"}, "Codex rollouts; pi sessions"),
     "other text": ("date,café\n".encode("cp1252"), "not a kind of log"),
+    "text in brackets": (b"[2026-01-05] started", "not a kind of log"),
+    "binary after a brace": (b"{\x89\x01\x02", "not a kind of log"),
     "a zip": (b"PK\x03\x04\x14\x00", "inspect log convert"),
     "JSON in another encoding": ('[{"role": "user", "content": "café"}]'.encode("cp1252"), "as UTF-8"),
     "a line with no messages": (

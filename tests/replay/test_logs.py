@@ -252,3 +252,17 @@ def test_a_damaged_log_is_read_or_refused_and_never_crashes(read):
         except SettingsError:
             refused += 1
     assert refused > 10
+
+
+def test_a_demonstration_of_swe_agent_is_neither_the_task_nor_a_turn(read):
+    demo = [message | {"is_demo": True} for message in (user("An example."), says("Its answer."))]
+    (run,) = read([{"trajectory": [], "history": [*demo, user("Go."), says("Done.")]}])
+    assert "Its answer." in run.system and [m.text for turn in run.turns for m in turn.before] == ["Go."]
+
+
+def test_one_sample_of_inspect_is_a_run(read):
+    asking = {"role": "assistant", "tool_calls": [{"id": "a", "function": "ls", "arguments": {}}]}
+    (run,) = read([{"epoch": 1, "target": "", "messages": [user("Go."), asking, result("a", "A")]}])
+    assert run.turns[0].reply.tool_calls[0]["name"] == "ls" and [r.text for r in run.results.values()] == [
+        "A"
+    ]

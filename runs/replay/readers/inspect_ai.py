@@ -16,6 +16,8 @@ def fits(item: Any) -> bool:
     match item:
         case {"version": _, "samples": list()} | {"eval": {"task": _}, "status": _}:
             return True
+        case {"epoch": _, "target": _, "messages": list()}:  # one sample, as an .eval archive holds it
+            return True
         case _:
             return False
 
@@ -23,7 +25,8 @@ def fits(item: Any) -> bool:
 def read(items: Items) -> Iterator[Transcript]:
     for place, log in items:
         with at(place):
-            for sample_place, sample in numbered("sample", log.get("samples") or ()):
+            samples = [log] if "messages" in log else log.get("samples") or ()
+            for sample_place, sample in numbered("sample", samples):
                 with at(sample_place):
                     yield _run(sample, (log.get("eval") or {}).get("model"))
 

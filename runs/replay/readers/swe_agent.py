@@ -31,7 +31,9 @@ def with_calls(history: list[Json]) -> Iterator[Json]:
     """Without function calling, a command is in the reply's text and its output is in the user's role."""
     commanded = False
     for message in history:
-        if (ids := message.get("tool_call_ids")) or (commanded and message.get("role") == "user"):
+        if message.get("is_demo"):  # a part of the prompt: neither the task nor a turn
+            yield {"role": "system", "content": message.get("content")}
+        elif (ids := message.get("tool_call_ids")) or (commanded and message.get("role") == "user"):
             yield message | {"role": "tool", "tool_call_id": ids[0] if ids else None}
             commanded = False
         elif commanded := bool("role" in message and message.get("action") and not message.get("tool_calls")):
