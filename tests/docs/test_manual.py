@@ -130,7 +130,7 @@ def test_the_settings_pass_the_check(page, tmp_path, monkeypatch):
     (tmp_path / "my-task" / "workspace").mkdir(parents=True)
     (tmp_path / "my-task" / "task.yaml").write_text("{prompt: Go., verify: 'true'}")
     for text in blocks(page, "yaml"):
-        path = Path("my-task/task.yaml" if "prompt" in yaml.safe_load(text) else "sculpt.yaml")
+        path = Path("my-task/task.yaml" if "verify" in yaml.safe_load(text) else "sculpt.yaml")
         path.write_text(text, encoding="utf-8")
         assert main(["check", str(path)]) == 0, text
 
