@@ -8,6 +8,7 @@ of its own: see docs/experiments.md. Run the same command again to finish the co
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -121,8 +122,8 @@ def main() -> int:
         parser.error(str(error))
     try:
         customer = Customer(args.user)
-    except Exception as error:  # Inspect has no public class for these
-        parser.error(f"--user: {error}")
+    except Exception as error:  # Inspect has no public class for these, and puts markup in them
+        parser.error("--user: " + re.sub(r"\[/?(bold|blue)]", "", str(error)))
     made_of = json.dumps([public_form(args.inner), public_form(args.outer), args.user, args.limit])
     folder = sculpt_home() / "tau2" / f"{args.domain}-{fingerprint(made_of, 8)}"
     finished, logs = eval_set(

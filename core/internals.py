@@ -1,4 +1,4 @@
-"""Every use of a name that LangGraph, LangChain or a provider's client does not document.
+"""With host_internals.py, every use of a name that LangGraph, LangChain or a client does not document.
 
 tests/core/test_internals.py has a test for each, which says what moved when an upgrade moves it.
 """

@@ -234,7 +234,7 @@ class Driver:
         return Verification(False, f"The chat stopped at {place} ({values['status']}), so it cannot pass.")
 
     def _is_stale(self, found: Verified) -> bool:
-        """Between sittings, a person may fix what failed a check of their own, or change the check."""
+        """Before a resume, a person may fix what failed a check of their own, or change the check."""
         since = takewhile(lambda entry: entry is not found, reversed(self._log.entries))
         if self._chat:  # an answer that awaited its review may have reached the user since
             return any(entry["type"] == "end" for entry in since)

@@ -21,7 +21,7 @@ from .trials import Trial, read_trial, spent
 
 
 class Budget:
-    """What an experiment has spent, in earlier sittings too, and what it still has to run."""
+    """What an experiment has spent, in earlier commands too, and what it still has to run."""
 
     def __init__(self, experiment: Experiment, runs_dir: Path) -> None:
         self._design = experiment.design

@@ -156,6 +156,13 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
 
 
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", text_of(ROOT / "docs" / "architecture.md"))
+    places = [ROOT, ROOT / "nodes", ROOT / "graph" / "middleware"]
+    missing = {name for name in named if not any((place / name).exists() for place in places)}
+    assert missing == {"graph.py", "tasks.py"}  # a user's own
+
+
 def test_the_drawing_is_that_of_the_compiled_graph():
     graph = create_sculptor({"model": "openai:gpt-5.4-mini", "api_key": "unused"})
     drawing = graph.get_graph().draw_mermaid(with_styles=False)
