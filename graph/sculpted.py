@@ -18,6 +18,7 @@ from langgraph.runtime import get_runtime
 
 from ..core.errors import SettingsError
 from ..core.io import either, run_blocking
+from ..models.shaping import with_properties
 from .middleware import SculptMiddleware
 from .middleware.transcript import is_placeholder
 
@@ -80,7 +81,7 @@ class _Sculpted(Runnable[LanguageModelInput, AIMessage]):
         async def send(request: ModelRequest[Any]) -> ModelResponse[Any]:
             model: Any = request.model
             if tools := [*self._tools, *step.middleware.tools]:
-                model = model.bind_tools(tools, **request.model_settings)
+                model = model.bind_tools(list(map(with_properties, tools)), **request.model_settings)
             messages = [*filter(None, [request.system_message]), *request.messages]
             return ModelResponse([await either(model.invoke, model.ainvoke, messages, config, **options)])
 

@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from ..core.messages import is_media, is_text, media_of, tag_of, text_of, with_text
 from ..core.tokens import MEDIA_TOKENS, text_tokens
 from .blocks import Block, blocks_of, text_block
+from .errors import Fault
 from .providers import Api
 
 _KINDS = {"image_url": "image", "input_audio": "audio", "document": "file"}
@@ -24,7 +25,9 @@ _MOST_PICTURES: dict[Api | None, int] = {"anthropic": 100, "converse": 20, "gemi
 _TOO_MANY = re.compile(
     r"too (many|much)|(maximum|max|most|limit|more than)\D{0,30}\d+\W+image|number of image"
 )
-_ABOUT_MEDIA = re.compile(r"image|\bfile|pdf|document|audio|video|media|mime|download|content block")
+_ABOUT_MEDIA = re.compile(r"image|\bfile|pdf|document|audio|video|media|mime|download|content (block|part)")
+_LINK = re.compile(r"https?://([^/:]+)[^/]*(/[^?#]+)")
+_ABOUT_BLOCKS = re.compile(r"\b(type|tag|block|content)\b")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Attachment:
     url: str = ""
     data: str = ""
     name: str = ""
+    text: str = ""
 
     @staticmethod
     def of(block: Block) -> "Attachment":
@@ -48,15 +52,18 @@ class Attachment:
             header, _, data = url.partition(",")
             mime_type, url = header.removeprefix("data:"), ""
         kind = _KINDS.get(block["type"]) or block["type"]
-        return Attachment(kind, mime_type.partition(";")[0].lower(), url, data, fields.get("filename") or "")
+        mime_type, name = mime_type.partition(";")[0].lower(), fields.get("filename") or ""
+        text = data if fields["type"] == "text" else fields.get("text") or ""  # the first is Anthropic's form
+        return Attachment(kind, mime_type, url, data, name, text)
 
     def as_text(self, why: str, reference: str | None) -> str:
         what = " ".join(filter(None, [self.name, self.mime_type or self.kind, self.url]))
-        if self.data and _TEXTUAL.search(self.mime_type):
+        text = self.text
+        if not text and _TEXTUAL.search(self.mime_type):
             with suppress(ValueError):
-                # The context has kept only so much room for it.
-                if text_tokens(text := base64.b64decode(self.data).decode()) <= MEDIA_TOKENS:
-                    return f"[Attached {what}:]\n{text}"
+                text = base64.b64decode(self.data).decode()
+        if text and text_tokens(text) <= MEDIA_TOKENS:  # the context has kept only so much room for it
+            return f"[Attached {what}:]\n{text}"
         return f"[Not shown, as {why}: {what}.{f' Reference: {reference}' if reference else ''}]"
 
 
@@ -66,6 +73,14 @@ class Attachments:
     def __init__(self, api: Api | None, profile: Mapping[str, Any]) -> None:
         self._api, self._profile = api, profile
         self._refused: set[int] = set()
+        self._refused_types: set[str | None] = {"resource_link", "resource"}
+        """Of blocks that are neither text nor media. Others may be the provider's own, so they are tried."""
+        if api not in ("converse", "gemini", None):  # whose own blocks need no type
+            self._refused_types.add(None)
+        if api not in ("anthropic", None):
+            self._refused_types.add("text-plain")
+        if api == "responses":  # whose client would drop them in silence
+            self._refused_types |= {"json", "search_result", "non_standard"}
         self.most_pictures = _MOST_PICTURES.get(api, 50)
 
     def fit(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -82,14 +97,26 @@ class Attachments:
                     blocks[at] = text_block(item.as_text("this model cannot read it", reference))
                 elif item.kind == "image" and (surplus := surplus - 1) >= 0:
                     blocks[at] = text_block(item.as_text("the request has too many pictures", reference))
+            blocks = [block for block in blocks if block != text_block("")] or blocks  # Claude refuses it
             if blocks != blocks_of(message):
                 fitted[index] = message.model_copy(update={"content": blocks})
         return _with_media_after_results(fitted) if self._api in ("chat", "openrouter") else fitted
 
-    def learn(self, messages: Sequence[BaseMessage], complaint: str) -> bool:
+    def learn(self, messages: Sequence[BaseMessage], fault: Fault) -> bool:
         """Whether the provider refused an attachment, and the next request will do without."""
-        complaint = complaint.lower()
-        if not _ABOUT_MEDIA.search(complaint):
+        complaint = fault.detail.lower()
+        if dead := set(map(hash, dead_links(messages, fault))) - self._refused:
+            self._refused |= dead
+            return True
+        if not fault.blames_the_request:
+            return False
+        given = (block for m in messages if not isinstance(m, AIMessage) for block in blocks_of(m))
+        odd = {block.get("type") for block in given if _is_odd(block)} - self._refused_types
+        vague = issubclass(fault.raised, KeyError)  # a client missed a field of a block
+        if odd and (vague or _ABOUT_BLOCKS.search(complaint)):
+            self._refused_types |= {kind for kind in odd if str(kind) in complaint} or odd
+            return True
+        if not (vague or _ABOUT_MEDIA.search(complaint)):
             return False
         count = len(self._pictures(messages))
         count -= surplus_pictures(count, self.most_pictures)
@@ -119,6 +146,8 @@ class Attachments:
             return False
         if api is None:
             return True
+        if item.text and api != "anthropic":
+            return False
         if _NEVER.search(item.mime_type) or not re.match(r"$|https?://|gs://", item.url):
             return False
         if api == "gemini":
@@ -133,9 +162,22 @@ class Attachments:
 
     def _other(self, block: Block, message: BaseMessage) -> Block:
         text_only = self._api in ("chat", "openrouter") and isinstance(message, ToolMessage)
-        if block.get("type") in ("resource_link", "resource") or (text_only and not is_text(block)):
-            return text_block(json.dumps(block, ensure_ascii=False, default=str))
-        return block
+        if not _is_odd(block) or not (text_only or block.get("type") in self._refused_types):
+            return block
+        if block.get("type") == "text-plain":  # LangChain's block for a text file
+            return text_block(block.get("text") or Attachment.of(block).as_text("it is not inline", None))
+        return text_block(json.dumps(block, ensure_ascii=False, default=str))
+
+
+def dead_links(messages: Sequence[BaseMessage], fault: Fault) -> list[Attachment]:
+    """Those whose host and path the fault names. Gemini's client fetches links, and may fail in any way."""
+    items = (Attachment.of(block) for message in messages for block in media_of(message))
+    links = ((item, _LINK.match(item.url)) for item in items)
+    return [item for item, link in links if link and all(part in fault.detail for part in link.groups())]
+
+
+def _is_odd(block: Block) -> bool:
+    return not (is_text(block) or is_media(block) or "cachePoint" in block)
 
 
 def surplus_pictures(count: int, most: int) -> int:

@@ -127,7 +127,8 @@ class Fault:
     @property
     def blames_the_request(self) -> bool:
         """The provider refused it, or the client could not even write it."""
-        return self.kind == "rejected" or (self.kind == "other" and issubclass(self.raised, ValueError))
+        unwritten = issubclass(self.raised, ValueError | KeyError) or "ParamValidation" in self.detail  # boto
+        return self.kind == "rejected" or (self.kind == "other" and unwritten)
 
     @property
     def needs_wait(self) -> bool:

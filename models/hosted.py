@@ -7,12 +7,14 @@ from langchain.agents.middleware import ModelRequest
 
 from .marks import has_our_mark, with_lifetime, without_our_mark
 from .payloads import with_whole_payload
+from .shaping import with_properties
 
 
 def hosted(request: ModelRequest[Any], system: Any, messages: list[Any]) -> ModelRequest[Any]:
     """The host's request, with the shaped messages in place of its own."""
     own = {field.name: getattr(request, field.name) for field in fields(ModelRequest)}
     own["model"] = with_whole_payload(own["model"])
+    own["tools"] = list(map(with_properties, own["tools"]))
     return _MarkedRequest(**own).override(system_message=system, messages=messages)
 
 

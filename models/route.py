@@ -191,7 +191,7 @@ class Route:
                 continue
             if fault.kind == "rejected" and self._extras.learn(fault.detail):
                 continue
-            if fault.blames_the_request and self.shaper.attachments.learn(request, fault.detail):
+            if self.shaper.attachments.learn(request, fault):
                 thread.warn(role, f"{fault.describe(who)} Trying again with fewer attachments.")
                 continue
             attempt += 1

@@ -6,6 +6,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, merge_message_runs
+from langchain_core.tools import BaseTool
 
 from ..core.messages import text_of
 from .attachments import Attachments
@@ -65,9 +66,12 @@ class Shaper:
         return None
 
 
-def with_properties(tool: dict[str, Any]) -> dict[str, Any]:
+def with_properties(tool: Any) -> Any:
     """OpenAI refuses an object's schema with no `properties`, as MCP servers give for no arguments."""
-    function = tool.get("function")
+    if isinstance(tool, BaseTool) and isinstance(schema := tool.args_schema, dict):
+        whole = {"type": "object", "properties": {}, **schema}
+        return tool if whole == schema else tool.model_copy(update={"args_schema": whole})
+    function = tool.get("function") if isinstance(tool, dict) else None
     if function is None or "properties" in (parameters := function.get("parameters") or {}):
         return tool
     return {

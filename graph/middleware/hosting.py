@@ -21,6 +21,7 @@ from ...core.io import either
 from ...core.messages import calls_of, new_id, tag_of, untagged
 from ...core.thread import MIDDLEWARE, LimitReached, Thread, fingerprint
 from ...models import Model, make_model
+from ...models.attachments import dead_links
 from ...models.errors import diagnose
 from ...models.hosted import hosted
 from ...nodes.gate import unknown_tool
@@ -167,8 +168,9 @@ class ModelCall:
             )
         except Exception as error:
             self.error = error
-            if diagnose(error).kind in ("overflow", "rejected"):  # another request may cure these
-                raise
+            fault = diagnose(error)
+            if fault.kind == "overflow" or fault.blames_the_request or dead_links(messages, fault):
+                raise  # another request may cure these
             raise HostError(error) from None
         self.response = response
         reply = next(message for message in response.result if isinstance(message, AIMessage))

@@ -3,14 +3,16 @@
 import base64
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from hosts import hand_written, host
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from loopback import Failure, call
-from model_calls import QUESTION, ROUTES, Watched, ask, on_routes
+from model_calls import QUESTION, ROUTES, TOOLS, Watched, ask, on_routes
 from openai_server import OpenAIServer
 from scripted import THREAD, sculptor
 
 from context_sculpting.context.stash import REFERENCE
+from context_sculpting.graph import SculptMiddleware
 from context_sculpting.models import make_model
 
 
@@ -43,6 +45,56 @@ def test_what_a_provider_cannot_take_is_sent_as_text(wire):
         for part in ("q3.csv", "screen://tab/4", "application/zip", "<circle")
     ]
     assert counts == [2, 2, 2, 4]
+
+
+FOUND = {"type": "text", "text": "the ferry"}
+UNUSUAL = [
+    {"type": "text-plain", "text": "the ferry", "mime_type": "text/plain"},
+    {"type": "text-plain", "base64": encoded("the ferry"), "mime_type": "text/plain"},
+    {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "the ferry"}},
+    {"type": "json", "json": {"late": "the ferry"}},
+    {"type": "search_result", "source": "Timetable", "title": "Today", "content": [FOUND]},
+    {"type": "non_standard", "value": {"type": "widget", "label": "the ferry"}},
+]
+in_any_host = pytest.mark.parametrize(
+    "make",
+    [
+        lambda chat, tools: sculptor(chat, tools=tools),
+        lambda chat, tools: host(chat, SculptMiddleware(), tools=tools),
+        lambda chat, tools: hand_written(chat, SculptMiddleware(), tools),
+    ],
+    ids=["graph", "middleware", "hand-written"],
+)
+
+
+@on_routes("chat", "responses", "anthropic", "bedrock", "openrouter", "gateway")
+@pytest.mark.filterwarnings("ignore:.*may require a filename")
+def test_text_in_an_unusual_block_reaches_the_model(wire):
+    made = AIMessage("", tool_calls=[{"name": "look", "args": {}, "id": "1"}])
+    with wire.serve(lambda _: "Seen.") as server:
+        for block in UNUSUAL:
+            content = [{"type": "text", "text": ""}, block]
+            messages = [HumanMessage(content), made, ToolMessage(content, tool_call_id="1")]
+            assert ask(make_model(wire.setting(server)), None, messages, tools=TOOLS).text == "Seen."
+            assert server.requests[-1].text.count("the ferry") == 2, block
+
+
+@in_any_host
+def test_a_block_that_the_client_cannot_write_ends_no_thread(make):
+    with ROUTES["gemini"].serve(["Seen."]) as server:
+        graph = make(make_model(ROUTES["gemini"].setting(server)).chat, [])
+        out = graph.invoke({"messages": [HumanMessage([{"type": "widget", "label": "the ferry"}])]}, THREAD)
+    assert out["messages"][-1].text == "Seen." and "the ferry" in server.requests[0].text
+
+
+@in_any_host
+def test_a_dead_link_that_the_client_fetches_itself_ends_no_thread(make):
+    with ROUTES["gemini"].serve(["Seen."]) as server:
+        link = {"type": "image_url", "image_url": {"url": f"{server.url}/gone.png"}}
+        graph = make(make_model(ROUTES["gemini"].setting(server)).chat, [])
+        out = graph.invoke({"messages": [HumanMessage([link, picture("good")])]}, THREAD)
+    sent = server.requests[0].text
+    assert out["messages"][-1].text == "Seen." and "gone.png" in sent and picture("good")["base64"] in sent
 
 
 @on_routes("chat", "responses", "bedrock")
@@ -82,13 +134,14 @@ def test_a_picture_that_the_provider_cannot_open_is_left_out_and_the_others_stay
     assert len(thread.warnings) == 1 and "Could not process image" in thread.warnings[0]
 
 
-@pytest.mark.parametrize("wire", [ROUTES["chat"], ROUTES["responses"]])
-def test_a_tool_whose_schema_has_no_properties(wire):
+@on_routes("chat", "responses")
+@in_any_host
+def test_a_tool_whose_schema_has_no_properties(wire, make):
     ping = StructuredTool(
         name="ping", description="Ping.", args_schema={"type": "object"}, func=lambda: "pong"
     )
     with wire.serve([call("ping"), "Done."]) as server:
-        sculptor(wire.setting(server), tools=[ping]).invoke({"messages": "Ping."}, THREAD)
+        make(make_model(wire.setting(server)).chat, [ping]).invoke({"messages": "Ping."}, THREAD)
     assert server.refused == [] and "pong" in server.requests[-1].text
 
 

@@ -9,7 +9,7 @@ from loopback import Server, as_json, halves, require
 
 _LOOK_BACK = 20
 _BLOCK_TYPES = {"text", "thinking", "tool_use", "tool_result", "image", "document"}
-_MEDIA_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
+_MEDIA_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf", "text/plain"}
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 
 
