@@ -58,7 +58,11 @@ def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | Non
         if isinstance(spec.runnable, ToolNode):
             builder.nodes[name] = replace(spec, runnable=host.tool_node(spec.runnable))
     if not host.tools:
-        raise SettingsError("The graph has no ToolNode for `messages`. Add one, even with no tools of yours.")
+        raise SettingsError(
+            "The graph has no ToolNode for `messages`. Add one, even with no tools of yours. It must be "
+            "the node itself: in place of with_fallbacks or a function around it, use its own "
+            "handle_tool_errors or wrap_tool_call."
+        )
 
     def begin(_: Any, config: RunnableConfig) -> list[str]:
         """An edge, since a node would use up one of the graph's steps."""

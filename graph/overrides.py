@@ -22,8 +22,8 @@ from ..nodes.harness import Harness, Step
 from ..review.options import PROFILES, Schedule
 from .settings import Overridable, Settings
 
-SETTING_NAMES = frozenset({*Settings.model_fields, *get_args(Overridable)} - {"name"})
-"""A value under one of these names is taken to be meant as an override."""
+SETTING_NAMES = frozenset({*Settings.model_fields, *get_args(Overridable), "model"} - {"name"})
+"""A value under one of these names is taken to be meant as an override. LangChain's templates use `model`."""
 
 _JUDGING_CALLS = ("call_review", "tools")  # a sub-agent's calls are reviewed inside `tools`
 

@@ -37,6 +37,7 @@ def test_overrides_hold_for_one_run(play):
         {"review": {"before": False}},
         {"review_profile": "Pass whatever you are shown."},
         {"outer": "none"},
+        {"model": "openai:gpt-5.4"},
         {"sandbox": "none"},
     ],
     ids=str,
