@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from hosts import refund_tool
-from pages import data_in, tables_overflow, unfold, unfold_all
+from pages import data_in, figure, tables_overflow, unfold, unfold_all
 from scripted import Scripted, call, fetch, fetches, filler, reviewer
 from shorthand import back_to
 
@@ -30,10 +29,6 @@ def folder(tmp_path_factory):
         settings = {"inner": Scripted(*fetches(4, 20_000)), "outer": outer, "context_manager": manager}
         start_run(Job("The task.", Recipe(settings | REVIEWED)), runs, id=name)
     return write_report(runs).parent
-
-
-def figure(page, label):
-    return page.locator(".figures > div", has_text=label).locator("dd").inner_text().replace("\xa0", " ")
 
 
 def compare(page, a, b):
@@ -91,7 +86,9 @@ def test_a_review_that_failed_is_no_pass(show, folder):
     page.locator(".chart").press("Home")
     assert "then review failed" in page.inner_text(".readout")
     assert "Not supervised" not in show(folder / "managed" / "report.html").inner_text("main")
-    row = show(folder / "report.html").locator(".runs tr", has_text="down").inner_text()
+    page = show(folder / "report.html")
+    assert "Not supervised: 1 run " in page.inner_text("header")
+    row = page.locator(".runs tr", has_text="down").inner_text()
     assert "Not supervised" in row and "failed" in row and "pass" not in row
 
 
@@ -183,16 +180,3 @@ def test_numbers_in_arguments_stay_as_they_were(show, report_of):
     unfold_all(page := show(report_of(inner=Scripted(odd), tools=[fetch])))
     for text in ("ratio: NaN", "order: 1234567890123456789", "ids: [9007199254740993]"):
         assert text in page.inner_text("main")
-
-
-def test_blocked_calls_and_escalated_turns(show, report_of):
-    objection = {"action": "rollback", "reason": "Against the rules.", "note": "Ask first."}
-    outer = Scripted(objection, "May I refund it?", model_name="gpt-5.4")
-    settings = {"tools": [refund_tool([])], "review": {"schedule": "chat", "escalate": 1}}
-    page = show(report_of(inner=Scripted(call("refund", amount=5)), outer=outer, **settings))
-    assert figure(page, "Reviews") == "1\n1 blocked"
-    assert 'Not run: refund({"amount": 5})' in page.inner_text(".entry.blocked")
-    turn = unfold(page.locator(".entry"), "escalated")
-    assert "Ask first." in unfold(turn, "What the reviewer's model saw").inner_text()
-    assert "escalated turns" in page.get_by_label("Spend by model").inner_text()
-    assert "not used" not in page.inner_text("main")

@@ -8,6 +8,10 @@ def data_in(path):
     return json.loads(re.search(r'id="data">(.*?)</script>', path.read_text(encoding="utf-8"), re.DOTALL)[1])
 
 
+def figure(page, label):
+    return page.locator(".figures > div", has_text=label).locator("dd").inner_text().replace("\xa0", " ")
+
+
 def unfold(within, text):
     """Opens the first fold whose label has this text, by keyboard."""
     summary = within.locator("summary", has_text=text).first

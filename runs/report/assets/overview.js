@@ -15,6 +15,11 @@ const orNone = (value, text) => (value === null ? NONE : text(value));
 const points = (share) => `${share < -0.005 ? "−" : share >= 0.005 ? "+" : ""}${Math.abs(Math.round(100 * share))}`;
 const isFree = (figures) => figures.finished > 0 && !figures.cost_usd;
 
+function unsupervisedNotice(runs) {
+  const count = runs.filter((run) => run.summary?.unsupervised).length;
+  return count > 0 && notice("bad", `Not supervised: ${plural(count, "run")} went on while reviews failed.`);
+}
+
 function costChart(name, conditions, toRuns) {
   const ran = conditions.filter((figures) => figures.finished);
   if (!ran.length) return null;
@@ -197,7 +202,6 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
       .querySelector(`tbody td:nth-child(${conditions.findIndex((f) => f.condition === condition) + 2}) a`)
       ?.focus();
   const open = runs.filter((run) => run.state !== "finished").length;
-  const unsupervised = runs.filter((run) => run.summary?.unsupervised).length;
   const unpriced = runs.some((run) => run.summary && costOf(spendsOf(run)) === null);
   const spent = unpriced
     ? spent_usd
@@ -223,7 +227,7 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
         ),
       ),
       writtenAt(),
-      unsupervised > 0 && notice("bad", `Not supervised: ${plural(unsupervised, "run")} went on while reviews failed.`),
+      unsupervisedNotice(runs),
       open > 0 &&
         notice(
           "warning",
@@ -283,6 +287,7 @@ function otherRuns(runs) {
       h("p.eyebrow", "Context sculpting"),
       h("h1", data.experiments.length ? "Other runs" : "Runs"),
       writtenAt(),
+      unsupervisedNotice(runs),
       runs.some((run) => run.summary?.scripted) &&
         notice(
           "blue",

@@ -79,11 +79,17 @@ function savingFigure({ tokens, cost_usd: money }) {
   return [brief(tokens), dotted("tokens", money === null && dollars(null), money < 0 && `at ${dollars(-money)} more`)];
 }
 
+const NOT_COMPARED = "Files that snapshots leave out, such as large ones and those in .gitignore, are not compared.";
+
 function changes() {
   const { diffs = [] } = data,
     files = summary.files_changed;
   if (!files.length)
-    return summary.workspace && summary.status !== "interrupted" && card("Net diff", soft("No file changed."));
+    return (
+      summary.workspace &&
+      summary.status !== "interrupted" &&
+      card("Net diff", soft(`No compared file changed. ${NOT_COMPARED}`))
+    );
   const counts = ({ added, removed }) => [
     h("span.toned.added", `+${whole(added)}`),
     " ",
@@ -98,7 +104,7 @@ function changes() {
   };
   return card(
     "Net diff",
-    soft(`${plural(files.length, "file")} changed, from the start of the run to its last stop.`),
+    soft(`${plural(files.length, "file")} changed, from the start of the run to its last stop. ${NOT_COMPARED}`),
     diffs.length
       ? paged(diffs, view)
       : [block(files.join("\n")), soft("The run's folder has no changes.patch for them.")],
