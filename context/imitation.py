@@ -1,8 +1,10 @@
 """Tells a reply that only looks like work from an answer. Small models write such replies by mistake."""
 
+import ast
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from .log import CLOSING, OPENING
@@ -43,10 +45,9 @@ def imitation(reply: str, tools: Collection[str]) -> str | None:
 
 
 def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+    """Some small models put Python's quotes in their JSON."""
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(text) if text.lstrip("[ ").startswith("{'") else json.loads(text)
 
 
 def _is_call(value: Any, tools: Collection[str]) -> bool:

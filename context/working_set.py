@@ -79,7 +79,9 @@ class WorkingSet:
                 continue
             last = 0
             if exchange.file:
-                last = used[name] + (_EDITED if name in edited else _READ) + _LOOK_UP // size
+                # An agent that picks out passages often reads them all before it edits the first.
+                since = self._file_work_ends.get(used[name], 0) if exchange.file.ranged else 0
+                last = max(used[name], since) + (_EDITED if name in edited else _READ) + _LOOK_UP // size
             if times := self._times_hidden(exchange):
                 # Each time it stays twice as long, so reading again cannot go on for ever.
                 last = max(last, exchange.turn + _READ_AGAIN * 2 ** (times - 1))
@@ -122,6 +124,14 @@ class WorkingSet:
         """In order, those in the log too."""
         calls = chain(logged_calls(self.groups), (exchange.logged() for exchange in self.exchanges))
         return sorted(calls, key=lambda call: call["turn"])
+
+    @cached_property
+    def _file_work_ends(self) -> dict[int, int]:
+        """For each turn that reads or edits a file: the last such turn that follows it with no break."""
+        ends: dict[int, int] = {}
+        for turn in (exchange.turn for exchange in reversed(self.exchanges) if exchange.file):
+            ends[turn] = ends.get(turn + 1, turn)
+        return ends
 
     @cached_property
     def _changes(self) -> dict[str | None, list[int]]:

@@ -147,6 +147,13 @@ def test_a_file_that_was_only_read_goes_and_stays_once_it_is_read_again():
     assert CODE in last_request(*script, call("Read", path="a.py"), *work(20, "more"), tools=tools)
 
 
+def test_a_passage_stays_while_the_agent_goes_on_reading_and_editing():
+    tools = [giving("Read", CODE, *(filler(f"part{n}", 1_500) for n in range(14)))]
+    reads = [call("Read", path=f"{n}.py", offset=10, limit=240) for n in range(15)]
+    assert CODE in last_request(*reads, tools=tools)
+    assert CODE not in last_request(reads[0], *work(14), tools=[giving("Read", CODE)])
+
+
 def test_an_earlier_copy_of_a_file_goes_first():
     tools = [giving("Read", f"LIMIT = 300\n{CODE}", f"LIMIT = 45\n{CODE}")]
     seen = last_request(call("Read", path="a.py"), call("Read", path="./a.py"), *work(4), tools=tools)
