@@ -139,7 +139,7 @@ def show_ending(terminal: Terminal, summary: Summary) -> None:
     row(terminal, "Verifier", passed(summary["verified"]))
     row(terminal, "Turns", f"{summary['turns']}; reviews: {', '.join(review_counts(summary)) or 'none'}")
     if summary["workspace"]:
-        row(terminal, "Changed", listed(summary["files_changed"]) or "no files")
+        row(terminal, "Changed", listed(summary["files_changed"]) or "no files that snapshots cover")
     row(terminal, "Cost", dollars(summary["cost_usd"]), f" ({', '.join(costs)})" if costs else "")
     if escalated := [spend for role, spend in summary["usage"].items() if role.endswith("escalation")]:
         amounts = [spend["cost_usd"] for spend in escalated]

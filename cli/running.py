@@ -25,7 +25,7 @@ _TO_GO_ON = {
 }
 OWN_DATABASE: dict[str, Any] = {"checkpointer": None}
 """Each run has one, so the file's need not even be valid here."""
-SCRIPTED = "The models are scripted: this shows the machinery at work, and nothing of a real model's quality."
+SCRIPTED = "The models are scripted: this shows how the library works, and not how good a real model is."
 
 
 def flags(args: Namespace) -> dict[str, Any]:

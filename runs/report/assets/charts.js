@@ -76,7 +76,7 @@ function contextChart(entries, open) {
   const size = turns.at(-1).event.window,
     seenPeak = most(turns.map((turn) => turn.event.context_tokens));
   // A window or an unmanaged size that is far above the rest would flatten the curve, so it runs off the scale.
-  const peak = Math.min(most(turns.map((turn) => turn.unmanaged)), 2 * Math.max(size, seenPeak));
+  const peak = Math.min(most([seenPeak, ...turns.map((turn) => turn.unmanaged)]), 2 * Math.max(size, seenPeak));
   const windowFits = size > 0 && size <= 3 * peak;
   const managed = turns.some((turn) => turn.unmanaged > turn.event.context_tokens);
   const escalated = turns.filter((turn) => turn.event.escalated);
