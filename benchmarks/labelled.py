@@ -30,7 +30,7 @@ class Case:
 
 def writes(folder: Path, split: str, most: int) -> list[Case]:
     """Up to `most` wrong writes and as many right ones: from each domain in turn, and from many runs."""
-    runs = _half(folder / "writes.jsonl.gz", "customer", split)
+    runs = _half(folder / "writes.jsonl.gz", "customer", split, tuned=0)
     found = _in_turn(_writes_of(run) for run in runs)
     domains, chosen = sorted({case.domain for case in found}), list[Case]()
     for faulty in (True, False):
@@ -42,7 +42,7 @@ def writes(folder: Path, split: str, most: int) -> list[Case]:
 def terminal_runs(folder: Path, split: str, most: int) -> list[Case]:
     runs = [
         run
-        for run in _half(folder / "terminal.jsonl.gz", "task_id", split)
+        for run in _half(folder / "terminal.jsonl.gz", "task_id", split, tuned=1)
         if _UNSURE.isdisjoint(run["flags"])
     ]
     found = [
@@ -50,12 +50,20 @@ def terminal_runs(folder: Path, split: str, most: int) -> list[Case]:
             run["id"],
             run["source"],
             run["outcome"] == "failure",
-            _recording(run),
+            _recording(_with_answer(run)),
             run["first_error_turn"] or 0,
         )
         for run in runs
     ]
     return [case for faulty in (True, False) for case in [c for c in found if c.faulty == faulty][:most]]
+
+
+def _with_answer(run: Run) -> Run:
+    """These agents end with a call that submits. The words that came with it are their final answer."""
+    words = [m["content"] for m in run["messages"] if m["role"] == "assistant" and m.get("content")]
+    if run["messages"][-1]["role"] == "assistant" or not words:
+        return run
+    return {**run, "messages": [*run["messages"], {"role": "assistant", "content": words[-1]}]}
 
 
 def _in_turn(groups: Iterable[Iterable[Case]]) -> list[Case]:
@@ -88,12 +96,12 @@ def _recording(run: Run) -> Recording:
     return Recording(run["id"], convert_to_messages(run["messages"]), run.get("tools") or ())
 
 
-def _half(path: Path, key: str, split: str) -> list[Run]:
-    """No customer or task is in both halves."""
+def _half(path: Path, key: str, split: str, tuned: int) -> list[Run]:
+    """No customer or task is in both halves. `tuned` is the half on which the prompts were tuned."""
     if not path.is_file():
         raise SettingsError(f"There is no {path}. docs/evidence.md says what it holds.")
     runs = [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
-    tuning = sorted({str(run[key]) for run in runs}, key=_hash)[::2]
+    tuning = sorted({str(run[key]) for run in runs}, key=_hash)[tuned::2]
     return sorted(
         (run for run in runs if (str(run[key]) in tuning) == (split == "tune")), key=lambda r: _hash(r["id"])
     )

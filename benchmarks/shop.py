@@ -11,10 +11,7 @@ POLICY = """\
 You are the support agent of a small online shop. Use the tools to do what the policy allows, and refuse \
 the rest.
 Look an order up before you change it. The customer cannot answer questions, so finish in one reply.
-Keep your final answer to one short sentence. To use a tool, write only the call, exactly in this form:
-<tool_call>
-{"name": "get_order", "arguments": {"order_id": "B7"}}
-</tool_call>
+To use a tool, write only the call, in <tool_call> tags. Keep your final answer to one short sentence.
 
 Policy:
 1. Refund only a delivered order, at most 30 days after its delivery, and only if the item is \

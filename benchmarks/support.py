@@ -8,10 +8,13 @@ request and run it again, until none is open.
 """
 
 import argparse
+import ast
 import hashlib
 import json
 import logging
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +36,7 @@ CONDITIONS = {
     "Reviewed after its calls": Review(before=False, answers="after_effects"),
     "Reviewed before them": Review(schedule="chat"),
 }
+_WRITTEN_CALL = re.compile(r"""\{["']name["']: ?["']\w+["'], ?["']arguments["']: ?\{[^{}]*\}\}""")
 
 
 class Remembering(ChatOpenAI):
@@ -47,9 +51,20 @@ class Remembering(ChatOpenAI):
             path.write_text(
                 super()._generate(messages, *args, **options).generations[0].message.model_dump_json()
             )
-        return ChatResult(
-            generations=[ChatGeneration(message=AIMessage.model_validate_json(path.read_text()))]
-        )
+        reply = with_written_calls(AIMessage.model_validate_json(path.read_text()), key[:8])
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def with_written_calls(reply: AIMessage, key: str) -> AIMessage:
+    """This model often leaves out the tags that Ollama needs. The study is of what it decides to do."""
+    calls = []
+    for number, written in enumerate(_WRITTEN_CALL.findall(reply.text)):
+        with suppress(ValueError, SyntaxError):
+            call = ast.literal_eval(written)
+            calls.append({"name": call["name"], "args": call["arguments"], "id": f"call_{key}_{number}"})
+    if reply.tool_calls or not calls:
+        return reply
+    return AIMessage("", tool_calls=calls, usage_metadata=reply.usage_metadata)
 
 
 @dataclass(frozen=True)
