@@ -45,6 +45,13 @@ def with_marks(
     return marked
 
 
+def asks_for_an_hour(messages: Sequence[BaseMessage], outside: Sequence[Any]) -> bool:
+    """Whether the user's last mark lasts an hour, and so ours do."""
+    parts = [*outside, *(block for message in messages for block in blocks_of(message))]
+    marks = [*_marks_in(parts, "cache_control"), *_marks_in(parts, "cachePoint")]
+    return bool(marks) and marks[-1].get("ttl") == "1h"
+
+
 def has_our_mark(message: BaseMessage) -> bool:
     return _OURS in message.response_metadata
 

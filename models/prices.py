@@ -15,8 +15,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 from ..core.tokens import message_tokens, schema_tokens, total_tokens
 from ..core.usage import Spend, add_usage
 from .caching import cache_rules
+from .marks import asks_for_an_hour
 from .options import Price
-from .providers import dialect_of, is_deepseek, name_of, url_of
+from .providers import dialect_of, is_deepseek, name_of, request_fields, url_of
 
 # Of the price of input
 _USUAL_READ, _USUAL_WRITE, _HOUR_WRITE = 0.1, 1.25, 2
@@ -32,10 +33,12 @@ def no_price(name: str) -> str:
 
 class Tariff:
     def __init__(self, chat: BaseChatModel, price: Price | None) -> None:
-        self._name, self._url = name_of(chat), url_of(chat)
+        self._name, self._url, self._fields = name_of(chat), url_of(chat), request_fields(chat)
         self._provider = "deepseek" if is_deepseek(chat) else dialect_of(chat)
         if getattr(chat, "azure_endpoint", None):
             self._provider = "azure"
+        # Gemini's client does not say which tier served a request.
+        self._tier = vars(chat).get("service_tier") if self._provider == "google_genai" else None
         self._own = price and _as_table_entry(price)
         self._prices = self._own or _look_up(self._name, self._provider, self._url)
         self.is_known = self._prices is not None
@@ -67,7 +70,7 @@ class Tariff:
 
         metadata = reply.response_metadata
         raw: Mapping[str, Any] = metadata.get("usage") or {}  # Anthropic's own account
-        terms = {"service_tier": metadata.get("service_tier"), "speed": raw.get("speed")}
+        terms = {"service_tier": metadata.get("service_tier") or self._tier, "speed": raw.get("speed")}
         tier = tuple((key, value) for key, value in terms.items() if isinstance(value, str))
         prices = self._own or _look_up(self._name, self._provider, self._url, tier)
         served = metadata.get("model_name")
@@ -78,7 +81,11 @@ class Tariff:
                 or _look_up(served, None, None, tier)
                 or prices
             )
-        spend = self._priced(prices, sent, received, read, written, details.get(_HOUR) or 0)
+        for_an_hour = details.get(_HOUR) or 0
+        # A gateway does not say how long its writes last.
+        if details.get("cache_creation") and asks_for_an_hour(request, [*tools, self._fields]):
+            for_an_hour = written
+        spend = self._priced(prices, sent, received, read, written, for_an_hour)
         for step in raw.get("iterations") or []:
             if step.get("type") in ("compaction", "advisor_message"):  # the totals leave these out
                 spend = add_usage({"call": spend}, {"call": self._step(step, prices)})["call"]

@@ -68,14 +68,15 @@ class Shaper:
 
 def with_properties(tool: Any) -> Any:
     """OpenAI refuses an object's schema with no `properties`, as MCP servers give for no arguments."""
-    if isinstance(tool, BaseTool) and isinstance(schema := tool.args_schema, dict):
+    schema: Any = tool.args_schema if isinstance(tool, BaseTool) else None
+    if isinstance(schema, dict):
         whole = {"type": "object", "properties": {}, **schema}
         return tool if whole == schema else tool.model_copy(update={"args_schema": whole})
-    function = tool.get("function") if isinstance(tool, dict) else None
+    function: Any = tool.get("function") if isinstance(tool, dict) else None
     if function is None or "properties" in (parameters := function.get("parameters") or {}):
         return tool
     return {
-        **tool,
+        **dict(tool),
         "function": {**function, "parameters": {"type": "object", **parameters, "properties": {}}},
     }
 

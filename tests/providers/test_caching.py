@@ -101,6 +101,20 @@ def test_our_marks_last_as_long_as_the_users(place):
     assert spend["cost_usd"] == pytest.approx((spend["cache_write_tokens"] * 8 + fresh * 4 + 20 * 20) / 1e6)
 
 
+@on_routes("anthropic", "bedrock", "openrouter", "gateway")
+@pytest.mark.parametrize(("ttl", "rate"), [("5m", 1.25), ("1h", 2)])
+def test_a_write_is_billed_by_its_lifetime_on_any_route(wire, ttl, rate):
+    text = {"type": "text", "text": "Rules. " * 2_000}
+    content = [{**text, "cache_control": {"type": "ephemeral", "ttl": ttl}}]
+    if wire is ROUTES["bedrock"]:
+        content = [text, {"cachePoint": {"type": "default", "ttl": ttl}}]
+    with wire.serve(["A cat."]) as server:
+        model = make_model(wire.setting(server, price={"input": 1, "output": 0, "cache_write": 1.25}))
+        ask(model, thread := Watched(), [HumanMessage(content)])
+    spend = thread.usage["inner"]
+    assert spend["cost_usd"] == pytest.approx(spend["input_tokens"] * rate / 1e6)
+
+
 def hosted(chat, *middleware):
     agent = create_agent(chat, [fetch], system_prompt="Be brief.", middleware=middleware)
     return agent.invoke({"messages": "The task."})

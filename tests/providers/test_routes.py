@@ -59,6 +59,14 @@ def test_the_tier_that_served_a_request_sets_its_price(wire, streaming, tier, fa
     assert thread.usage["inner"]["cost_usd"] == pytest.approx(dollars * factor)
 
 
+@on_routes("gemini")
+def test_gemini_is_billed_at_the_tier_that_was_asked_for(wire):
+    with wire.serve(["A cat."] * 2) as server:
+        ask(make_model(wire.setting(server, "gemini-4-neon")), usual := Watched())
+        ask(make_model(wire.setting(server, "gemini-4-neon", service_tier="flex")), flex := Watched())
+    assert flex.usage["inner"]["cost_usd"] == pytest.approx(usual.usage["inner"]["cost_usd"] / 2, rel=0.1)
+
+
 @both_ways
 def test_anthropics_compaction_and_advisor_are_billed(streaming):
     none = {"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
