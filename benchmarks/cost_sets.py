@@ -37,13 +37,13 @@ SETS = {
     "steady-128k": Set(
         "Steady", "steady", 128_000, "sculptor adaptive every-turn editing deepagents strands"
     ),
-    "interactive-128k": Set("Interactive", "interactive", 128_000, "sculptor adaptive editing strands"),
-    "steady-32k": Set("Steady", "steady", 32_000, "sculptor middleware none editing deepagents strands"),
-    "spiky-32k": Set("Spiky", "spiky", 32_000, "sculptor none deepagents strands"),
+    "interactive-128k": Set("Interactive", "interactive", 128_000, "sculptor editing strands"),
+    "steady-32k": Set("Steady", "steady", 32_000, "sculptor middleware none editing strands"),
+    "spiky-32k": Set("Spiky", "spiky", 32_000, "sculptor none strands"),
     "chat-128k": Set("Chat", "chat", 128_000, "sculptor strands"),
     "support-128k": Set("Support", "chat", 128_000, "chat adaptive", writes=TAU_WRITES),
     "steady-newer-128k": Set(
-        "Steady with newer models", "steady", 128_000, "sculptor adaptive strands", NEWER_INNER, NEWER_OUTER
+        "Steady with newer models", "steady", 128_000, "sculptor adaptive", NEWER_INNER, NEWER_OUTER
     ),
 }
 

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -60,3 +61,16 @@ def test_the_page_and_the_chart_show_the_saved_results(tmp_path):
         fresh, saved = (path.with_suffix(suffix).read_text(encoding="utf-8") for path in (copy, PAGE))
         assert fresh == saved, "run: python benchmarks/cost_page.py"
     assert ElementTree.parse(copy.with_suffix(".svg")).getroot().tag.endswith("svg")
+
+
+def test_the_readme_quotes_the_saved_results():
+    from cost_page import RESULTS
+
+    saved, readme = json.loads(RESULTS.read_text()), (BENCHMARKS.parent / "README.md").read_text("utf-8")
+    steady, support = saved["steady-128k"], saved["support-128k"]
+    for row in (steady[name] for name in ("sculptor", "strands", "editing", "adaptive")):
+        alone = f" (the large model alone: {row['outer_alone']:.2f})" if row["reviews"] else ""
+        assert f"| {row['charged']:.2f}{alone} | {row['short']:g}% | {row['edits']:g}% |" in readme
+    advice = readme.partition("The large model alone can be cheaper")[2].partition("\n\n")[0]
+    costs = [row["charged"] for row in (steady["every-turn"], support["adaptive"], support["chat"])]
+    assert re.findall(r"\d+\.\d\d", advice) == [f"{n:.2f}" for n in (support["chat"]["outer_alone"], *costs)]
