@@ -193,6 +193,7 @@ def test_the_demo_shows_every_verdict_and_says_that_it_is_scripted():
     assert sorted(summary["id"] for summary in ran.json) == files_in("runs")
     assert all(s["verified"] and s["scripted"] and s["cost_usd"] == 0 for s in ran.json)
     assert len({action for s in ran.json for action, count in s["verdicts"].items() if count}) == 4
+    assert "bash: This call was not run" in ran.err
     assert sculpt("demo", "dead-ned").code == 2
 
 
