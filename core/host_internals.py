@@ -22,6 +22,6 @@ def letting_through(schema: Mapping[str, Any], keys: Container[str]) -> dict[str
 
     class Properties(dict[str, Any]):
         def __contains__(self, key: object) -> bool:
-            return key in keys or super().__contains__(key)
+            return str(key) in keys or super().__contains__(key)
 
     return {**schema, "properties": Properties(schema.get("properties", {}))}
