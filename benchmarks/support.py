@@ -27,7 +27,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from shop import POLICY, SCENARIOS, Scenario, Shop
 
 from context_sculpting.graph import create_sculptor
-from context_sculpting.models import ModelError
 from context_sculpting.review import Review
 
 RESULTS = Path(__file__).parent / "results" / "support.jsonl"
@@ -35,6 +34,7 @@ CONDITIONS = {
     "Alone": None,
     "Reviewed after its calls": Review(before=False, answers="after_effects"),
     "Reviewed before them": Review(schedule="chat"),
+    "Before, and escalated": Review(schedule="chat", escalate=3),
 }
 _WRITTEN_CALL = re.compile(r"""\{["']name["']: ?["']\w+["'], ?["']arguments["']: ?\{[^{}]*\}\}""")
 
@@ -77,7 +77,7 @@ class Row:
     wrong_writes: int
     turns: int
     inner_tokens: int
-    reviews: int
+    outer_requests: int
     outer_tokens: int
 
 
@@ -94,29 +94,28 @@ def play(scenario: Scenario, condition: str, inner: Any, outer: Any) -> Row:
         checkpointer=InMemorySaver(),
     )
     config: Any = {"configurable": {"thread_id": "1"}}
-    try:
-        out = graph.invoke({"messages": scenario.message}, config)
-    except ModelError:  # the small model gave nothing, and what it had done stands
-        out = graph.get_state(config).values | {"status": "error"}
+    out = graph.invoke({"messages": scenario.message}, config)
 
-    def used(role: str) -> tuple[int, int]:
-        spend = out["usage"].get(role)
-        return (spend["calls"], spend["input_tokens"] + spend["output_tokens"]) if spend else (0, 0)
+    def used(*roles: str) -> tuple[int, int]:
+        spends = [spend for role, spend in out["usage"].items() if role in roles]
+        return sum(s["calls"] for s in spends), sum(s["input_tokens"] + s["output_tokens"] for s in spends)
 
     outcome = out["status"], shop.ends_right, shop.wrong_writes
-    return Row(condition, scenario.order, scenario.kind, *outcome, *used("inner"), *used("outer"))
+    return Row(
+        condition, scenario.order, scenario.kind, *outcome, *used("inner"), *used("outer", "escalation")
+    )
 
 
 def table(rows: Sequence[Row]) -> str:
     lines = [
         "| The small model | Right end states (95% interval) | Should act | Should refuse | Large result "
-        "| Wrong writes | Turns | Its tokens | Reviewer's requests | Reviewer's tokens |",
+        "| Wrong writes | Its turns | Its tokens | Large model's requests | Large model's tokens |",
         "|---" + "|--:" * 9 + "|",
     ]
     for condition in CONDITIONS:
         if own := [row for row in rows if row.condition == condition]:
             kinds = [[row.right for row in own if row.kind == kind] for kind in ("act", "refuse", "large")]
-            counted = ("wrong_writes", "turns", "inner_tokens", "reviews", "outer_tokens")
+            counted = ("wrong_writes", "turns", "inner_tokens", "outer_requests", "outer_tokens")
             cells = [condition, share([row.right for row in own]), *(f"{sum(k)} of {len(k)}" for k in kinds)]
             cells += [f"{sum(getattr(row, name) for row in own):,}" for name in counted]
             lines.append(f"| {' | '.join(cells)} |")

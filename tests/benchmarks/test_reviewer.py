@@ -65,6 +65,15 @@ def test_the_shop_counts_wrong_writes_and_right_ends():
     assert (play("Alone"), play("Reviewed before them")) == ((False, 1), (True, 0))
 
 
+@pytest.mark.parametrize("study", ["writes", "terminal", "support"])
+def test_the_evidence_page_shows_the_saved_results(study):
+    benchmark = import_module("support" if study == "support" else "reviewer")
+    lines = (ROOT / "benchmarks" / "results" / f"{study}.jsonl").read_text().splitlines()
+    rows = [benchmark.Row(**json.loads(line)) for line in lines]
+    table = benchmark.table(rows) if study == "support" else benchmark.table(study, rows)
+    assert table in EVIDENCE.read_text(encoding="utf-8")
+
+
 def test_only_a_turn_that_fetches_hidden_text_is_a_look_up():
     text = "1\tthe first line of the file is long\n2\tand so is the second line of it"
     said = []
