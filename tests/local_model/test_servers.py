@@ -68,10 +68,10 @@ def test_a_real_verdict_fits_the_schema(setting):
 def test_an_overflow_is_noticed_and_the_run_recovers(setting):
     """The window is set too large. Ollama answers such a request, with the old messages left out."""
     history = [
-        HumanMessage("Read this."),
-        AIMessage("word " * 3000),
         HumanMessage("Say hello."),
         AIMessage("Hello."),
+        HumanMessage("word " * 3000),
+        AIMessage("I have read it."),
         HumanMessage("Say hello again."),
     ]
     model = {**setting, "max_tokens": 20, "window": 50_000}
