@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from genai_prices import Usage, calc_price
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -46,10 +47,13 @@ class RecordedModel(BaseChatModel):
 
 
 def known_window(name: str) -> int | None:
-    """From the table that the provider's client has, without making a client."""
+    """From the table that the provider's client has or, if that is not installed, from the price table."""
     provider, model = split_name(name)
-    with suppress(KeyError, ImportError, AttributeError):
-        profile: Any = profiles_in(PROVIDERS[provider].module)[model]
+    with suppress(LookupError, AttributeError):
+        try:
+            profile: Any = profiles_in(PROVIDERS[provider].module)[model]
+        except ImportError:
+            profile = {"max_input_tokens": calc_price(Usage(), model).model.context_window}
         return profile_window(RecordedModel(model_name=model, profile=profile))
     return None
 
