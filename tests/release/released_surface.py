@@ -50,7 +50,8 @@ def members(cls):
         for name in [*inspect.get_annotations(base), *vars(base)]:
             if name == "__init__" or not name.startswith(("_", "model_")):
                 member = getattr(cls, name, None)
-                found[name] = parameters(member) if inspect.isroutine(member) and is_ours(member) else None
+                is_method = inspect.isroutine(member) and callable(member)  # not a cached_property
+                found[name] = parameters(member) if is_method and is_ours(member) else None
     return found
 
 
