@@ -9,7 +9,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 
 def add_shape(writer, config):
@@ -74,17 +74,19 @@ def main():
     parser.add_argument("repository")
     parser.add_argument("output")
     arguments = parser.parse_args()
-    wanted = ["config.json", "tokenizer*.json", "model.safetensors"]
-    folder = Path(snapshot_download(arguments.repository, allow_patterns=wanted))
+
+    def download(name):
+        return Path(hf_hub_download(arguments.repository, name))
+
     config, tokenizer, tokenizer_config = (
-        json.loads((folder / f"{name}.json").read_bytes())
+        json.loads(download(f"{name}.json").read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")
     )
     writer = gguf.GGUFWriter(arguments.output, "llama")
     writer.add_name(arguments.repository.rpartition("/")[2])
     add_shape(writer, config)
     add_tokenizer(writer, config, tokenizer, tokenizer_config["chat_template"])
-    add_tensors(writer, config, folder / "model.safetensors")
+    add_tensors(writer, config, download("model.safetensors"))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
