@@ -23,8 +23,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, ToolCall
 from langgraph.checkpoint.memory import InMemorySaver
 
-from context_sculpting.context.groups import groups
-from context_sculpting.context.transcript import arguments_text, transcript
+from context_sculpting.context.editing.groups import groups
+from context_sculpting.context.editing.transcript import arguments_text, transcript
 from context_sculpting.core.messages import calls_of
 from context_sculpting.graph import create_sculptor, history
 

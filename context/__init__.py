@@ -3,11 +3,11 @@
 These names are public. The package's other folders import the rest by module.
 """
 
-from .draft import Draft, EditableContext
-from .groups import pin
+from .editing.draft import Draft, EditableContext
+from .editing.groups import pin
 from .injection import ContextInjector, InjectionContext
 from .manager import ContextManager
-from .strategies import Offload, Strategy
+from .strategies.offload import Offload, Strategy
 
 __all__ = [
     "ContextInjector",

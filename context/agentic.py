@@ -14,11 +14,11 @@ from ..core.calling import thread_tool
 from ..core.messages import calls_of, from_user, tag_of, tagged, text_of, with_text
 from ..core.thread import Thread
 from ..core.tokens import total_tokens
-from .draft import Draft
-from .groups import Group, groups
+from .editing.draft import Draft
+from .editing.groups import Group, groups
 from .injection import ContextInjector, InjectionContext
-from .strategies import Rule
-from .summaries import summarize_run
+from .strategies.offload import Rule
+from .strategies.summaries import summarize_run
 
 _ACCEPTED = "Accepted."
 

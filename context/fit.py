@@ -7,11 +7,11 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolM
 from ..core.errors import SculptError
 from ..core.messages import call_text, calls_of, from_user, media_of, tag_of, text_of
 from ..core.tokens import message_tokens, text_tokens, total_tokens
-from .draft import MARKER_TOKENS, Draft
-from .groups import groups
-from .previews import ends
+from .editing.draft import MARKER_TOKENS, Draft
+from .editing.groups import groups
+from .editing.previews import ends
+from .policy.working_set import WorkingSet
 from .reducers import reduce
-from .working_set import WorkingSet
 
 _FILL = 0.6  # of the free room, so that the next few turns need no cut and stay cached
 _ROOM_TO_WORK = 500

@@ -20,8 +20,8 @@ from ..core.errors import SettingsError
 from ..core.io import call_back
 from ..core.messages import from_user, note
 from ..core.tokens import text_tokens
-from .draft import Draft
-from .previews import clip
+from .editing.draft import Draft
+from .editing.previews import clip
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,13 @@ from ..core.thread import LimitReached
 from ..models import Model, ModelSetting, make_model
 from ..models.options import public_form
 from .agentic import GAUGE, Requested, agentic_tools
-from .auto import RECENT, auto_strategies, summarize_at
-from .conditions import Amount
-from .draft import Draft
-from .edits import commit_edit
+from .editing.draft import Draft
+from .editing.edits import commit_edit
 from .injection import ContextInjector
-from .retrieval import retrieval_tool
-from .strategies import Drop, Offload, Rule, Strategy, Summarize, Truncate
+from .policy.auto import RECENT, auto_strategies, summarize_at
+from .stash.retrieval import retrieval_tool
+from .strategies.conditions import Amount
+from .strategies.offload import Drop, Offload, Rule, Strategy, Summarize, Truncate
 
 _ACTIONS: dict[str, type[Truncate | Summarize | Drop]] = {
     "truncate": Truncate,

@@ -4,8 +4,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from ..core.messages import media_of, text_of
 from ..models.attachments import Attachment, surplus_pictures
-from .draft import Draft
-from .edits import commit_edit
+from .editing.draft import Draft
+from .editing.edits import commit_edit
 
 
 async def stash_old_pictures(draft: Draft) -> None:

@@ -7,8 +7,8 @@ from ..core.messages import turn_of
 from ..core.thread import Thread
 from ..core.tokens import schema_tokens
 from ..core.usage import Saving, Spend, saving
+from .editing.sizes import Frame
 from .manager import ContextManager
-from .sizes import Frame
 
 InputPrice = Callable[[int, int, int], float | None]
 """The dollars for so many input tokens, of which so many are read from the cache and written to it."""

@@ -9,7 +9,7 @@ from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ..context.sizes import Frame
+from ..context.editing.sizes import Frame
 from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
 from ..core.thread import GRAPH, Host, Limits

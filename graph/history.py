@@ -9,7 +9,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel.remote import RemoteGraph
 
 from ..checkpoints.writes import Past, served_past, stored_past
-from ..context.groups import paired
+from ..context.editing.groups import paired
 from ..core.channels import as_messages
 from ..core.io import off_loop, run_blocking
 from ..core.messages import tag_of, tagged, turn_of

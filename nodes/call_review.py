@@ -5,7 +5,7 @@ Paying a model and asking a person are separate steps, since a step that interru
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from ..context.previews import clip
+from ..context.editing.previews import clip
 from ..core.events import ResultEvent
 from ..core.messages import call_text, calls_of, tagged
 from ..core.thread import GRAPH, LimitReached, Thread

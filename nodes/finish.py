@@ -2,8 +2,8 @@
 
 from langchain_core.messages import AIMessage
 
-from ..context.groups import groups
-from ..context.stash_copies import follow_copy
+from ..context.editing.groups import groups
+from ..context.stash.copies import follow_copy
 from ..core.events import EndEvent
 from ..core.messages import text_of
 from ..core.thread import LimitReached, Thread

@@ -12,7 +12,7 @@ from langgraph.runtime import get_runtime
 from ..checkpoints import SnapshotError
 from ..checkpoints.files.scan import in_short
 from ..context import ContextInjector, ContextManager, Draft
-from ..context.sizes import Frame, Gauge
+from ..context.editing.sizes import Frame, Gauge
 from ..core.io import off_loop
 from ..core.messages import note
 from ..core.state import Effects

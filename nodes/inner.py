@@ -6,10 +6,10 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ..context import Draft
-from ..context.edits import commit_edit
+from ..context.editing.edits import commit_edit
 from ..context.fit import check_fits, fit
-from ..context.imitation import imitation
 from ..context.injection import injection
+from ..context.policy.imitation import imitation
 from ..context.saving import record_saving
 from ..core.events import TurnEvent
 from ..core.messages import calls_of, labelled, note, tagged, text_of

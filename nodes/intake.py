@@ -7,8 +7,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ..context.groups import groups, paired
-from ..context.previews import clip
+from ..context.editing.groups import groups, paired
+from ..context.editing.previews import clip
 from ..core.messages import call_text, calls_of, encodable, tag_of, tagged, text_of, turn_of
 from ..core.state import SideEffect
 from ..core.thread import Thread, fingerprint

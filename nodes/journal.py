@@ -12,7 +12,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.store.base import GetOp, PutOp
 
 from ..checkpoints.attempts import Attempt, earlier_attempt, save_attempt, wait_until_saved
-from ..context.groups import INTERRUPTED
+from ..context.editing.groups import INTERRUPTED
 from ..core.internals import graph_namespace, step_id
 from ..core.io import either
 from ..core.messages import calls_of, tagged

@@ -2,7 +2,7 @@
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
-from ..context.previews import MARKER
+from ..context.editing.previews import MARKER
 from ..core.calling import usable_name
 from ..core.messages import call_text, calls_of, new_id, turn_of, with_calls
 from ..core.secrets import REDACTED, holds_secret, storable

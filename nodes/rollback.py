@@ -10,8 +10,8 @@ from ..checkpoints import Restored
 from ..checkpoints.past import context_at, current_checkpoint
 from ..checkpoints.tool_state import restore_tool_state
 from ..context import Draft
-from ..context.edits import commit_edit
-from ..context.groups import groups, paired
+from ..context.editing.edits import commit_edit
+from ..context.editing.groups import groups, paired
 from ..core.io import off_loop
 from ..core.messages import from_user, note, tag_of, text_of
 from ..core.thread import GRAPH, Thread

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..context.edits import commit_edit
-from ..context.groups import removable_ids, span
-from ..context.summaries import ROLE, summarize_run
+from ..context.editing.edits import commit_edit
+from ..context.editing.groups import removable_ids, span
+from ..context.strategies.summaries import ROLE, summarize_run
 from ..core.config.documents import validate
 from ..core.config.values import Count, Options
 from ..core.errors import SettingsError

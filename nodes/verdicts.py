@@ -6,9 +6,9 @@ from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from ..context import Draft
-from ..context.edits import commit_edit
-from ..context.previews import clip
-from ..context.transcript import transcript
+from ..context.editing.edits import commit_edit
+from ..context.editing.previews import clip
+from ..context.editing.transcript import transcript
 from ..core.config.values import word
 from ..core.events import Status, VerdictEvent
 from ..core.thread import Thread

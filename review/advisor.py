@@ -5,8 +5,8 @@ from collections.abc import Callable
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel
 
-from ..context.previews import clip
-from ..context.sizes import Frame
+from ..context.editing.previews import clip
+from ..context.editing.sizes import Frame
 from ..core.calling import thread_tool
 from ..core.messages import text_of
 from ..core.thread import Thread

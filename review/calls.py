@@ -6,9 +6,9 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolCall
 
+from ..context.editing.sizes import Frame
 from ..context.reducers import reduce
-from ..context.sizes import Frame
-from ..context.stash import Stash
+from ..context.stash.store import Stash
 from ..core.messages import call_text, from_user, tag_of, text_of
 from ..core.thread import Thread
 from ..core.tokens import text_tokens

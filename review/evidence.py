@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import ToolException
 
+from ..context.editing.sizes import Frame
+from ..context.editing.transcript import transcript
 from ..context.fit import fair_share
 from ..context.reducers import reduce
-from ..context.retrieval import RETRIEVE, retrieval_tool
-from ..context.sizes import Frame
-from ..context.stash import REFERENCE, Stash
-from ..context.transcript import transcript
+from ..context.stash.retrieval import RETRIEVE, retrieval_tool
+from ..context.stash.store import REFERENCE, Stash
 from ..core.calling import calling_thread
 from ..core.errors import SculptError
 from ..core.io import either, off_loop

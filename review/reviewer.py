@@ -6,9 +6,9 @@ from pathlib import Path
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from ..context.edits import irreversible_calls
-from ..context.previews import clip
-from ..context.sizes import Frame
+from ..context.editing.edits import irreversible_calls
+from ..context.editing.previews import clip
+from ..context.editing.sizes import Frame
 from ..core.messages import note
 from ..core.thread import Thread
 from ..core.tokens import text_tokens, total_tokens

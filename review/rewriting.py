@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from ..context.draft import Draft
-from ..context.groups import span, span_text
+from ..context.editing.draft import Draft
+from ..context.editing.groups import span, span_text
 from ..core.messages import from_user, note, tagged
 from .verdict import ContextItem, Unusable
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from ..context.editing.groups import groups, protected_ids, span, span_text
+from ..context.editing.previews import clip
+from ..context.editing.sizes import Frame
+from ..context.editing.transcript import Part, parts_of
 from ..context.fit import fair_share
-from ..context.groups import groups, protected_ids, span, span_text
-from ..context.previews import clip
 from ..context.reducers import reduce
-from ..context.sizes import Frame
-from ..context.transcript import Part, parts_of
 from ..core.messages import call_text, calls_of, from_user, tag_of, text_of, turn_of
 from ..core.thread import Thread
 from ..core.tokens import text_tokens

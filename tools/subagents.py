@@ -12,7 +12,7 @@ from langgraph.config import get_config
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, Field
 
-from ..context.retrieval import find, lines_in, read_range
+from ..context.stash.retrieval import find, lines_in, read_range
 from ..core.calling import thread_tool, usable_name
 from ..core.errors import SettingsError
 from ..core.events import Event

@@ -17,7 +17,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
 from ..checkpoints import Snapshots, is_env_file, thread_home
-from ..context.groups import INTERRUPTED
+from ..context.editing.groups import INTERRUPTED
 from ..core.calling import calling_thread
 from ..core.config.values import Location, Options
 from ..core.errors import SculptError, SettingsError

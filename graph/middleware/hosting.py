@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from ...context.sizes import Frame
+from ...context.editing.sizes import Frame
 from ...core.calling import calling_thread
 from ...core.errors import SettingsError
 from ...core.io import either

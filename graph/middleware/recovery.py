@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from ...context.groups import paired
+from ...context.editing.groups import paired
 from ...core.internals import keep_from_stream
 from ...core.thread import Thread
 from ...nodes.dropped import recover_dropped

@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ...context.groups import groups, paired
+from ...context.editing.groups import groups, paired
 from ...core.internals import keep_from_stream
 from ...core.messages import calls_of, new_id, tag_of, tagged, turn_of, untagged, with_calls
 from ...core.thread import Thread, fingerprint

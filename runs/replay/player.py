@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langsmith import tracing_context
 
 from ...context import ContextManager
-from ...context.strategies import Summarize
+from ...context.strategies.offload import Summarize
 from ...core.errors import SculptError
 from ...core.thread import LimitReached
 from ...graph.assembly import assemble

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from ...context.groups import paired
+from ...context.editing.groups import paired
 from ...core.messages import text_of, untagged
 from .formats import Compaction, tool_schema
 

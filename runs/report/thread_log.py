@@ -6,7 +6,7 @@ from pathlib import Path
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from ...context.edits import EditKind
+from ...context.editing.edits import EditKind
 from ...core.events import CallEvent, EditEvent, ResultEvent, StashEvent, TurnEvent
 from ...core.messages import call_text, calls_of, labelled, tag_of, text_of, turn_of
 from ...core.state import StashItem

@@ -12,7 +12,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
 from ...checkpoints.writes import Step, namespaces, stored_steps
-from ...context.stash import Stash
+from ...context.stash.store import Stash
 from ...core.errors import SettingsError
 from ...core.io import off_loop, run_blocking
 from ...core.secrets import storable

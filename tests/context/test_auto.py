@@ -10,7 +10,8 @@ from langchain_core.tools import StructuredTool
 from scripted import THREAD, Scripted, call, calls, events, fetch, fetches, filler, run, sculptor, text_in
 from shorthand import arun
 
-from context_sculpting.context import ContextManager, Offload, log
+from context_sculpting.context import ContextManager, Offload
+from context_sculpting.context.policy import log
 from context_sculpting.graph import SculptMiddleware, SettingsError, load_sculptor
 
 CODE = "".join(f"def step_{n}(order):\n    return order.amount * {n}\n\n\n" for n in range(60))

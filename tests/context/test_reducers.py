@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import ASK, CLAUSES, CODE, PARCELS, SAMPLES, numbered, run_of
 
-from context_sculpting.context.previews import MARKER, clip, ends
+from context_sculpting.context.editing.previews import MARKER, clip, ends
 from context_sculpting.context.reducers import is_source, reduce
 from context_sculpting.core.tokens import text_tokens
 

@@ -11,7 +11,7 @@ from model_calls import QUESTION, ROUTES, TOOLS, Watched, ask, on_routes
 from openai_server import OpenAIServer
 from scripted import THREAD, sculptor
 
-from context_sculpting.context.stash import REFERENCE
+from context_sculpting.context.stash.store import REFERENCE
 from context_sculpting.graph import SculptMiddleware
 from context_sculpting.models import make_model
 

@@ -9,16 +9,16 @@ from typing import Annotated, Any, ClassVar, Protocol, Self, runtime_checkable
 from langchain_core.messages import BaseMessage, ToolMessage
 from pydantic import ConfigDict, Field, model_validator
 
-from ..core.config.documents import validate
-from ..core.config.values import AnySpelling, Count, Options
-from ..core.messages import media_of, tag_of, text_of
-from ..core.tokens import MESSAGE_FRAME, text_tokens, total_tokens
-from ..models import Model, ModelSetting, make_model
+from ...core.config.documents import validate
+from ...core.config.values import AnySpelling, Count, Options
+from ...core.messages import media_of, tag_of, text_of
+from ...core.tokens import MESSAGE_FRAME, text_tokens, total_tokens
+from ...models import Model, ModelSetting, make_model
+from ..editing.draft import Draft
+from ..editing.groups import groups
+from ..editing.previews import Ends, ends
+from ..stash.retrieval import RETRIEVE
 from .conditions import Target, When, matches
-from .draft import Draft
-from .groups import groups
-from .previews import Ends, ends
-from .retrieval import RETRIEVE
 from .summaries import BLOCK_PROMPT, may_summarize, summarize, summarize_run
 
 Run = list[BaseMessage]

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, get_args
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from pydantic import BeforeValidator
 
-from ..core.config.problems import suggestion
-from ..core.config.values import Options, number, word
-from ..core.messages import from_user, media_of, text_of
+from ...core.config.problems import suggestion
+from ...core.config.values import Options, number, word
+from ...core.messages import from_user, media_of, text_of
 
 Kind = Literal["*", "tool_results", "tool_result_errors", "assistant_text", "user_text", "media"]
 

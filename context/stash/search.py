@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .reducers.cuts import cut_after, cut_before, spans
-from .reducers.nested import with_letters
-from .reducers.relevance import Term, best, hits, weigh
+from ..reducers.cuts import cut_after, cut_before, spans
+from ..reducers.nested import with_letters
+from ..reducers.relevance import Term, best, hits, weigh
 
 _PASSAGE, _AROUND = 500, 150  # characters
 

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 
 from langchain_core.messages import BaseMessage
 
-from ..core.messages import from_user, tag_of
-from ..core.tokens import total_tokens
+from ...core.messages import from_user, tag_of
+from ...core.tokens import total_tokens
+from ..editing.draft import Draft
+from ..strategies.offload import Offload, Rule
+from ..strategies.summaries import may_summarize, summarize_run
 from .arrival import PreviewLarge
-from .draft import Draft
 from .folding import Fold
-from .strategies import Offload, Rule
-from .summaries import may_summarize, summarize_run
 from .working_set import WorkingSet
 
 # Tokens

@@ -5,12 +5,12 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
-from ..core.messages import text_of
-from ..core.thread import Thread
-from ..core.tokens import head, text_tokens
-from ..models import Model, ModelError, Overflow
-from .draft import Draft
-from .transcript import transcript
+from ...core.messages import text_of
+from ...core.thread import Thread
+from ...core.tokens import head, text_tokens
+from ...models import Model, ModelError, Overflow
+from ..editing.draft import Draft
+from ..editing.transcript import transcript
 
 ROLE = "summarizer"
 

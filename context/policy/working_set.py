@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from itertools import chain
 
-from ..core.messages import LoggedCall, turn_of
-from ..core.tokens import text_tokens, total_tokens
-from .draft import Draft
+from ...core.messages import LoggedCall, turn_of
+from ...core.tokens import text_tokens, total_tokens
+from ..editing.draft import Draft
+from ..editing.groups import groups
+from ..stash.retrieval import RETRIEVE
 from .exchanges import Exchange, exchanges, logged_calls, user_question
-from .groups import groups
 from .guidance import guidance, rewrites_list
-from .retrieval import RETRIEVE
 
 # Shares of the window
 _KEPT_SHARE = 0.65

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from langchain_core.messages import ToolCall
 
-from ..core.config.values import word
+from ...core.config.values import word
 
 Action = Literal["read", "edit", "write"]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ..core.messages import calls_of, is_media, is_text, media_of, tag_of, text_of
+from ...core.messages import calls_of, is_media, is_text, media_of, tag_of, text_of
 from .groups import span_text
 
 

@@ -7,17 +7,17 @@ from functools import cached_property
 
 from langchain_core.messages import BaseMessage
 
-from ..core.messages import LoggedCall, media_of, tag_of, tagged, text_of
-from ..core.tokens import text_tokens
-from .draft import Draft, note_for
+from ...core.messages import LoggedCall, media_of, tag_of, tagged, text_of
+from ...core.tokens import text_tokens
+from ..editing.draft import Draft, note_for
+from ..editing.groups import span_text
+from ..editing.transcript import readable, transcript
+from ..reducers import reduce
+from ..reducers.cuts import end_of, start_of
 from .exchanges import Exchange, agent_question
 from .file_calls import is_old_text, leaves
-from .groups import span_text
 from .guidance import rewrites_list
 from .names import hidden_names, names_in
-from .reducers import reduce
-from .reducers.cuts import end_of, start_of
-from .transcript import readable, transcript
 from .working_set import LOGGED_ARGUMENTS, LOGGED_RESULT, WorkingSet, file_name
 
 OPENING, CLOSING = "[A shortened log of ", "[End of the log.]"

@@ -4,10 +4,10 @@ import secrets
 
 from langgraph.store.base import BaseStore, PutOp
 
-from ..core.io import either
-from ..core.state import StashMark
-from ..core.thread import Thread, store_namespace
-from .stash import stored_pages
+from ...core.io import either
+from ...core.state import StashMark
+from ...core.thread import Thread, store_namespace
+from .store import stored_pages
 
 
 async def follow_copy(thread: Thread) -> None:

@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from langchain_core.messages import BaseMessage, HumanMessage
 from langgraph.store.base import BaseStore, PutOp, SearchItem
 
-from ..core.events import StashEvent
-from ..core.io import either
-from ..core.messages import tag_of
-from ..core.state import StashItem
-from ..core.thread import Thread, fingerprint, store_namespace
-from ..core.tokens import message_tokens
+from ...core.events import StashEvent
+from ...core.io import either
+from ...core.messages import tag_of
+from ...core.state import StashItem
+from ...core.thread import Thread, fingerprint, store_namespace
+from ...core.tokens import message_tokens
 
 REFERENCE = re.compile(r"t(\d+)-[0-9a-f]{8}")
 _FIRST_PAGE = 100  # items

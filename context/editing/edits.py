@@ -5,10 +5,10 @@ from typing import Literal
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from ..core.events import EditEvent
-from ..core.messages import calls_of, from_user, note, tag_of, tagged, text_of, turn_of
-from ..core.thread import Thread
-from ..core.tokens import head, total_tokens
+from ...core.events import EditEvent
+from ...core.messages import calls_of, from_user, note, tag_of, tagged, text_of, turn_of
+from ...core.thread import Thread
+from ...core.tokens import head, total_tokens
 from .draft import Draft
 
 EditKind = Literal["compaction", "rewrite", "rollback"]

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from ..core.messages import (
+from ...core.messages import (
     Form,
     NoteKind,
     calls_of,
@@ -17,13 +17,13 @@ from ..core.messages import (
     with_calls,
     with_text,
 )
-from ..core.state import StashItem
-from ..core.thread import Thread
-from ..core.tokens import MEDIA_TOKENS, message_tokens, text_tokens, total_tokens
+from ...core.state import StashItem
+from ...core.thread import Thread
+from ...core.tokens import MEDIA_TOKENS, message_tokens, text_tokens, total_tokens
+from ..stash.store import Stash, reference_for
 from .groups import protected_ids, removable_ids, runs, span, span_text
 from .previews import ends, marker
 from .sizes import Frame, Gauge
-from .stash import Stash, reference_for
 from .transcript import parts_of, readable, transcript
 
 MARKER_TOKENS = 50
@@ -190,8 +190,6 @@ class Draft:
 
     def replace_with(self, run: Sequence[BaseMessage], kind: NoteKind, text: str) -> None:
         self.change(replacing(run, note_for(run, kind, text)))
-
-    stand_in = replace_with  # its released name
 
     def marker_for(self, run: Sequence[BaseMessage]) -> str:
         return marker(total_tokens(run), self.keep_all(run), f"That was {span_text(run)}.")

@@ -6,9 +6,9 @@ from itertools import islice
 
 from langchain_core.messages import BaseMessage
 
-from ..core.messages import calls_of, from_user, tag_of, text_of
+from ...core.messages import calls_of, from_user, tag_of, text_of
+from ..editing.groups import Group
 from .exchanges import Exchange
-from .groups import Group
 
 _INSTRUCTION_FILE = re.compile(
     r"(^|/)(agents?|claude|gemini|skill|contributing|conventions|todo|plan|[\w.-]*instructions)"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 
-from ..core.messages import calls_of, from_user, tag_of, tagged, turn_of
+from ...core.messages import calls_of, from_user, tag_of, tagged, turn_of
 
 Group = list[BaseMessage]
 """A reply with the results of its calls, or any other message alone."""

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from langchain_core.messages import BaseMessage, ToolCall
 
-from ..core.messages import LoggedCall, call_text, calls_of, from_user, tag_of, text_of, turn_of
-from ..core.thread import fingerprint
-from ..core.tokens import head, tail
+from ...core.messages import LoggedCall, call_text, calls_of, from_user, tag_of, text_of, turn_of
+from ...core.thread import fingerprint
+from ...core.tokens import head, tail
+from ..editing.groups import Group
 from .file_calls import FileCall, file_call, is_old_text, leaves
-from .groups import Group
 
 
 @dataclass(eq=False)

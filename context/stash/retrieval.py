@@ -9,15 +9,15 @@ import regex
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel, BeforeValidator, WithJsonSchema
 
-from ..core.calling import thread_tool
-from ..core.io import off_loop
-from ..core.patterns import compile_pattern
-from ..core.state import StashItem
-from ..core.thread import Thread
-from ..core.tokens import head, text_tokens
-from .reducers.cuts import cut_after, cut_before, start_of
+from ...core.calling import thread_tool
+from ...core.io import off_loop
+from ...core.patterns import compile_pattern
+from ...core.state import StashItem
+from ...core.thread import Thread
+from ...core.tokens import head, text_tokens
+from ..reducers.cuts import cut_after, cut_before, start_of
 from .search import Ranking
-from .stash import REFERENCE, Stash
+from .store import REFERENCE, Stash
 
 RETRIEVE = "retrieve_context"
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ..core.tokens import text_tokens
-from .reducers.cuts import GAP, end_of, start_of
+from ...core.tokens import text_tokens
+from ..reducers.cuts import GAP, end_of, start_of
 
 Ends = Literal["head_tail", "head", "tail"]
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from ..core.io import off_loop
-from ..core.messages import calls_of, tag_of, text_of, turn_of
-from ..core.tokens import text_tokens
-from .conditions import amount_of
-from .draft import MARKER_TOKENS, Changes, Draft, replacing
-from .groups import removable_ids
+from ...core.io import off_loop
+from ...core.messages import calls_of, tag_of, text_of, turn_of
+from ...core.tokens import text_tokens
+from ..editing.draft import MARKER_TOKENS, Changes, Draft, replacing
+from ..editing.groups import removable_ids
+from ..stash.store import Stash
+from ..strategies.conditions import amount_of
+from ..strategies.offload import Rule
 from .log import Log, conclusion
-from .stash import Stash
-from .strategies import Rule
 from .working_set import WorkingSet
 
 # Tokens

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from langchain_core.messages import AIMessage, SystemMessage
 
-from ..core.thread import Thread
-from ..core.tokens import message_tokens, schema_tokens
-from ..models import Model
+from ...core.thread import Thread
+from ...core.tokens import message_tokens, schema_tokens
+from ...models import Model
 
 # A count far from the estimate is about something else: a server that leaves cached tokens out, say.
 _LEAST_RATIO, _MOST_RATIO = 0.6, 2.5

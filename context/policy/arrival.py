@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 from langchain_core.messages import BaseMessage
 
-from ..core.io import off_loop
-from ..core.messages import tag_of
-from ..core.tokens import message_tokens, text_tokens
-from .conditions import amount_of
-from .draft import MARKER_TOKENS, Changes, Draft
+from ...core.io import off_loop
+from ...core.messages import tag_of
+from ...core.tokens import message_tokens, text_tokens
+from ..editing.draft import MARKER_TOKENS, Changes, Draft
+from ..editing.groups import groups
+from ..editing.transcript import readable
+from ..reducers import is_source, reduce
+from ..stash.retrieval import RETRIEVE
+from ..strategies.conditions import amount_of
+from ..strategies.offload import Rule
 from .exchanges import Exchange, agent_question, exchanges, user_question
-from .groups import groups
 from .guidance import is_from_person, is_instruction, keeps_list
 from .names import hidden_names, names_in
-from .reducers import is_source, reduce
-from .retrieval import RETRIEVE
-from .strategies import Rule
-from .transcript import readable
 from .working_set import file_name
 
 # Tokens

@@ -1,0 +1,1 @@
+"""What left the context, and the tool that reads it."""

@@ -1,0 +1,1 @@
+"""The strategies that users combine, and when each acts."""
