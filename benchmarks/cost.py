@@ -19,7 +19,7 @@ from cost_page import RESULTS, publish
 from cost_sets import SETS, Set, pick
 
 from context_sculpting.graph import SettingsError
-from context_sculpting.runs.replay.recording import Recording
+from context_sculpting.runs.recordings import Recording
 from context_sculpting.runs.replay.score import Score
 
 

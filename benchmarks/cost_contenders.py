@@ -19,9 +19,9 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
 from context_sculpting.graph import SculptMiddleware, create_sculptor
+from context_sculpting.runs.recordings import Recording
 from context_sculpting.runs.replay.meter import Meter
 from context_sculpting.runs.replay.recorded import recorded_tools
-from context_sculpting.runs.replay.recording import Recording
 
 OURS = "context-sculpting"
 

@@ -12,10 +12,10 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from context_sculpting.core.messages import calls_of
 from context_sculpting.models import Price
 from context_sculpting.models.prices import Tariff
-from context_sculpting.runs.replay.formats import read_message
+from context_sculpting.runs.recordings import Recording
+from context_sculpting.runs.recordings.formats import read_message
 from context_sculpting.runs.replay.meter import Meter, Role, TooLong
 from context_sculpting.runs.replay.recorded import RecordedModel
-from context_sculpting.runs.replay.recording import Recording
 
 INNER, OUTER = "gpt-5.4-mini", "gpt-5.4"
 NEWER_INNER, NEWER_OUTER = "gpt-6.1-terra", "gpt-6.2-sol"  # they cache only at breakpoints

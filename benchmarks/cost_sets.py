@@ -6,9 +6,8 @@ from pathlib import Path
 
 from cost_server import INNER, NEWER_INNER, NEWER_OUTER, OUTER
 
+from context_sculpting.runs.recordings import Recording, read_recordings
 from context_sculpting.runs.replay.billing import rendered
-from context_sculpting.runs.replay.recording import Recording
-from context_sculpting.runs.replay.transcripts import read_transcripts
 
 SPIKE = 20_000 * 4  # characters
 SOURCES = {
@@ -54,7 +53,7 @@ def pick(folder: Path, kind: str) -> list[Recording]:
     picked: list[Recording] = []
     for source, count in SOURCES[kind].items():
         path = next(iter(sorted(folder.glob(f"{source}.json*"))), folder / f"{source}.jsonl.gz")
-        runs = [run for run in read_transcripts(path) if run.turns]
+        runs = [run for run in read_recordings(path) if run.turns]
         if count:
             sizes = {run: [len(rendered(m)) for turn in run.turns for m in turn.messages] for run in runs}
             runs.sort(key=lambda run: -len(run.system) - sum(sizes[run]))

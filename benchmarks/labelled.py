@@ -12,7 +12,7 @@ from typing import Any
 from langchain_core.messages import convert_to_messages
 
 from context_sculpting.graph import SettingsError
-from context_sculpting.runs.replay.recording import Recording
+from context_sculpting.runs.recordings import Recording
 
 Run = dict[str, Any]
 _UNSURE = {"doubtful", "suspicious_pass"}

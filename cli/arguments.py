@@ -74,7 +74,9 @@ def parser() -> ArgumentParser:
     report.add_argument("--namespace", metavar="NODE", help="for a thread: the subgraph to show")
 
     replay = command("replay", "Show what settings would have cost on recorded runs. It needs no key.")
-    replay.add_argument("file", metavar="FILE", type=path, help="an agent's log, or a run's folder")
+    replay.add_argument(
+        "file", metavar="LOG", type=source, help="an agent's log, a run's folder, or a database of threads"
+    )
     replay.add_argument(
         "-c",
         "--config",
@@ -101,6 +103,11 @@ def path(text: str) -> Path:
     if not text.strip():
         raise ArgumentTypeError("the path is empty")
     return Path(text).expanduser()
+
+
+def source(text: str) -> Path | str:
+    """A path, or a database's URL, which may be in a variable: `$NAME`."""
+    return text if "://" in text or text.startswith("$") else path(text)
 
 
 def _count(text: str) -> int:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import asdict
+from pathlib import Path
 
 from rich.table import Column, Table
 from rich.text import Text
@@ -20,8 +21,9 @@ _LEGEND = (
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
-    by_id = args.runs_dir / args.file
-    path = by_id if not args.file.exists() and is_run(by_id) else args.file
+    path = args.file
+    if isinstance(path, Path) and not path.exists() and is_run(args.runs_dir / path):
+        path = args.runs_dir / path
     with terminal.console.status("Reading") as status:
         found = replay(
             path, args.config, args.window, args.model, lambda step: status.update(Text(printable(step)))

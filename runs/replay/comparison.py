@@ -8,18 +8,16 @@ from pathlib import Path
 
 from langchain_core.messages import AIMessage
 
+from ...checkpoints import without_password
 from ...core.errors import SettingsError
 from ...core.secrets import storable
 from ...models.prices import Tariff
-from ..log import LOG, is_run
+from ..recordings import Recording, read_recordings, with_replies
 from .meter import Meter
-from .own_runs import read_run
 from .player import Player
 from .policy import Policy
 from .recorded import RecordedModel
-from .recording import Recording
 from .score import Score
-from .transcripts import read_transcripts
 
 USUAL_MODEL = "gpt-5.4-mini"
 UNMANAGED = "unmanaged"
@@ -64,19 +62,17 @@ class Comparison:
 
 
 def replay(
-    path: Path,
+    path: Path | str,
     settings: Sequence[Path] = (),
     window: str | None = None,
     model: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Comparison:
-    everything = _read(path)
-    if not (recordings := [recording for recording in everything if recording.turns]):
-        raise SettingsError(f"{path}: there is no reply of a model's in it, and so nothing to replay.")
-    repaired = sum((recording.repaired for recording in recordings), Counter[str]())
-    repaired["runs with no reply left out"] = len(everything) - len(recordings)
-    notes = [f"In the transcripts, {what}: {count}." for what, count in repaired.items() if count]
-
+    recordings, notes = with_replies(read_recordings(path))
+    if not recordings:
+        raise SettingsError(
+            f"{without_password(str(path))}: no model replied in it, so there is nothing to replay."
+        )
     given = {key: value for key, value in (("window", window), ("inner", model)) if value is not None}
     policies = [Policy.read(file, given, _recorded_model(recordings)) for file in settings or [None]]
     rows: list[Row] = []
@@ -94,18 +90,6 @@ def replay(
             _unpriced, (s["model"] for m in meters for s in m.usage.values() if s["cost_usd"] is None)
         )
     return Comparison(rows, storable(list(dict.fromkeys(notes))), _CHARGED_CAVEAT)
-
-
-def _read(path: Path) -> list[Recording]:
-    if path.name in (LOG, "summary.json") and is_run(path.parent):
-        path = path.parent
-    if is_run(path):
-        return [read_run(path)]
-    if runs := sorted(path.glob(f"[!.]*/{LOG}")):
-        return [read_run(log.parent) for log in runs]
-    if path.is_dir():
-        raise SettingsError(f"{path}: this folder holds no runs. For transcripts, name the files.")
-    return read_transcripts(path)
 
 
 def _recorded_model(recordings: Sequence[Recording]) -> str:

@@ -13,9 +13,9 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from ...core.tokens import text_tokens
 from ...core.usage import Spend, Usage, add_usage
 from ...models.prices import Tariff
+from ..recordings import Recording
 from .billing import Prompt, as_json, rendered
 from .caches import Cache, cache_for
-from .recording import Recording
 from .reuse import Reuse, copyable, reuse_by_turn
 
 Role = Literal["inner", "outer", "summarizer"]

@@ -23,10 +23,10 @@ from ...models.model import DEFAULT_WINDOW
 from ...models.prices import Tariff
 from ...models.providers import split_name
 from ...review import Review
+from ..recordings import Recording
 from .meter import Meter, Role
 from .policy import spec_of
 from .recorded import RecordedModel, known_window, recorded_tools
-from .recording import Recording
 
 _NO_LIMITS = dict.fromkeys(("max_turns", "max_cost_usd", "max_seconds", "tool_timeout"))
 

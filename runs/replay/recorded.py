@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 
 from ...core.internals import profiles_in
 from ...models.providers import PROVIDERS, profile_window, split_name
-from .recording import Recording
+from ..recordings import Recording
 
 
 class RecordedModel(BaseChatModel):

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ...core.messages import calls_of, text_of
+from ..recordings import Recording
 from .billing import as_json, rendered
-from .recording import Recording
 
 _WORD = re.compile(r"[\w./-]{4,}", re.ASCII)
 _NOT_PROSE = re.compile(r"[_/.\d]|[a-z][A-Z]")

@@ -43,7 +43,7 @@ def test_the_server_refuses_a_call_with_no_result():
     import openai
     from cost_server import INNER, Server
 
-    from context_sculpting.runs.replay.recording import Recording
+    from context_sculpting.runs.recordings import Recording
 
     with Server(Recording("empty", []), None) as server, pytest.raises(openai.BadRequestError):
         client = openai.OpenAI(base_url=server.url, api_key="unused")

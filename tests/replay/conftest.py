@@ -2,6 +2,7 @@ import json
 import socket
 
 import pytest
+from databases import postgres  # noqa: F401
 
 from context_sculpting.cli import main
 

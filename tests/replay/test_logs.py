@@ -9,7 +9,7 @@ from logs import ANSWER, CHAT, TASK, lines, requests_in
 from transcripts import asks, reading, result, says, user
 
 from context_sculpting.graph import SettingsError
-from context_sculpting.runs.replay.transcripts import read_transcripts
+from context_sculpting.runs.recordings import read_recordings
 
 SIDE = [user("Find the files."), asks("s", command="find"), result("s", "a file"), says("One file.")]
 TOOL_SPAN = {"context": {"span_id": "tool"}, "attributes": {"gen_ai.operation.name": "execute_tool"}}
@@ -64,7 +64,7 @@ KINDS = {
 def read(tmp_path):
     def recordings(values):
         (tmp_path / "log").write_bytes(lines(values))
-        return read_transcripts(tmp_path / "log")
+        return read_recordings(tmp_path / "log")
 
     return recordings
 

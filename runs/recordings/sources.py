@@ -1,4 +1,4 @@
-"""Finds the recordings in a file: JSON, JSONL, either in gzip, or a SQLite database."""
+"""Finds the recordings in a folder, a database, or a file of JSON or JSONL, which may be in gzip."""
 
 import gzip
 import io
@@ -12,7 +12,9 @@ from typing import Any
 
 from ...core.errors import SettingsError
 from ...core.files import MEGABYTE, decode, read_bytes
+from ..log import LOG, is_run
 from .formats import TOO_DEEP, shallow
+from .own_runs import read_run
 from .readers import checkpoints, read_items, unknown_kind
 from .readers.transcript import Items, Transcript, numbered
 from .recording import Recording
@@ -24,8 +26,23 @@ _OPENING = re.compile(rb'\[*(?:\{["}]|\]|\Z)')  # of JSON that holds objects, or
 _ZIP = b"PK\x03\x04"
 
 
-def read_transcripts(path: Path) -> list[Recording]:
-    found = checkpoints.read(path) if _is_database(path) else _read_json(path)
+def read_recordings(source: Path | str) -> list[Recording]:
+    """Read a log, a run's folder, a folder of runs, a SQLite file, or PostgreSQL by its URL or `$NAME`."""
+    if isinstance(source, str) and ("://" in source or source.startswith("$")):
+        return _numbered(checkpoints.read(source))
+    path = Path(source)
+    if path.name in (LOG, "summary.json") and is_run(path.parent):
+        path = path.parent
+    if is_run(path):
+        return [read_run(path)]
+    if runs := sorted(path.glob(f"[!.]*/{LOG}")):
+        return [read_run(log.parent) for log in runs]
+    if path.is_dir():
+        raise SettingsError(f"{path}: this folder holds no runs. For transcripts, name the files.")
+    return _numbered(checkpoints.read(path) if _is_database(path) else _read_json(path))
+
+
+def _numbered(found: list[Transcript]) -> list[Recording]:
     return [transcript.recording(number) for number, transcript in enumerate(found, 1)]
 
 

@@ -139,6 +139,14 @@ class Recording:
         }
 
 
+def with_replies(recordings: Sequence[Recording]) -> tuple[list[Recording], list[str]]:
+    """Return those in which a model replied, and notes for the user on what was left out or repaired."""
+    kept = [recording for recording in recordings if recording.turns]
+    repaired = sum((recording.repaired for recording in kept), Counter[str]())
+    repaired["runs with no reply left out"] = len(recordings) - len(kept)
+    return kept, [f"In the transcripts, {what}: {count}." for what, count in repaired.items() if count]
+
+
 def _continues(reply: AIMessage, following: AIMessage) -> bool:
     """Some logs have a line for each part of a reply."""
     return not reply.tool_calls or (reply.id is not None and reply.id == following.id)

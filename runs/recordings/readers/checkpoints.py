@@ -1,4 +1,4 @@
-"""LangGraph's checkpoints in a SQLite file. Each thread that has `messages` is a run."""
+"""LangGraph's checkpoints in SQLite or PostgreSQL. Each thread that has `messages` is a run."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,12 +7,14 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from ....checkpoints import without_password
 from ....checkpoints.reading import reading_sqlite
 from ....checkpoints.writes import Step, stored_steps
 from ....core.channels import fold_messages
 from ....core.errors import SettingsError
 from ....core.io import run_blocking
 from ....core.messages import tag_of
+from ....graph.persistence import reading
 from ....graph.threads import address
 from ..formats import Compaction
 from .messages import add, messages_in
@@ -21,13 +23,17 @@ from .transcript import Transcript, at
 SIGNATURE = b"SQLite format 3\0"
 
 
-def read(path: Path) -> list[Transcript]:
+def read(database: Path | str) -> list[Transcript]:
+    opened = reading_sqlite(database.absolute()) if isinstance(database, Path) else reading(database)
     try:
-        with reading_sqlite(path.absolute()) as (saver, _):
+        with opened as (saver, _):
             newest_first = [saved.config.get("configurable", {})["thread_id"] for saved in saver.list(None)]
             return [_thread(saver, thread) for thread in dict.fromkeys(reversed(newest_first))]
     except (NotImplementedError, ValueError) as error:
-        raise SettingsError(f"{path}: its checkpoints are encrypted, pickled or damaged ({error}).") from None
+        shown = without_password(str(database))
+        raise SettingsError(
+            f"{shown}: its checkpoints are encrypted, pickled or damaged ({error})."
+        ) from None
 
 
 def _thread(saver: BaseCheckpointSaver[Any], thread: str) -> Transcript:

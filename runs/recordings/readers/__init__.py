@@ -55,6 +55,6 @@ def read_items(items: Items) -> list[Transcript]:
 
 def unknown_kind() -> SettingsError:
     return SettingsError(
-        "this is not a kind of log that replay knows. It reads runs of sculpt, LangGraph's SQLite "
+        "this is not a kind of log that sculpt knows. It reads its own runs, LangGraph's "
         f"checkpoints, and these as JSON or JSONL: {'; '.join(reader.name for reader in _READERS)}."
     )

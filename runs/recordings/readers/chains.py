@@ -1,5 +1,6 @@
 """Joins requests into runs. Each request repeats the history, which must be played only once."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,6 @@ from itertools import accumulate, takewhile
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 
 from ....core.messages import calls_of
-from ..billing import rendered
 from ..formats import Compaction
 from .transcript import Transcript
 
@@ -77,7 +77,9 @@ def chained(requests: Iterable[Request]) -> list[Transcript]:
 
 
 def _hash_on(prefix: int, message: BaseMessage) -> int:
-    return hash((prefix, rendered(message)))
+    """Without the ids of calls, which a client may make anew for each request."""
+    calls = json.dumps([(call["name"], call["args"]) for call in calls_of(message)], sort_keys=True)
+    return hash((prefix, message.type, str(message.content), calls))
 
 
 def _is_unanswered(request: Request) -> bool:
@@ -87,4 +89,4 @@ def _is_unanswered(request: Request) -> bool:
 def _key(messages: Sequence[BaseMessage]) -> int | None:
     """Of the last one."""
     last = messages[-1] if messages else None
-    return last and hash((rendered(last), *(call["id"] for call in calls_of(last))))
+    return last and hash((_hash_on(0, last), *(call["id"] for call in calls_of(last))))
