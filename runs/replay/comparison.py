@@ -70,9 +70,7 @@ def replay(
 ) -> Comparison:
     recordings, notes = with_replies(read_recordings(path))
     if not recordings:
-        raise SettingsError(
-            f"{without_password(str(path))}: no model replied in it, so there is nothing to replay."
-        )
+        raise SettingsError(f"{without_password(str(path))}: it has no reply of a model to replay.")
     given = {key: value for key, value in (("window", window), ("inner", model)) if value is not None}
     policies = [Policy.read(file, given, _recorded_model(recordings)) for file in settings or [None]]
     rows: list[Row] = []
