@@ -11,6 +11,7 @@ from ..core.secrets import REDACTED, redact
 from ..tasks import Task, Verification, load_task, verify
 from ..tasks.copies import remove
 from ..tools import Sandbox
+from ..tools.environments import note_copy, relocate_virtualenvs
 from ..tools.workspace import copy_workspace
 from .chat import transcript_of
 from .entries import Ready
@@ -28,6 +29,8 @@ class RunFiles:
         source = self._start["copied_from"] or self._start["workspace"] or ""
         if Path(source).is_absolute() and log.folder.is_relative_to(source):
             keep_private(log.folder if log.folder.parent == Path(source) else log.folder.parent)
+        if self._start["copied_from"]:
+            note_copy(self._workspace, Path(source))
         if self._baseline() and not self._workspace.is_dir():
             raise SettingsError(f"The run's workspace, {self._workspace}, is gone. Put it back to go on.")
 
@@ -42,6 +45,7 @@ class RunFiles:
             self._task.prepare(self._workspace, sandbox)
         elif source := self._start["copied_from"]:
             copy_workspace(Path(source), self._workspace)
+            relocate_virtualenvs(self._workspace, Path(source))
         return Ready(type="ready", snapshot=self._start["workspace"] and self._snapshots.take(by_agent=False))
 
     def verify(self, sandbox: Sandbox) -> Verification:

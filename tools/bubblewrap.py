@@ -11,6 +11,7 @@ from pathlib import Path
 from ..checkpoints import is_env_file
 from ..core.home import private_folders
 from .environments import active_environment, program_folders
+from .repository import repository_mounts
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys")
 _ISOLATE = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -43,6 +44,7 @@ def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) 
     # The workspace shows what is in it. A path there is also one that a command could have made a link.
     shown = {path for path in shown if not path.is_relative_to(folder) and os.path.exists(path)}
     mounts = {path: ["--ro-bind", str(path)] for path in shown} | {folder: ["--bind", str(folder)]}
+    mounts |= {place: ["--ro-bind", str(part)] for place, part in repository_mounts(folder).items()}
     # What is written in an environment that is in use would run outside the sandbox.
     active = {path.resolve() for path in [active_environment()] if path} - {folder / ".venv"}
     for used in (Path(sys.prefix).resolve(), *active):

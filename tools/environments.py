@@ -1,12 +1,33 @@
 """The user's programs and Python environment: where a command finds them, and what the sandbox must show."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims")
 _VIRTUALENV_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
+_EDITABLE = ("lib/python3*/*-packages/*.pth", "lib/python3*/*-packages/_*editable*.py")
+_originals: dict[Path, Path] = {}
+
+
+def note_copy(copy: Path, original: Path) -> None:
+    """Have commands in a copy of a workspace use the copy, where their environment names the original."""
+    _originals[copy.resolve()] = original
+
+
+def original_of(folder: Path) -> Path:
+    return _originals.get(folder, folder)
+
+
+def relocate_virtualenvs(copy: Path, original: Path) -> None:
+    """Point a copied virtualenv's scripts and editable installs at the copy. They hold absolute paths."""
+    old = re.compile(re.escape(os.fsencode(original)) + rb"(?=[/'\"\r\n]|$)")
+    for marker in copy.glob("*/pyvenv.cfg"):
+        for file in (file for pattern in ("bin/*", *_EDITABLE) for file in marker.parent.glob(pattern)):
+            if file.is_file() and file.resolve() == file and b"\0" not in (text := file.read_bytes()):
+                file.write_bytes(old.sub(lambda _: os.fsencode(copy), text))
 
 
 def active_environment() -> Path | None:
@@ -25,9 +46,23 @@ def python_variables(folder: Path) -> dict[str, str]:
     is_virtualenv = bool(chosen and os.path.isfile(chosen / "pyvenv.cfg"))
     path = [str(own / "bin"), *([f"{chosen}/bin"] if chosen else []), *os.get_exec_path()]
     path += [] if chosen else [os.path.dirname(sys.executable)]
-    return {"PATH": os.pathsep.join(dict.fromkeys(path))} | (
-        {"VIRTUAL_ENV": str(chosen)} if is_virtualenv else {}
-    )
+    variables = {
+        "PATH": os.pathsep.join(dict.fromkeys(path)),
+        "VIRTUAL_ENV": str(chosen) if is_virtualenv else "",
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys(_editable_in_copy(folder, path))),
+    }
+    return {name: value for name, value in variables.items() if value}
+
+
+def _editable_in_copy(folder: Path, path: list[str]) -> Iterator[str]:
+    """The copy's folders for what an environment outside it imports from the original."""
+    prefixes = [Path(entry).parent for entry in path] if folder in _originals else []
+    named = rf"(?m)(?:^|['\"]){re.escape(str(original_of(folder)))}(/[^'\"\n]*)?(?:$|['\"])"
+    for file in (file for prefix in prefixes for pattern in _EDITABLE for file in prefix.glob(pattern)):
+        if file.is_file() and not file.resolve().is_relative_to(folder):
+            for rest in re.findall(named, file.read_text(errors="replace")):
+                # A .pth file names folders to import from, and a finder names the packages themselves.
+                yield f"{folder}{rest if file.suffix == '.pth' else os.path.dirname(rest)}"
 
 
 def program_folders(folder: Path) -> set[Path]:

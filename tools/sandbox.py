@@ -132,6 +132,7 @@ def _variables(folder: Path, sandbox: Sandbox) -> dict[str, str]:
         "TERM": "dumb",
         "NO_COLOR": "1",
         "GIT_TERMINAL_PROMPT": "0",
+        "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # in the sandbox, the workspace is a mount of its own
         "PYTHONUNBUFFERED": "1",  # so that a command that times out has said how far it got
         "PYTHONDONTWRITEBYTECODE": "1",  # a .pyc would mask an edit of equal size in the same second
     }
