@@ -1,12 +1,14 @@
-"""Describes what programs and stored threads rely on: python tests/release/released_surface.py
+"""Describes what the manual shows, and the stored keys: python tests/release/released_surface.py
 
-Run it at a release. The files of earlier releases stay as they are.
+Run it at a release, from the project's folder. The files of earlier releases stay as they are.
 """
 
 import argparse
 import importlib
 import inspect
 import json
+import re
+from importlib.metadata import version
 from pathlib import Path
 from typing import get_type_hints
 
@@ -18,12 +20,12 @@ from context_sculpting.core.messages import Tag
 from context_sculpting.core.state import Ledger, StashItem, State, TurnRecord
 from context_sculpting.graph import SculptMiddleware
 from context_sculpting.graph.schema import settings_schema
-from context_sculpting.runs.entries import FORMAT
 
 PACKAGES = [
     *("checkpoints", "cli", "context", "graph", "models", "review", "tasks", "tools"),
     *("runs", "runs.experiment", "runs.replay", "runs.report"),
 ]
+NO_MANUAL = ("api", "architecture")
 
 
 def parameters(function):
@@ -104,6 +106,22 @@ def stored_keys():
     return found | {f"{name}.{key}": None for name, kind in kinds.items() for key in get_type_hints(kind)}
 
 
+def shown_in_manual(found):
+    """Those that a page or an example has as code. The list of all names does not count."""
+    pages = [path for path in [Path("README.md"), *Path("docs").glob("*.md")] if path.stem not in NO_MANUAL]
+    code = [span for page in pages for span in re.findall(r"(?s)```.*?```|`.*?`", page.read_text())]
+    code = " ".join([*code, *map(Path.read_text, Path("examples").glob("*.py"))])
+    words, called = set(re.findall(r"\w+", code)), {"__init__", *re.findall(r"(\w+)\(", code)}
+
+    def is_shown(path):
+        package = max((package for package in PACKAGES if path.startswith(f"{package}.")), key=len)
+        name, _, member = path.removeprefix(f"{package}.").partition(".")
+        return name in words and (not member or member in (words if found[path] is None else called))
+
+    return {path: about for path, about in found.items() if is_shown(path)}
+
+
 if __name__ == "__main__":
-    surface = {"names": names(), "settings": settings_keys(), "flags": flags(), "stored": stored_keys()}
-    (Path(__file__).parent / f"surface-{FORMAT}.json").write_text(json.dumps(surface, indent=1) + "\n")
+    surface = {"names": shown_in_manual(names()), "settings": settings_keys(), "flags": flags()}
+    file = Path(__file__).parent / f"surface-{version('context-sculpting')}.json"
+    file.write_text(json.dumps(surface | {"stored": stored_keys()}, indent=1) + "\n")

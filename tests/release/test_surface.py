@@ -1,4 +1,4 @@
-"""A program that was written against a release keeps working. Names may be added, and none may go."""
+"""A program that follows a released manual keeps working. Names may be added, and none may go."""
 
 import json
 from pathlib import Path
