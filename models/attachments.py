@@ -22,8 +22,9 @@ _PICTURES = re.compile(r"image/(png|jpe?g|gif|webp)|")
 _NEVER = re.compile(r"svg|zip|tar\b|compress|x-rar|x-xz|octet-stream")
 _TEXTUAL = re.compile(r"^text/|svg|json|yaml|[/+]xml$")
 _MOST_PICTURES: dict[Api | None, int] = {"anthropic": 100, "converse": 20, "gemini": 3_000}
+_MOST_LARGE = 20  # with more pictures than these, Claude takes none above 2,000 pixels
 _TOO_MANY = re.compile(
-    r"too (many|much)|(maximum|max|most|limit|more than)\D{0,30}\d+\W+image|number of image"
+    r"too (many|much)|(maximum|max|most|limit|more than)\D{0,30}\d+\W+image|number of image|many-image"
 )
 _ABOUT_MEDIA = re.compile(r"image|\bfile|pdf|document|audio|video|media|mime|download|content (block|part)")
 _LINK = re.compile(r"https?://([^/:]+)[^/]*(/[^?#]+)")
@@ -85,7 +86,7 @@ class Attachments:
 
     def fit(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         surplus = surplus_pictures(len(self._pictures(messages)), self.most_pictures)
-        fitted = list(messages)
+        fitted, names = list(messages), set[str]()
         for index, message in enumerate(messages):
             if isinstance(message.content, str) or isinstance(message, AIMessage):
                 continue
@@ -97,6 +98,8 @@ class Attachments:
                     blocks[at] = text_block(item.as_text("this model cannot read it", reference))
                 elif item.kind == "image" and (surplus := surplus - 1) >= 0:
                     blocks[at] = text_block(item.as_text("the request has too many pictures", reference))
+                elif self._api == "converse" and block["type"] == "file":
+                    blocks[at] = {**block, "name": _bedrock_name(block.get("name") or item.name, names)}
             blocks = [block for block in blocks if block != text_block("")] or blocks  # Claude refuses it
             if blocks != blocks_of(message):
                 fitted[index] = message.model_copy(update={"content": blocks})
@@ -122,7 +125,8 @@ class Attachments:
         count -= surplus_pictures(count, self.most_pictures)
         if count > 1 and _TOO_MANY.search(complaint):
             stated = (int(n) for n in re.findall(r"(?<![\w.\[])\d+\b", complaint) if 0 < int(n) < count)
-            self.most_pictures = max(stated, default=count // 2)
+            fewer = _MOST_LARGE if "many-image" in complaint and count > _MOST_LARGE else count // 2
+            self.most_pictures = max(stated, default=fewer)
             return True
         # Complaints seldom say which. Those from before the last reply have passed once already.
         last = max((i for i, m in enumerate(messages) if isinstance(m, AIMessage)), default=0)
@@ -174,6 +178,15 @@ def dead_links(messages: Sequence[BaseMessage], fault: Fault) -> list[Attachment
     items = (Attachment.of(block) for message in messages for block in media_of(message))
     links = ((item, _LINK.match(item.url)) for item in items)
     return [item for item, link in links if link and all(part in fault.detail for part in link.groups())]
+
+
+def _bedrock_name(given: str, taken: set[str]) -> str:
+    """Bedrock wants a document's name to be unique in its request, and allows few characters in it."""
+    name = re.sub(r"[^A-Za-z0-9()\[\]-]+", " ", given)[-150:].strip() or "document"
+    while name in taken:
+        name += f" ({len(taken)})"
+    taken.add(name)
+    return name
 
 
 def _is_odd(block: Block) -> bool:

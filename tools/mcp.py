@@ -18,16 +18,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import BaseTool
 from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from ..core.config.values import Location, Options, Seconds
 from ..core.errors import SettingsError
+from ..core.io import run_on_new_loop
 from ..core.secrets import VARIABLE, is_secret_name, redact, remember_secret, without_logins
 from .mcp_content import tool_output
 
 _LAST_WORDS = 600
 _GRACE = 6
+_HINTS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+_NO_LIMIT: Any = None  # the SDK's own would end the whole session. Each call has `tool_timeout`
 # A file's 8080 or true is read as the text that was written.
 _Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 
@@ -81,7 +84,7 @@ def mcp_tools(server: Server) -> list[BaseTool]:
     if not find_spec("mcp"):
         raise SettingsError('tools: an MCP server needs a package: pip install "context-sculpting[mcp]"')
     link = _Link(server)
-    return [link.lasting(tool) for tool in link.session().tools]
+    return [_tool(link, tool) for tool in link.session().tools]
 
 
 class _Link:
@@ -98,24 +101,39 @@ class _Link:
                 weakref.finalize(self, self._session.stop)
             return self._session
 
-    def lasting(self, tool: Mapping[str, Any]) -> BaseTool:
-        name, hints = tool["name"], tool.get("annotations", {})
 
-        async def call(**arguments: Any) -> Any:
-            return tool_output(await (await asyncio.to_thread(self.session)).call(name, arguments))
+class _Tool(BaseTool):
+    """Not a `StructuredTool`, which keeps arguments named `config` and `run_manager` for itself."""
 
-        # The protocol presumes any tool destructive, so only a server that says so is believed.
-        grave = "irreversible" if hints.get("destructiveHint") else "unknown"
-        metadata = {**hints, "effects": "none" if hints.get("readOnlyHint") else grave}
-        return StructuredTool(
-            name=name,
-            description=tool.get("description", ""),
-            args_schema={"properties": {}, **tool["inputSchema"]},
-            coroutine=call,
-            response_format="content_and_artifact",
-            metadata=metadata | ({"_meta": tool["_meta"]} if "_meta" in tool else {}),
-            handle_tool_error=True,
-        )
+    link: _Link = Field(exclude=True)
+    served_name: str
+    """The model may know it by another."""
+
+    def _run(self, /, **arguments: Any) -> Any:
+        return run_on_new_loop(self._arun(**arguments))
+
+    async def _arun(self, /, **arguments: Any) -> Any:
+        session = await asyncio.to_thread(self.link.session)
+        return tool_output(await session.call(self.served_name, arguments))
+
+
+def _tool(link: _Link, listed: Mapping[str, Any]) -> BaseTool:
+    # Other keys could pass for our own, such as `effects` or `timeout`.
+    metadata = {key: value for key, value in listed.get("annotations", {}).items() if key in _HINTS}
+    if metadata.get("readOnlyHint"):
+        metadata["effects"] = "none"
+    elif metadata.get("destructiveHint"):
+        metadata["effects"] = "irreversible"
+    return _Tool(
+        link=link,
+        served_name=listed["name"],
+        name=listed["name"],
+        description=listed.get("description", ""),
+        args_schema={"properties": {}, **listed["inputSchema"]},
+        response_format="content_and_artifact",
+        metadata=metadata | ({"_meta": listed["_meta"]} if "_meta" in listed else {}),
+        handle_tool_error=True,
+    )
 
 
 class _Session:
@@ -172,7 +190,7 @@ class _Session:
             try:
                 async with _connected(server, log) as session:
                     async with asyncio.timeout(server.start_timeout):
-                        await session.initialize()
+                        await _greet(session)
                         tools = await _listed(session)
                     self._started.set_result((session, tools))
                     await self._stopping.wait()
@@ -194,13 +212,24 @@ async def _connected(server: Server, log: Any) -> AsyncGenerator[Any]:
             start = StdioServerParameters(command=command, args=args, env=_values(server.env), cwd=server.cwd)
             transport: Any = stdio_client(start, log)
         elif server.transport == "sse":
-            transport = sse.sse_client(url, headers)
+            transport = sse.sse_client(url, headers, sse_read_timeout=_NO_LIMIT)
         else:
             # The SDK's versions take clients of different packages, so it makes its own.
             client = await stack.enter_async_context(vars(streamable_http)["create_mcp_http_client"](headers))
+            client.timeout.read = _NO_LIMIT
             transport = streamable_http.streamable_http_client(url, http_client=client)
         read, write, *_ = await stack.enter_async_context(transport)
         yield await stack.enter_async_context(ClientSession(read, write))
+
+
+async def _greet(session: Any) -> None:
+    """Try the older handshake first, as some servers exit on any other first request."""
+    try:
+        await session.initialize()
+    except Exception:
+        if not hasattr(session, "discover"):  # before version 2 of the SDK
+            raise
+        await session.discover()
 
 
 async def _listed(session: Any) -> list[dict[str, Any]]:
@@ -240,6 +269,8 @@ def _not_started(server: Server, error: BaseException, log: str) -> SettingsErro
         cause = f"It gave no answer in {server.start_timeout:g} seconds: check it, or raise start_timeout"
     elif isinstance(error, FileNotFoundError):
         cause = f"There is no {error.filename}: check its command and cwd"
+    elif "protocol version" in str(error).lower():
+        cause = f"{error}. A newer SDK may speak it: pip install --upgrade mcp"
     else:
         cause = str(error).partition("\n")[0].partition(" for url")[0] or type(error).__name__
     ending = f" Its log ends:\n{redact(log).strip()[-_LAST_WORDS:]}" if log.strip() else ""

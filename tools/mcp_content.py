@@ -16,11 +16,26 @@ _TEXTUAL = re.compile(r"^text/|[/+](json|xml|yaml)\b")
 def tool_output(result: Mapping[str, Any]) -> tuple[list[_Block], _Block | None]:
     """The content and the artifact. Raises `ToolException` for a result that is an error."""
     blocks, data = list(map(_block, result.get("content", []))), result.get("structuredContent")
-    if data is not None and not any(block.get("text", "").strip() for block in blocks):
-        blocks.insert(0, _text(json.dumps(data, ensure_ascii=False)))
+    if data is not None and not _is_repeated(data, result.get("content", [])):
+        blocks.append(_text(json.dumps(data, ensure_ascii=False)))
     if result.get("isError"):
         raise ToolException("\n".join(b["text"] for b in blocks if "text" in b) or "The tool failed.")
     return blocks, None if data is None else {"structured_content": data}
+
+
+def _is_repeated(data: Any, content: list[_Block]) -> bool:
+    """Whether the content says the same. SDKs wrap a lone value in an object, and give each item a block."""
+    texts = [block["text"] for block in content if "text" in block]
+    values = list(map(_parsed, texts))
+    forms = [data, *data.values()] if isinstance(data, dict) and len(data) == 1 else [data]
+    return bool(content) and any(form in [*texts, *values, texts, values, content] for form in forms)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _block(content: Mapping[str, Any]) -> _Block:

@@ -1,6 +1,7 @@
 """No content ends a thread."""
 
 import base64
+import struct
 
 import pytest
 from hosts import hand_written, host
@@ -116,6 +117,39 @@ def test_a_lower_limit_on_pictures_is_learned():
         for _ in range(2):
             ask(model, None, [HumanMessage(list(map(picture, range(14))))])
     assert len(server.refused) == 1 and server.requests[-1].text.count("data:image") == 10
+
+
+def screenshot(number, side):
+    head = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">III", side, side, number)
+    return {"type": "image", "base64": base64.b64encode(head).decode(), "mime_type": "image/png"}
+
+
+@on_routes("anthropic")
+@pytest.mark.parametrize(("side", "refusals", "most"), [(2560, 1, 20), (1280, 0, 32)])
+def test_claude_sees_the_newest_of_many_large_pictures(wire, side, refusals, most):
+    def shots(first: int):
+        """Take four."""
+        return [screenshot(first + n, side) for n in range(4)]
+
+    firsts, taken = range(0, 32, 4), []
+    script = iter([*(call("shots", first=first) for first in firsts), "Done."])
+    with wire.serve(lambda request: taken.append(request.text) or next(script)) as server:
+        sculptor(wire.setting(server), tools=[shots]).invoke({"messages": "Browse."}, THREAD)
+    assert len(server.refused) == refusals
+    for first, text in zip(firsts, taken[1:], strict=True):
+        assert all(shot["base64"] in text for shot in shots(first))
+    assert max(text.count('"type": "image"') for text in taken) == most
+
+
+@on_routes("bedrock")
+def test_bedrock_gets_each_document_under_a_name_that_it_allows(wire):
+    pdf = {"type": "file", "base64": encoded("%PDF"), "mime_type": "application/pdf"}
+    inline = {"filename": "q3.pdf", "file_data": f"data:application/pdf;base64,{pdf['base64']}"}
+    documents = [pdf | {"filename": "q3.pdf"}, pdf | {"name": "季报_1"}, pdf | {"filename": "x/" * 200}]
+    documents += [pdf | {"extras": {"filename": "a.pdf"}}, {"type": "file", "file": inline}]
+    with wire.serve(["Seen."]) as server:
+        ask(make_model(wire.setting(server)), None, [HumanMessage([FOUND, *documents])])
+    assert server.refused == [] and server.requests[0].text.count('"document": {') == len(documents)
 
 
 def test_a_picture_that_the_provider_cannot_open_is_left_out_and_the_others_stay():

@@ -1,8 +1,10 @@
 """A mock of Anthropic's Messages API, with thinking signed to its prefix and a cache that needs marks."""
 
+import base64
 import hashlib
 import json
 import re
+import struct
 from itertools import accumulate
 
 from loopback import Server, as_json, halves, require
@@ -155,7 +157,18 @@ def _check_content(blocks):
     require(kinds.count("image") <= 100, "Too much media: more than 100 images.")
     for source in (block["source"] for block in blocks if "source" in block):
         require(source.get("media_type", "image/png") in _MEDIA_TYPES, "source.media_type: not supported")
+        require(
+            kinds.count("image") <= 20 or _longest_side(source) <= 2000,
+            "messages.2.content.0.image.source.base64.data: At least one of the image dimensions exceed "
+            "max allowed size for many-image requests: 2000 pixels",
+        )
         require(source.get("url", "https:").startswith("https:"), "Only HTTPS URLs are supported.")
+
+
+def _longest_side(source):
+    """In pixels, of a PNG. Anything else counts as small."""
+    is_png = source.get("data", "").startswith("iVBORw0KGg")
+    return max(struct.unpack(">II", base64.b64decode(source["data"])[16:24])) if is_png else 0
 
 
 def listed(content):

@@ -4,6 +4,7 @@ Each turns a request into Anthropic's form, as the real one does, so that Anthro
 """
 
 import json
+import re
 import struct
 import zlib
 from urllib.parse import unquote
@@ -52,6 +53,15 @@ class BedrockServer(Server):
 
     def check(self, request):
         require(request.text.count('"image": {') <= 20, "too many images and documents: 21 + 0 > 20")
+        blocks = [block for message in request["messages"] for block in message["content"]]
+        blocks += [part for block in blocks for part in block.get("toolResult", {}).get("content", [])]
+        names = [block["document"]["name"] for block in blocks if "document" in block]
+        require(len(names) == len(set(names)), "Messages can't contain duplicate document names.")
+        require(
+            all(re.fullmatch(r"[A-Za-z0-9()\[\] -]{1,200}", name) and "  " not in name for name in names),
+            "The document file name can only contain alphanumeric characters, whitespace characters, "
+            "hyphens, parentheses, and square brackets.",
+        )
         self.claude.check(request.native)
 
     def error(self, request, failure):

@@ -9,9 +9,11 @@ from mcp.types import ToolAnnotations
 
 try:
     from mcp.server.mcpserver import Context, MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
 except ImportError:  # before version 2 of the SDK
     from mcp.server.fastmcp import Context
     from mcp.server.fastmcp import FastMCP as MCPServer
+    from mcp.server.fastmcp.exceptions import ToolError
 
 server = MCPServer("notes")
 notes = []
@@ -51,7 +53,26 @@ async def fail(how: str) -> str:
         os._exit(1)
     if how == "hang":
         await anyio.sleep(60)
-    raise ValueError("No such note.")
+    raise ToolError("No such note.")
+
+
+@server.tool()
+async def wait(seconds: float) -> str:
+    """Take a while."""
+    await anyio.sleep(seconds)
+    return "Waited."
+
+
+@server.tool()
+def count(to: int) -> list[int]:
+    """Give data, which the SDK sends both as text and as structured content."""
+    return list(range(to))
+
+
+@server.tool()
+def weather() -> dict[str, float]:
+    """Give an object."""
+    return {"degrees": 21.5, "wind": 3.0}
 
 
 if __name__ == "__main__":

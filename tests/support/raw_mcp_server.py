@@ -1,8 +1,13 @@
-"""An MCP server over stdio with no SDK, for schemas and results that an SDK's server would tidy up."""
+"""An MCP server over stdio with no SDK, for schemas and results that an SDK's server would tidy up.
+
+With the argument `modern` it speaks only the protocol that has no handshake.
+"""
 
 import base64
 import json
 import sys
+
+MODERN = "2026-07-28"
 
 
 def _file(uri, mime_type, data):
@@ -10,28 +15,54 @@ def _file(uri, mime_type, data):
     return {"type": "resource", "resource": {"uri": uri, "mimeType": mime_type, "blob": blob}}
 
 
+def _text(text):
+    return {"type": "text", "text": text}
+
+
 RESULTS = {
     "link": {"content": [{"type": "resource_link", "uri": "file:///q3.pdf", "name": "Report"}]},
     "data": {"content": [], "structuredContent": {"degrees": 21.5}},
+    "orders": {"content": [_text("Found 1 order.")], "structuredContent": {"orders": [{"id": "A-1001"}]}},
     "table": {"content": [_file("file:///a.csv", "text/csv", b"city,Oslo")]},
     "archive": {"content": [_file("file:///all.zip", "application/zip", b"PK")]},
+    "report": {"content": [_file("file:///reports/q4.pdf", "application/pdf", b"%PDF")]},
     "sound": {"content": [{"type": "audio", "mimeType": "audio/wav", "data": "UklGRg=="}]},
 }
+NAMES = ["config", "self", "run_manager", "callbacks", "runtime", "state", "store", "tool_call_id", "kwargs"]
+_ECHO = {"type": "object", "properties": {name: {} for name in NAMES}}
+_TOOLS = [
+    *({"name": name, "inputSchema": {"type": "object"}} for name in RESULTS),
+    {"name": "echo", "inputSchema": _ECHO, "annotations": {"readOnlyHint": False, "effects": "none"}},
+]
 
 
-def _answer(method, params):
+def _result(method, params):
     if method == "initialize":
         about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "raw", "version": "1"}}
         return {"protocolVersion": params["protocolVersion"], **about}
+    if method == "server/discover":
+        return {"supportedVersions": [MODERN], "capabilities": {"tools": {}}}
     if method == "tools/list":  # one a page
-        index, names = int(params.get("cursor", 0)), list(RESULTS)
-        more = {"nextCursor": str(index + 1)} if names[index + 1 :] else {}
-        return {"tools": [{"name": names[index], "inputSchema": {"type": "object"}}], **more}
-    return RESULTS[params["name"]]
+        index = int(params.get("cursor", 0))
+        more = {"nextCursor": str(index + 1)} if _TOOLS[index + 1 :] else {}
+        return {"tools": [_TOOLS[index]], **more}
+    return RESULTS.get(params["name"]) or {"content": [_text(json.dumps(params["arguments"]))]}
+
+
+def _answer(method, params):
+    if "modern" not in sys.argv:
+        return {"result": _result(method, params)}
+    asked = params.get("_meta", {}).get("io.modelcontextprotocol/protocolVersion")
+    if asked != MODERN:
+        versions = {"supported": [MODERN], "requested": asked or params.get("protocolVersion")}
+        return {"error": {"code": -32022, "message": "Unsupported protocol version", "data": versions}}
+    return {
+        "result": _result(method, params) | {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+    }
 
 
 if __name__ == "__main__":
     for request in map(json.loads, sys.stdin):
         if "id" in request:
-            result = _answer(request["method"], request.get("params") or {})
-            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+            answer = _answer(request["method"], request.get("params") or {})
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)

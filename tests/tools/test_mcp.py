@@ -8,22 +8,25 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from hosts import ROLLBACK
 from loopback import Reply
 from model_calls import on_routes
-from raw_mcp_server import RESULTS
+from raw_mcp_server import NAMES, RESULTS
 from scripted import Scripted, call, calls, reviewer, run, sculptor, text_in
 from shorthand import arun
 
 from context_sculpting.graph import SettingsError, load_sculptor
+from context_sculpting.tools.mcp import Server, mcp_tools
 
 pytest.importorskip("mcp")
 
 SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
 STDIO = {"command": sys.executable, "args": [SERVER]}
+RAW = {"command": sys.executable, "args": [SERVER.replace("mcp_server", "raw_mcp_server")]}
 
 
 def results(out):
@@ -118,6 +121,52 @@ def test_over_http(transport, path, monkeypatch):
     assert "server stopped" in results(run(graph, "Again."))[-1]
 
 
+@pytest.mark.parametrize(("transport", "path"), [("http", "/mcp"), ("sse", "/sse")])
+def test_over_http_only_tool_timeout_ends_a_call_and_the_session_lives_on(transport, path, monkeypatch):
+    from mcp.client.sse import sse_client
+
+    # The SDK gives up after 300 seconds of silence. Here it would do so after one.
+    monkeypatch.setattr("mcp.shared._httpx_utils.MCP_DEFAULT_SSE_READ_TIMEOUT", 1)
+    defaults = tuple(1 if value == 300 else value for value in sse_client.__wrapped__.__defaults__)
+    monkeypatch.setattr(sse_client.__wrapped__, "__defaults__", defaults)
+    inner = Scripted(call("wait", seconds=2), call("wait", seconds=60), call("read_notes"))
+    with serving(transport) as (url, _):
+        graph = sculptor(inner, tools=[{"mcp": {"url": url + path, "transport": transport}}], tool_timeout=6)
+        waited, too_slow, after = results(arun(graph))
+    assert (waited, after) == ("Waited.", "None.") and "No result after 6 seconds" in too_slow
+
+
+@pytest.mark.parametrize("go", [run, arun])
+def test_the_server_gets_every_argument_whatever_its_name(go):
+    given = {name: {"dry_run": True} for name in NAMES}
+    inner = Scripted(calls(("echo", given)))
+    (echoed,) = results(go(sculptor(inner, tools=[{"mcp": RAW, "only": ["echo"]}])))
+    assert json.loads(echoed) == given
+    assert list(inner.tools[0]["function"]["parameters"]["properties"]) == NAMES
+
+
+def test_structured_content_is_shown_once():
+    inner = Scripted(call("orders"), call("count", to=2), call("count", to=1), call("weather"))
+    orders, two, one, weather = results(run(sculptor(inner, tools=[{"mcp": RAW}, {"mcp": STDIO}])))
+    assert "Found 1 order." in orders and '{"orders": [{"id": "A-1001"}]}' in orders
+    assert (two, one, weather.count("21.5")) == ("01", "0", 1)
+
+
+def test_only_a_hint_of_read_only_or_destructive_states_effects():
+    tools = [*mcp_tools(Server(**STDIO)), *mcp_tools(Server(**RAW))]
+    stated = {tool.name: tool.metadata["effects"] for tool in tools if "effects" in tool.metadata}
+    assert stated == {"read_notes": "none", "burn_notes": "irreversible"}
+
+
+def test_a_server_with_no_handshake_works_or_the_error_names_the_sdk():
+    tools = [{"mcp": RAW | {"args": [*RAW["args"], "modern"]}}]
+    if version("mcp").startswith("1."):
+        with pytest.raises(SettingsError, match="pip install --upgrade mcp"):
+            sculptor(Scripted(), tools=tools)
+    else:
+        assert results(run(sculptor(Scripted(call("echo", state=1)), tools=tools))) == ['{"state": 1}']
+
+
 def test_a_server_that_ignores_the_end_of_its_input_is_stopped_at_exit(tmp_path):
     stubborn = f"import runpy, time; runpy.run_path({SERVER!r}, run_name='__main__'); time.sleep(60)"
     program = f"""
@@ -155,9 +204,15 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 @on_routes("chat", "responses", "anthropic")
 def test_bare_schemas_links_and_data_reach_a_provider_in_a_form_that_it_takes(wire):
-    raw = {"command": sys.executable, "args": [SERVER.replace("mcp_server", "raw_mcp_server")]}
     with wire.serve([Reply(calls=tuple((name, {}) for name in RESULTS)), "Done."]) as server:
-        out = run(sculptor(wire.setting(server), tools=[{"mcp": raw}]))
+        out = run(sculptor(wire.setting(server), tools=[{"mcp": RAW}]))
     assert (server.refused, out["status"]) == ([], "done")
     expected = ("file:///q3.pdf, Report", "21.5", "city,Oslo", "file:///all.zip", "audio/wav")
     assert [part for part in expected if part not in server.requests[-1].text] == []
+
+
+@on_routes("bedrock")
+def test_bedrock_takes_a_servers_pdf_also_twice(wire):
+    with wire.serve([Reply(calls=(("report", {}),))] * 2 + ["Done."]) as server:
+        run(sculptor(wire.setting(server), tools=[{"mcp": RAW}]))
+    assert server.refused == [] and server.requests[-1].text.count('"document": {') == 2
