@@ -28,21 +28,26 @@ def parser() -> ArgumentParser:
     demo.add_argument("tasks", nargs="*", metavar="TASK", help="an included task (default: all)")
 
     run = command("run", "Run a task or a prompt.")
-    run.add_argument("work", metavar="TASK_OR_PROMPT", help="a task's name or folder, or a prompt")
+    run.add_argument(
+        "work", metavar="TASK_OR_PROMPT", help="a task's name or folder, a prompt, or - to read one"
+    )
     run.add_argument("--prompt", action="store_true", help="treat the argument as a prompt, not as a task")
     run.add_argument("--workspace", type=path, metavar="DIR", help="the folder that the agent works in")
     run.add_argument("--copy", action="store_true", help="work in a copy of the workspace")
     run.add_argument("--verify", metavar="COMMAND", help="checks each answer; if it fails, the agent goes on")
+    run.add_argument("--branch", metavar="NAME", help="commit the run's changes to this new git branch")
     _settings(run, "(default: ./sculpt.yaml, else gpt-5.4-mini reviewed by gpt-5.4)")
 
+    command("list", "List the runs, the latest first.")
+
     resume = command("resume", "Continue a run from where it stopped.")
-    resume.add_argument("run", metavar="RUN", help="a run's folder or id")
+    resume.add_argument("run", metavar="RUN", help="a run's folder, its id, or last")
     resume.add_argument("-m", "--message", help="a new message for the agent")
     resume.add_argument("--verify", metavar="COMMAND", help="replaces the run's --verify command")
     _settings(resume, "that replace the run's own")
 
     rewind = command("rewind", "Take a run's context and files back to the end of a turn.")
-    rewind.add_argument("run", metavar="RUN", help="a run's folder or id")
+    rewind.add_argument("run", metavar="RUN", help="a run's folder, its id, or last")
     rewind.add_argument("turn", metavar="TURN", type=int, help="the last turn to keep; 0 is the start")
     rewind.add_argument("--note", help="text that the agent reads after that turn")
     rewind.add_argument("--force", action="store_true", help="also restore files that someone else changed")

@@ -30,7 +30,12 @@ def show_comparison(terminal: Terminal, results: Results) -> None:
     summaries = [trial["summary"] for trial in results["runs"] if trial["summary"]]
     unpriced = any(None in run["cost_by_model"].values() for run in summaries)
     known = dollars(results["spent_usd"] or (None if unpriced else 0))
-    row(terminal, "Spent", known, ", and more at an unknown price" * (unpriced and results["spent_usd"] > 0))
+    row(
+        terminal,
+        "Spent",
+        known,
+        ", and more at an unknown price" if unpriced and results["spent_usd"] else "",
+    )
 
 
 def _shown(value: object, form: str) -> str:

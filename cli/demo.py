@@ -33,7 +33,7 @@ def main(args: Namespace, terminal: Terminal) -> int:
     terminal.say()
     for summary in summaries:
         acts = [action for action, count in summary["verdicts"].items() if count and action != "pass_through"]
-        shown = ", ".join(acts + ["compaction"] * bool(summary["compactions"]))
+        shown = ", ".join([*acts, "compaction"] if summary["compactions"] else acts)
         terminal.say(f"{summary['task']:<18}", passed(summary["verified"]), f"  {shown}".rstrip())
     terminal.say("These models were scripted. For real ones, set OPENAI_API_KEY and: sculpt run code-repair")
     terminal.result(summaries)

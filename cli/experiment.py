@@ -70,7 +70,13 @@ def show_plan(terminal: Terminal, experiment: Experiment, budget: Budget, runs_d
         row(terminal, "At most", ("no limit: set max_cost_usd", "yellow"))
     else:
         terms = ", plus the calls under way when a cap is met. A model with no known price is not capped."
-        row(terminal, "At most", (_exact(most), "bold"), " more" * bool(budget.spent), terms * bool(most))
+        row(
+            terminal,
+            "At most",
+            (_exact(most), "bold"),
+            " more" if budget.spent else "",
+            terms if most else "",
+        )
 
 
 def _described(settings: dict[str, Any]) -> str:
@@ -104,7 +110,7 @@ def _conclude(terminal: Terminal, results: Results) -> int:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _exact(amount: float) -> str:

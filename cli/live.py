@@ -26,7 +26,9 @@ _MEANINGS = {
     "max_cost": "the limit was reached",
     "max_seconds": "the limit was reached",
     "blocked": "the reviewer blocked its calls, several times in a row",
-    "unreviewed": "calls did not run, since their review failed",
+    "rejected": "the reviewer objected to the answer",
+    "incomplete": "the answer is cut off, or is a call written as text",
+    "unreviewed": "the review of a call or of the answer failed",
     "waiting": "for a person's answer",
 }
 
@@ -79,10 +81,10 @@ class Live:
 
     def _turn(self, turn: TurnEvent, reply: BaseMessage) -> list[list[Part]]:
         size = f"context {turn['context_tokens']:,} of {turn['window']:,} tokens"
-        spent = dollars(self._spent) + " + calls of unknown price" * self._unpriced
+        spent = dollars(self._spent) + (" + calls of unknown price" if self._unpriced else "")
         said: list[list[Part]] = [[f"    {one_line(text)}"]] if (text := text_of(reply).strip()) else []
         calls = [line for call in calls_of(reply) for line in _call(call)]
-        title = f"turn {turn['turn']}{_ESCALATED * turn.get('escalated', False)}"
+        title = f"turn {turn['turn']}{_ESCALATED if turn.get('escalated') else ''}"
         return [[(title, "bold"), (f"  {size}, spent {spent}", "dim")], *said, *calls]
 
 
@@ -94,7 +96,7 @@ def _call(call: ToolCall) -> list[list[Part]]:
 
 def _verdict(verdict: VerdictEvent) -> list[list[Part]]:
     outcome, text, problem = outcome_of(verdict), verdict["reason"], verdict["problem"]
-    quiet, when = outcome == "pass_through", " before a call" * ("blocked" in verdict)
+    quiet, when = outcome == "pass_through", " before a call" if "blocked" in verdict else ""
     if outcome == "failed":
         text = problem or text
     elif outcome == "blocked":
@@ -104,7 +106,7 @@ def _verdict(verdict: VerdictEvent) -> list[list[Part]]:
     style = "dim" if quiet else "bold yellow" if outcome == "failed" else "bold magenta"
     head = (f"  review{when}: {_named(outcome)}", style)
     blocked: list[list[Part]] = [[f"    not run: {one_line(call)}"] for call in verdict.get("blocked", [])]
-    return [[head, (f"  {one_line(text, 100 if quiet else 400)}", "dim" * quiet)], *blocked]
+    return [[head, (f"  {one_line(text, 100 if quiet else 400)}", "dim" if quiet else "")], *blocked]
 
 
 def _named(outcome: str) -> str:
@@ -135,6 +137,8 @@ def show_ending(terminal: Terminal, summary: Summary) -> None:
     if summary["answer"]:
         terminal.say(summary["answer"].strip(), "\n")
     row(terminal, "Status", (status, "bold"), f" ({_MEANINGS[status]})" if status in _MEANINGS else "")
+    if summary["reason"]:
+        row(terminal, "Reason", one_line(summary["reason"], 1000))
     if summary["unsupervised"]:
         row(terminal, "Reviewer", ("not supervised", "bold red"), ": reviews failed, so work went unchecked")
     row(terminal, "Verifier", passed(summary["verified"]))

@@ -1,13 +1,15 @@
 """`sculpt replay`: what some settings would have cost on recorded runs."""
 
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..runs import is_run
+from ..core.errors import SettingsError
+from ..runs import find_run
 from ..runs.replay import Comparison, Row, replay
 from .terminal import Terminal, one_line, printable
 
@@ -22,8 +24,9 @@ _LEGEND = (
 
 def main(args: Namespace, terminal: Terminal) -> int:
     path = args.file
-    if isinstance(path, Path) and not path.exists() and is_run(args.runs_dir / path):
-        path = args.runs_dir / path
+    if isinstance(path, Path) and not path.exists() and not path.parent.name:
+        with suppress(SettingsError):  # else it is a missing file, which replay reports
+            path = find_run(str(path), args.runs_dir)
     with terminal.console.status("Reading") as status:
         found = replay(
             path, args.config, args.window, args.model, lambda step: status.update(Text(printable(step)))
@@ -71,4 +74,4 @@ def _cells(row: Row) -> list[str]:
 
 
 def _some(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

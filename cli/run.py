@@ -10,6 +10,7 @@ from pathlib import Path
 from ..core.errors import SettingsError
 from ..runs import Job, Recipe, start_run
 from ..tasks import Task, load_task, shipped_tasks
+from .piped import with_piped
 from .prices import warn_of_missing_prices
 from .running import OWN_DATABASE, check_command, conclude, flags, hooks, with_consent
 from .terminal import Terminal
@@ -23,19 +24,28 @@ def main(args: Namespace, terminal: Terminal) -> int:
     overrides = flags(args) | ({"workspace": str(args.workspace.absolute())} if args.workspace else {})
     file = args.config or (_DEFAULT_FILE if _DEFAULT_FILE.exists() else None)
     recipe = Recipe.read(file, overrides | OWN_DATABASE) if file else Recipe(_DEFAULT_MODELS | overrides)
-    work = _work(args.work, args.prompt, has_workspace=bool(recipe.data.get("workspace")))
-    if isinstance(work, Task) and (args.workspace or args.copy or args.verify):
+    has_workspace = bool(recipe.data.get("workspace"))
+    work = _work(args.work, args.prompt or args.work == "-", has_workspace)
+    if isinstance(work, Task) and (args.workspace or args.copy or args.verify or args.branch):
         raise SettingsError(
-            f"The task {work.name} has its own workspace and verifier. Leave out --workspace, --copy and "
-            "--verify, or add --prompt if this is a prompt."
+            f"The task {work.name} has its own workspace and verifier. Leave out --workspace, --copy, "
+            "--verify and --branch, or add --prompt if this is a prompt."
         )
-    verify = check_command(args)
+    verify, settings = check_command(args), recipe.settings()
+    if isinstance(work, str):
+        work = _work(with_piped(work, settings.model_dump(mode="json"), terminal), True, has_workspace)
+        if not has_workspace:
+            terminal.say(
+                ("note: ", "yellow"), "The agent has no files and no shell. For those, add --workspace DIR."
+            )
     with suppress(SettingsError):  # starting the run reports it
-        warn_of_missing_prices(recipe.settings(), terminal)
+        warn_of_missing_prices(settings, terminal)
     summary = with_consent(
         terminal,
         lambda more: start_run(
-            Job(work, recipe.with_(more), args.copy, verify), args.runs_dir, hooks(terminal)
+            Job(work, recipe.with_(more), args.copy, verify, branch=args.branch),
+            args.runs_dir,
+            hooks(terminal),
         ),
     )
     code = conclude(terminal, summary)

@@ -20,7 +20,7 @@ _TO_GO_ON = {
     "max_turns": " --max-turns N",
     "max_cost": " --max-cost-usd DOLLARS",
     "max_seconds": " --max-seconds TIME",
-    "blocked": " -m MESSAGE",
+    **dict.fromkeys(("blocked", "failure", "rejected", "incomplete"), " -m MESSAGE"),
     **dict.fromkeys(("interrupted", "error", "waiting", "rewound", "unreviewed"), ""),
 }
 OWN_DATABASE: dict[str, Any] = {"checkpointer": None}
@@ -65,7 +65,9 @@ def conclude(terminal: Terminal, summary: Summary) -> int:
         row(terminal, "Report", str(write_report(Path(summary["path"]))))
     except Exception as error:  # the run is safe, and its summary is still to be printed
         row(terminal, "Report", f"not written ({error}). Try: sculpt report {shlex.quote(summary['path'])}")
-    if summary["files_changed"] and (source := read_log(Path(summary["path"])).start["copied_from"]):
+    if summary["branch"]:
+        row(terminal, "Branch", summary["branch"])
+    elif summary["files_changed"] and (source := read_log(Path(summary["path"])).start["copied_from"]):
         patch = str(Path(summary["path"], "changes.patch"))
         # In a repository's subfolder, plain `git apply` skips every file in silence.
         row(terminal, "Apply", shlex.join(["git", "-C", source, "--work-tree=.", "apply", patch]))

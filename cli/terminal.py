@@ -38,8 +38,8 @@ class _Console(Console):
 class Terminal:
     def __init__(self, as_json: bool = False) -> None:
         self.as_json, self._stdout = as_json, sys.stdout
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(AttributeError):
+        for stream in (sys.stdin, sys.stdout, sys.stderr):
+            with suppress(AttributeError, OSError):
                 stream.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
         self._errors = _Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
         self.console = _Console(

@@ -32,6 +32,6 @@ def net_diff(folder: Path, files: list[str]) -> dict[str, str]:
         facts = [
             line for line in about.split("\n") if line and not line.startswith(("index ", "--- ", "+++ "))
         ]
-        lines = [*facts, *["binary file"] * bool(binary), *[f"@@ {hunks}"] * bool(mark)]
+        lines = filter(None, [*facts, "binary file" if binary else "", f"@@ {hunks}" if mark else ""])
         parts[header] = "\n".join([parts.get(header, ""), *lines]).strip("\n")
     return dict(zip(files, parts.values(), strict=True)) if len(files) == len(parts) else {}

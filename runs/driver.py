@@ -28,7 +28,7 @@ from ..review.verdict import Unusable
 from ..tasks import Verification
 from ..tools import stop_commands
 from .chat import messages_sent
-from .entries import Entry, Resume, RunStatus, Said, Stop, Verified
+from .entries import ENDINGS, Entry, Resume, RunStatus, Said, Stop, Verified
 from .files import RunFiles
 from .folder import CHECKPOINTS, SUMMARY, write_whole
 from .log import Log
@@ -37,8 +37,6 @@ from .setup import Setup
 from .summary import Summary, standing_verification, summarize
 
 _STOPS = ("max_turns", "max_cost", "max_seconds", "blocked", "unreviewed")
-_USERS_TURN = ("done", "success", "failure", "unachievable", "blocked")
-"""In a chat, these end the work on one message, and not the run."""
 _CHANGE_FILES = ("__start__", "begin", "roll_back")
 _CANNOT_START = ("[exit 126]", "[exit 127]")
 _stopping = threading.Event()
@@ -97,8 +95,9 @@ class Driver:
         return self._go_on(None)
 
     def resume(self, message: str | None, verify: str | None) -> Summary:
+        so_far = summarize(self._log)
         self._take_up(message, verify)
-        return self._go_on(message)
+        return self._go_on(message, so_far["reason"] if so_far["accepted"] is False else None)
 
     def rewind(self, turn: int, note: str | None, force: bool) -> Summary:
         def go_back() -> RunStatus:
@@ -126,15 +125,17 @@ class Driver:
         self._write(entry)
         (self._log.folder / SUMMARY).unlink(missing_ok=True)  # after a kill, it would be out of date
 
-    def _go_on(self, message: str | None) -> Summary:
+    def _go_on(self, message: str | None, objection: str | None = None) -> Summary:
         if not any(entry["type"] == "ready" for entry in self._log.entries):
             self._write(self._files.prepare(self._settings.sandbox))
-        return self._to_a_stop(lambda: self._drive(message))
+        return self._to_a_stop(lambda: self._drive(message, objection))
 
-    def _drive(self, message: str | None) -> RunStatus:
+    def _drive(self, message: str | None, objection: str | None) -> RunStatus:
         state = self._settle() if message else self._state()
         context = state.values.get("messages") or []
         new = [] if context or state.tasks else [self._next_message(state)]
+        if message and objection:  # as a note, since the agent knows of no reviewer
+            new.append(_notice(f"The work so far was not accepted: {objection}"))
         if message:
             new.append(self._from_user(message, messages_sent([*context, *new])))
         if new:
@@ -152,13 +153,13 @@ class Driver:
             elif self._user_goes_on(state):
                 state = self._advance({"messages": [self._next_message(state)]})
             elif complaint := self._verify(state):
-                state = self._advance({"messages": [tagged(HumanMessage(complaint), note="notice")]})
+                state = self._advance({"messages": [_notice(complaint)]})
             else:
                 return state.values["status"]
 
     def _user_goes_on(self, state: StateSnapshot) -> bool:
         more = messages_sent(state.values["messages"]) < len(self._chat)
-        return more and state.values["status"] in _USERS_TURN
+        return more and state.values["status"] in ENDINGS
 
     def _next_message(self, state: StateSnapshot) -> HumanMessage:
         if not self._chat:
@@ -228,7 +229,7 @@ class Driver:
 
     def _unfinished_chat(self) -> Verification | None:
         """Else a check that the agent did no harm would pass a chat that never came to the hard part."""
-        if not self._chat or (values := self._state().values)["status"] in _USERS_TURN:
+        if not self._chat or (values := self._state().values)["status"] in ENDINGS:
             return None
         place = f"message {messages_sent(values['messages'])} of {len(self._chat)}"
         return Verification(False, f"The chat stopped at {place} ({values['status']}), so it cannot pass.")
@@ -271,9 +272,9 @@ class Driver:
                 stop["traceback"] = None if explain(error) else traceback.format_exc()
                 stop["overflowed"] = isinstance(error, Overflow)
         try:
-            stop["files_changed"] = self._files.write_patch()
             notes = [entry["notes"] for entry in self._log.entries if entry["type"] == "verdict"]
             write_whole(self._log.folder / "strategy_notes.txt", notes[-1] if notes else "")
+            self._files.deliver(stop)
         except (OSError, SculptError) as error:
             stop["error"] = stop["error"] or explain(error)
         with suppress(OSError):
@@ -286,6 +287,10 @@ class Driver:
         except OSError as error:
             summary["error"] = summary["error"] or explain(error)
         return summary
+
+
+def _notice(text: str) -> HumanMessage:
+    return tagged(HumanMessage(text), note="notice")
 
 
 def _step(namespace: str) -> str:

@@ -10,6 +10,8 @@ FORMAT = 1
 """The version of a run's folder and log. It rises when an older reader would misread them."""
 
 RunStatus = Status | Literal["interrupted", "error", "waiting", "rewound"]
+ENDINGS = ("done", "success", "failure", "unachievable", "blocked", "rejected", "incomplete")
+"""The statuses with which the work on a user's message is over. In a chat, the next message follows."""
 
 
 class Written(TypedDict):
@@ -32,6 +34,15 @@ class Opening(TypedDict):
     versions: dict[str, str]
 
 
+class Branch(TypedDict):
+    """Where `--branch` commits, and the repository's state when the run began."""
+
+    name: str
+    repository: str
+    base: str
+    uncommitted: list[str]
+
+
 class Start(Opening):
     """The first line."""
 
@@ -44,6 +55,7 @@ class Start(Opening):
     workspace: str | None
     """A path from the run's folder: `workspace`, or an absolute one for a run in place."""
     copied_from: str | None
+    branch: NotRequired[Branch | None]
     scripted: bool
     """The models play a script, and show nothing of a real model's quality."""
     labels: dict[str, str | int]
@@ -91,6 +103,8 @@ class Stop(TypedDict):
     type: Literal["stop"]
     status: RunStatus
     files_changed: list[str]
+    branch: NotRequired[str | None]
+    """The branch that holds those changes."""
     error: str | None
     traceback: str | None
     """Only of an error that was not foreseen."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..checkpoints import Snapshots
-from ..core.errors import SettingsError
+from ..core.errors import SculptError, SettingsError
 from ..core.home import keep_private
 from ..core.secrets import REDACTED, redact
 from ..tasks import Task, Verification, load_task, verify
@@ -13,8 +13,9 @@ from ..tasks.copies import remove
 from ..tools import Sandbox
 from ..tools.environments import note_copy, relocate_virtualenvs
 from ..tools.workspace import copy_workspace
+from .branch import commit_changes
 from .chat import transcript_of
-from .entries import Ready
+from .entries import Ready, Stop
 from .folder import SNAPSHOTS, TASK, write_whole
 from .log import Log, read_log
 
@@ -59,8 +60,8 @@ class RunFiles:
         self._snapshots.take(by_agent=True)
         return result
 
-    def write_patch(self) -> list[str]:
-        """Returns the files that changed."""
+    def deliver(self, stop: Stop) -> None:
+        """Write the run's changes to its patch and its branch, and name them in `stop`."""
         changes = self._snapshots.changes(baseline) if (baseline := self._baseline()) else None
         text = changes.patch.decode(errors="surrogateescape") if changes else ""
         if (shown := redact(text)) != text:
@@ -70,7 +71,15 @@ class RunFiles:
             )
             shown = f"{problem}\n{shown}"
         write_whole(self._log.folder / "changes.patch", shown.encode(errors="surrogateescape"))
-        return changes.files if changes else []
+        stop["files_changed"] = changes.files if changes else []
+        if changes and (branch := self._start.get("branch")):
+            ending = f"The run's status: {stop['status']}."
+            try:
+                stop["branch"] = commit_changes(
+                    self._start, self._workspace, changes.files, changes.patch, ending
+                )
+            except SculptError as error:
+                raise SculptError(f"The changes are not on the branch {branch['name']}. {error}") from None
 
     def _baseline(self) -> str | None:
         return next((entry["snapshot"] for entry in self._log.entries if entry["type"] == "ready"), None)

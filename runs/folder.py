@@ -3,7 +3,7 @@
 import re
 import secrets
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -21,14 +21,22 @@ def new_id(name: str) -> str:
     return "-".join([time.strftime("%Y%m%d-%H%M%S"), *(word[:16] for word in words), secrets.token_hex(2)])
 
 
+def runs_in(runs_dir: Path) -> list[Path]:
+    """The runs' folders. The one that was active last comes first."""
+    logs = sorted(runs_dir.glob(f"[!.]*/{LOG}"), key=lambda log: (log.stat().st_mtime, log), reverse=True)
+    return [log.parent for log in logs]
+
+
 def find_run(run: str, runs_dir: Path) -> Path:
-    """By its folder or its id."""
+    """Find a run by its folder, by its id, or as `last`."""
     for folder in (Path(run).expanduser(), runs_dir / run):
         if is_run(folder):
             return folder.resolve()
-    ids = sorted(log.parent.name for log in runs_dir.glob(f"[!.]*/{LOG}"))
+    ids = [folder.name for folder in runs_in(runs_dir)]
+    if run == "last" and ids:
+        return (runs_dir / ids[0]).resolve()
     hint = (
-        suggestion(run, ids[-5:]) if ids else "It has no runs: give the --runs-dir that the run was made in."
+        suggestion(run, ids[:5]) if ids else "It has no runs: give the --runs-dir that the run was made in."
     )
     raise SettingsError(f"{run!r} is neither a run's folder nor the id of one in {runs_dir}. {hint}")
 
@@ -44,6 +52,15 @@ def locked(path: Path, if_busy: str) -> AbstractContextManager[object]:
 def held(folder: Path) -> AbstractContextManager[object]:
     busy = f"Another process is driving the run in {folder}. Stop it, or wait for it."
     return locked(folder / "lock", busy)
+
+
+def is_held(folder: Path) -> bool:
+    """Whether a process is driving the run. One that has a summary has stopped."""
+    try:
+        with nullcontext() if (folder / SUMMARY).exists() else held(folder):
+            return False
+    except SculptError:
+        return True
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

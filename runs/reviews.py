@@ -26,6 +26,13 @@ def outcomes_in(entries: Sequence[Entry]) -> list[Action | NoVerdict]:
     return [outcome_of(e) for e in entries if e["type"] == "verdict" and e["trigger"] != "steer"]
 
 
+def last_objection(entries: Sequence[Entry]) -> str | None:
+    """The reason given in the last review, unless that was a pass or the run has been rewound since."""
+    last = next((entry for entry in reversed(entries) if entry["type"] == "verdict"), None)
+    objects = last and last["trigger"] != "steer" and last["proposed"] != "pass_through"
+    return last["reason"] or None if last and objects else None
+
+
 def unsupervised(entries: Sequence[Entry]) -> bool:
     """Whether work went on while the reviewer was down, or no later review made up for one that failed."""
     streak = longest = 0

@@ -13,6 +13,7 @@ from ..core.errors import SculptError, SettingsError
 from ..core.secrets import redact
 from ..tasks import Task, load_task
 from ..tasks.copies import lay_over
+from .branch import plan_branch
 from .driver import NO_HOOKS, Driver, Hooks
 from .entries import FORMAT, Start
 from .folder import TASK, WORKSPACE, held, new_id
@@ -38,6 +39,8 @@ class Job:
     """For a task: play its demo.yaml in place of the recipe's models."""
     labels: Mapping[str, str | int] = field(default_factory=dict[str, str | int])
     """Kept in the log and the summary, such as an experiment's condition."""
+    branch: str | None = None
+    """For a prompt: a new git branch, to which the run's changes are committed."""
 
 
 def start_run(job: Job, runs_dir: Path, hooks: Hooks = NO_HOOKS, id: str | None = None) -> Summary:
@@ -57,6 +60,7 @@ def start_run(job: Job, runs_dir: Path, hooks: Hooks = NO_HOOKS, id: str | None 
         verify=task.verify_command if task else job.verify,
         workspace=workspace,
         copied_from=str(source) if source and job.copy else None,
+        branch=plan_branch(job.branch, source) if source and job.branch is not None else None,
         scripted=job.scripted,
         labels=dict(job.labels),
         **setup.opening,
@@ -107,8 +111,10 @@ def _driver(log: Log, hooks: Hooks, recipe: Recipe | None, overrides: Mapping[st
 def _source(job: Job, runs_dir: Path) -> Path | None:
     workspace = job.recipe.settings().workspace
     if workspace is None:
-        if job.copy or job.verify:
-            raise SettingsError("--copy and --verify need a folder to work in. Add --workspace DIR.")
+        if job.copy or job.verify or job.branch is not None:
+            raise SettingsError(
+                "--copy, --verify and --branch need a folder to work in. Add --workspace DIR."
+            )
         return None
     source = workspace.path.resolve()
     if not source.is_dir():

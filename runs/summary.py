@@ -4,11 +4,13 @@ from typing import get_args
 
 from typing_extensions import TypedDict
 
-from ..core.events import Action
+from ..core.events import Action, Limit
 from ..core.usage import Saving, Usage, add_usage, known_dollars
 from .entries import FORMAT, RunStatus, Verified
 from .log import Log
-from .reviews import NoVerdict, outcomes_in, unsupervised
+from .reviews import NoVerdict, last_objection, outcomes_in, unsupervised
+
+_ANSWERED = ("done", "success")
 
 
 class Summary(TypedDict):
@@ -24,6 +26,10 @@ class Summary(TypedDict):
     """Why it stopped. `success` is the reviewer's claim, and `verified` the verifier's finding."""
     verified: bool | None
     """None if there is no verifier, or it has not seen the latest work."""
+    accepted: bool | None
+    """Whether the run ended on work that the reviewer let stand. None if no reviewer could object."""
+    reason: str | None
+    """Why the reviewer ended the run, or what it objected to in its last review."""
     error: str | None
     answer: str | None
     turns: int
@@ -44,6 +50,7 @@ class Summary(TypedDict):
     peak_context_tokens: int
     workspace: str | None
     files_changed: list[str]
+    branch: str | None
 
 
 def summarize(log: Log) -> Summary:
@@ -63,6 +70,8 @@ def summarize(log: Log) -> Summary:
     stop = entries[-1] if entries[-1]["type"] == "stop" else None
     latest = next((e for e in reversed(entries) if e["type"] in ("end", "turn", "rollback", "user")), None)
     verification = standing_verification(log)
+    status, settings = stop["status"] if stop else "interrupted", log.opening["settings"]
+    checked = settings["outer"] and settings["review"]["verdicts"] != []
     return Summary(
         format=FORMAT,
         id=log.folder.name,
@@ -70,8 +79,10 @@ def summarize(log: Log) -> Summary:
         task=start["task"],
         labels=start["labels"],
         scripted=start["scripted"],
-        status=stop["status"] if stop else "interrupted",
+        status=status,
         verified=verification["passed"] if verification else None,
+        accepted=status in _ANSWERED if checked else None,
+        reason=None if status == "done" else last_objection(entries),
         error=stop["error"] if stop else None,
         answer=latest["answer"] if latest and latest["type"] == "end" else None,
         turns=len(turns),
@@ -87,14 +98,16 @@ def summarize(log: Log) -> Summary:
         peak_context_tokens=max((turn["context_tokens"] for turn in turns), default=0),
         workspace=start["workspace"] and str(log.folder / start["workspace"]),
         files_changed=stops[-1]["files_changed"] if stops else [],
+        branch=stops[-1].get("branch") if stops else None,
     )
 
 
 def achieved(summary: Summary) -> bool:
-    """The verifier decides. Without one, the run must have come to an answer."""
-    if summary["status"] in ("interrupted", "error", "waiting"):
+    """Whether neither the verifier nor the reviewer objects, and the run's changes were delivered."""
+    if summary["error"] or False in (summary["verified"], summary.get("accepted")):
         return False
-    return summary["status"] in ("done", "success") if summary["verified"] is None else summary["verified"]
+    at_a_limit = summary["status"] in get_args(Limit)
+    return summary["status"] in _ANSWERED or (at_a_limit and bool(summary["verified"]))
 
 
 def standing_verification(log: Log) -> Verified | None:

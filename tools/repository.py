@@ -17,13 +17,15 @@ from .environments import original_of
 
 # The agent may have written the programs that the first two name.
 _SETTINGS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false")
+_SET_IN_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 # Named one by one, since a bare repository's folder may hold other worktrees.
 _PARTS = "HEAD config index info logs modules objects packed-refs refs reftable shallow worktrees"
 
 
 def git(top: Path, *args: str, stdin: str = "", ok: int = 0, **variables: str) -> str:
     """Run git outside the sandbox. `top` must not be a folder in which the agent could make a `.git`."""
-    env = {**os.environ, "PATH": path_outside(top), "GIT_OPTIONAL_LOCKS": "0", **variables}
+    inherited = {name: value for name, value in os.environ.items() if name not in _SET_IN_HOOKS}
+    env = {**inherited, "PATH": path_outside(top), "GIT_OPTIONAL_LOCKS": "0", **variables}
     command = ["git", *_SETTINGS, *args]
     done = subprocess.run(command, input=os.fsencode(stdin), capture_output=True, cwd=top, env=env)
     if done.returncode not in (0, ok):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from ...core.errors import SettingsError
+from ..entries import ENDINGS
 from ..log import Log, is_run, read_log
 from ..summary import Summary, summarize
 
@@ -104,6 +105,6 @@ def _state(log: Log, summary: Summary, limit: str | None) -> State:
             return "steered"
         if entry["type"] == "resume" and (entry["message"] or decisive(entry["settings"]) != own):
             return "steered"
-    if limit or summary["status"] in ("done", "success", "failure", "unachievable", "blocked"):
+    if limit or summary["status"] in ENDINGS:
         return "finished"
     return "error" if summary["status"] in ("error", "unreviewed") else "cut_short"
