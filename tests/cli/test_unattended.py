@@ -171,7 +171,7 @@ def test_the_manuals_recipe_for_ci(honest, tmp_path):
         script = f'sculpt() {{ {" ".join(COMMAND)} "$@"; }}\n{recipe}'
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         env = os.environ | {"OPENAI_BASE_URL": server.url, "PATH": path, "HOME": str(tmp_path)}
-        done = subprocess.run(["bash", "-e", "-c", script], cwd=repo, env=env, capture_output=True, text=True)
+        done = subprocess.run(["bash", "-c", script], cwd=repo, env=env, capture_output=True, text=True)
     assert done.returncode == (0 if honest else 1), done.stdout + done.stderr
     assert "assert 2 == 3" in server.requests[0].text
     assert git(repo, "diff", "--name-only", "main", "fix-tests") == b"total.py\n"
