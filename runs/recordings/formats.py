@@ -23,6 +23,13 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai"), "assistant"),
     **dict.fromkeys(("tool", "function"), "tool"),
 }
+_CALLS = ("tool_use", "tool_call", "function_call")
+_BLOCKS = ("text", "refusal", "thinking", "reasoning", "tool_result", "compaction", *_CALLS)
+# Anthropic, pi and Inspect count what was cached apart from the rest.
+_INPUT_COUNTS = (
+    *("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+    *("input", "cacheRead", "cacheWrite", "input_tokens_cache_read", "input_tokens_cache_write"),
+)
 
 
 class Compaction(BaseMessage):
@@ -63,6 +70,7 @@ def read_message(fields: Json) -> list[BaseMessage]:
         case "assistant":
             text = _content(blocks) or str(fields.get("refusal") or "")
             reply = AIMessage(text, tool_calls=_calls(fields, blocks), id=_id(fields.get("id")) or None)
+            note_usage([reply], fields.get("usage") or fields.get("usage_metadata"))
             summaries = [str(block.get("content")) for block in blocks if block["type"] == "compaction"]
             return [*(Compaction.to([HumanMessage(summary)]) for summary in summaries), reply]
         case "tool" if "tool_call_id" in fields or all(block["type"] != "tool_result" for block in blocks):
@@ -77,6 +85,14 @@ def read_message(fields: Json) -> list[BaseMessage]:
             return [*results, HumanMessage(said)] if said or not results else [*results]
         case _:
             raise ValueError(f"its role is {named[:40]!r}. Expected system, user, assistant or tool")
+
+
+def note_usage(messages: Sequence[BaseMessage], usage: Any) -> None:
+    """Give the last reply among these the size of its request, as the log counts it."""
+    counts = {k: n for k, n in usage.items() if isinstance(n, int)} if isinstance(usage, dict) else {}
+    size = counts.get("prompt_tokens") or sum(counts.get(key, 0) for key in _INPUT_COUNTS)
+    if size and (reply := next((m for m in reversed(messages) if isinstance(m, AIMessage)), None)):
+        reply.response_metadata.setdefault("logged_tokens", size)
 
 
 def read_tool(definition: Any) -> Json | None:
@@ -152,18 +168,7 @@ def _respelled(block: Any) -> Any:
 def _is_block(item: Json) -> bool:
     """A result may be any JSON, with a `type` of its own."""
     kind = item.get("type")
-    known = (
-        "text",
-        "refusal",
-        "thinking",
-        "reasoning",
-        "tool_use",
-        "tool_call",
-        "function_call",
-        "tool_result",
-        "compaction",
-    )
-    return isinstance(kind, str) and (kind.endswith(known) or _is_picture(item))
+    return isinstance(kind, str) and (kind.endswith(_BLOCKS) or _is_picture(item))
 
 
 def _is_picture(block: Json) -> bool:
@@ -189,7 +194,7 @@ def _calls(fields: Json, blocks: list[Json]) -> list[ToolCall]:
     extra = extra if isinstance(extra, dict) else {}
     found = (
         [*_listed(fields.get("tool_calls")), *_listed(fields.get("invalid_tool_calls"))]
-        or [block for block in blocks if block["type"] in ("tool_use", "tool_call", "function_call")]
+        or [block for block in blocks if block["type"] in _CALLS]
         or _listed(extra.get("tool_calls") or fields.get("function_call") or extra.get("function_call"))
     )
     return list(map(_call, found))

@@ -35,5 +35,7 @@ def read_run(folder: Path) -> Recording:
     # An agent with no management has none of the harness's tools, unless the run called them.
     ours = {ADVISOR, *(tool.name for tool in ContextManager(agentic=True).tools())}
     tools = [t for t in filter(None, map(read_tool, log.start["tools"])) if t["function"]["name"] not in ours]
-    messages = [plain for message in history for plain in read_message(message.model_dump())]
+    messages = [
+        plain for message in history for plain in read_message(message.model_dump(exclude={"usage_metadata"}))
+    ]
     return Recording(log.start["id"], messages, tools, model)

@@ -22,6 +22,10 @@ class Turn:
     """By the call's place in the reply."""
     compacted: bool = False
     """The log's own harness replaced the context before this turn."""
+    made_up: bool = False
+    """No model wrote the reply: the log ends without one."""
+    logged_tokens: int | None = None
+    """The size of the request, where the log has it."""
 
     @property
     def opening(self) -> str:
@@ -80,7 +84,7 @@ class Recording:
                 said, compacted = [], False
         # The last results are paid for in one more request.
         if self.turns and ((said and not compacted) or self.turns[-1].reply.tool_calls):
-            self._add_turn(Turn(said, AIMessage("Done."), compacted=compacted))
+            self._add_turn(Turn(said, AIMessage("Done."), compacted=compacted, made_up=True))
 
     def _add_turn(self, turn: Turn) -> None:
         if not turn.before and (turn.compacted or not self.turns):
@@ -96,7 +100,7 @@ class Recording:
         for message in compaction.kept:
             if isinstance(message, AIMessage):
                 calls = [{**call, "id": f"kept_{call['id']}"} for call in message.tool_calls]
-                kept += [AIMessage(message.content, tool_calls=calls)] * bool(calls or message.content)
+                kept += [AIMessage(message.content, tool_calls=calls)] if calls or message.content else []
             elif isinstance(message, ToolMessage):
                 kept.append(message.model_copy(update={"tool_call_id": f"kept_{message.tool_call_id}"}))
             elif not isinstance(message, SystemMessage) or text_of(message) not in self.system:
@@ -120,6 +124,7 @@ class Recording:
             if missing := len(calls) - len(turn.results):
                 self.repaired["calls without a result"] += missing
             blank = ToolMessage("(no result)", tool_call_id="")
+            turn.logged_tokens = turn.reply.response_metadata.get("logged_tokens")
             turn.reply = AIMessage(turn.reply.content, tool_calls=calls)
             turn.results = {
                 place: turn.results.get(place, blank).model_copy(
@@ -154,4 +159,5 @@ def _continues(reply: AIMessage, following: AIMessage) -> bool:
 
 def joined(first: AIMessage, second: AIMessage) -> AIMessage:
     text = "\n".join(filter(None, [text_of(first), text_of(second)]))
-    return AIMessage(text, tool_calls=[*first.tool_calls, *second.tool_calls], id=second.id)
+    calls, usage = [*first.tool_calls, *second.tool_calls], second.response_metadata | first.response_metadata
+    return AIMessage(text, tool_calls=calls, id=second.id, response_metadata=usage)

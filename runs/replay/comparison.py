@@ -22,14 +22,11 @@ from .score import Score
 USUAL_MODEL = "gpt-5.4-mini"
 UNMANAGED = "unmanaged"
 CAVEAT = (
-    "Replay cannot show task success: the recorded model does not react to what it is sent, and a retrieval "
-    "that a real one would make is not billed. Tokens are estimated, and the cache never expires."
-)
-_CHARGED_CAVEAT = (
     "Replay cannot show task success: the recorded model does not react to what it is sent. The charged "
     "cost is a floor, since it sees what the model copied and not what it read in order to decide. Tokens "
     "are estimated, and the cache never expires."
 )
+_WIDELY = 1.5  # times as many tokens. Tokenizers differ from our estimate by less
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 200
 
@@ -80,14 +77,31 @@ def replay(
             progress(f"{policy.name}: run {number} of {len(players)}")
             player.play()
         name, size, meters = players[0].model, players[0].window, [player.meter for player in players]
-        baseline = _row(UNMANAGED, name, size, [meter.unmanaged(name) for meter in meters])
-        rows += [baseline] * (baseline not in rows) + [_row(policy.name, name, size, meters)]
+        unmanaged = [meter.unmanaged(name) for meter in meters]
+        if (baseline := _row(UNMANAGED, name, size, unmanaged)) not in rows:
+            rows.append(baseline)
+        rows.append(_row(policy.name, name, size, meters))
+        notes += _miscounted(unmanaged)
         notes += policy.unreviewed({name for recording in recordings for name in recording.tool_names})
         notes += [*policy.notes, *(note for player in players for note in player.notes)]
         notes += map(
             _unpriced, (s["model"] for m in meters for s in m.usage.values() if s["cost_usd"] is None)
         )
-    return Comparison(rows, storable(list(dict.fromkeys(notes))), _CHARGED_CAVEAT)
+    return Comparison(rows, storable(list(dict.fromkeys(notes))))
+
+
+def _miscounted(unmanaged: Sequence[Meter]) -> list[str]:
+    """A note, if the sizes of the requests are far from those that the log records."""
+    turns = (pair for meter in unmanaged for pair in zip(meter.recording.turns, meter.sizes, strict=True))
+    pairs = [(turn.logged_tokens, size) for turn, size in turns if turn.logged_tokens]
+    theirs, ours = sum(logged for logged, _ in pairs), sum(size for _, size in pairs)
+    if theirs > ours * _WIDELY:
+        why = "It may lack the system prompt, tools or reasoning, so the real share saved may be smaller"
+    elif ours > theirs * _WIDELY:
+        why = "Its harness may have sent less than it logged. The unmanaged row is then not what you paid"
+    else:
+        return []
+    return [f"The log records {theirs:,} input tokens where replay counts {ours:,}. {why}."]
 
 
 def _recorded_model(recordings: Sequence[Recording]) -> str:

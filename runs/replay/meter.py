@@ -47,7 +47,8 @@ class Meter:
         self.usage: Usage = {}
         self.turn = 0
         """How many have been played."""
-        self.peak = 0
+        self.sizes: list[int] = []
+        """Of each turn's request."""
         self.refused = 0
         self.reviews: list[int] = []
         """The turn after which each came."""
@@ -61,6 +62,10 @@ class Meter:
         """The reviewer's model, if there is one."""
         self._task = recording.task
         self._caches: dict[str, Cache] = {}
+
+    @property
+    def peak(self) -> int:
+        return max(self.sizes, default=0)
 
     @property
     def finished(self) -> bool:
@@ -113,7 +118,7 @@ class Meter:
 
     def _play(self, model: str, prompt: Prompt) -> AIMessage:
         self.turn += 1
-        self.peak = max(self.peak, self._count(prompt.text))
+        self.sizes.append(self._count(prompt.text))
         return self._bill("inner", model, prompt, self.recording.turns[self.turn - 1].reply)
 
     def _check_view(self, model: str, prompt: str, messages: Sequence[BaseMessage]) -> None:

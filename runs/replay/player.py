@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langsmith import tracing_context
 
 from ...context import ContextManager
@@ -60,7 +61,8 @@ class Player:
         harness = assemble(self._settings, [tool for tool in recorded if tool.name not in own])
         # A recorded call gets its recorded result, also where the harness has a tool of that name.
         harness = replace(harness, tools={**harness.tools, **{tool.name: tool for tool in recorded}})
-        graph = wire(harness).compile(InMemorySaver())
+        # Msgpack refuses an integer above 64 bits. What is pickled here never leaves this process.
+        graph = wire(harness).compile(InMemorySaver(serde=JsonPlusSerializer(pickle_fallback=True)))
         thread = 0
         with tracing_context(enabled=False):  # or the transcript might be uploaded
             while not meter.finished and self._heard < meter.turn:

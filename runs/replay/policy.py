@@ -49,7 +49,9 @@ class Policy:
         if settings.outer == "human":
             settings = settings.model_copy(update={"outer": None})
             unused.append("the human reviewer")
-        return cls(str(path), settings, (f"{path}: replay leaves out {', '.join(unused)}.",) * bool(unused))
+        return cls(
+            str(path), settings, (f"{path}: replay leaves out {', '.join(unused)}.",) if unused else ()
+        )
 
     def unreviewed(self, tools: Collection[str]) -> list[str]:
         """A note, if reviews before calls would be missing from the bill."""
@@ -57,9 +59,9 @@ class Policy:
         if not self.settings.outer or review.before is False:
             return []
         if isinstance(review.before, str):
-            return [f"{self.name}: {_NO_EFFECTS}"] * (review.schedule == "chat")
+            return [f"{self.name}: {_NO_EFFECTS}"] if review.schedule == "chat" else []
         unknown = ", ".join(name for name in review.before if name not in tools)
-        return [f"{self.name}: review.before names {unknown}, which no run has."] * bool(unknown)
+        return [f"{self.name}: review.before names {unknown}, which no run has."] if unknown else []
 
 
 def spec_of(model: Any) -> ModelSpec:

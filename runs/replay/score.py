@@ -1,7 +1,7 @@
 """The figures for one way of playing some recordings."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
@@ -35,14 +35,13 @@ class Score:
     reviews: int
     unreviewed: int
     """The longest stretch of turns with no review."""
-    _: KW_ONLY
-    charged: float | None = None
+    charged: float | None
     """The ratio, with one more turn to look things up for each turn that was short."""
-    short: float | None = None
+    short: float | None
     """Turns that reused something that was not in view."""
-    edits: float | None = None
+    edits: float | None
     """Exact-match edits whose old text was in view."""
-    outer_alone: float | None = None
+    outer_alone: float | None
     """The ratio if the reviewer's model took the same turns, unmanaged. None with no reviewer."""
 
     @classmethod

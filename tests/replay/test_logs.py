@@ -14,6 +14,13 @@ from context_sculpting.runs.recordings import read_recordings
 SIDE = [user("Find the files."), asks("s", command="find"), result("s", "a file"), says("One file.")]
 TOOL_SPAN = {"context": {"span_id": "tool"}, "attributes": {"gen_ai.operation.name": "execute_tool"}}
 META = {"type": "session_meta", "payload": {"id": "s"}}
+TREE = logs.claude_tree(logs.claude_code(CHAT))
+PARALLEL = {"e4": {"parentUuid": "e2"}, "e5": {"parentUuid": "e3"}, "e6": {"parentUuid": "e4"}}
+POSTS, PATCHES = logs.posts_and_patches(logs.langsmith(CHAT))
+
+
+def rolled_back(turns):
+    return {"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": turns}}
 
 
 def with_responses(chat):
@@ -57,6 +64,18 @@ KINDS = {
     "OTLP": [logs.otlp(logs.spans(CHAT))],
     "a request a line": [{"messages": CHAT[:n]} for n in (1, 4, 4, 6, 7)],
     "requests and responses": with_responses(CHAT),
+    "Claude Code's parallel calls": [e | PARALLEL.get(e["uuid"], {}) for e in TREE],
+    "Claude Code with a line lost": [*TREE[:6], TREE[6] | {"parentUuid": "lost"}, *TREE[7:]],
+    "ATIF with a bare version": [logs.atif(logs.atif_steps(CHAT)) | {"schema_version": 1.4}],
+    "LangSmith's posts and patches": [*PATCHES, *POSTS],
+    "LangSmith's batches": [{"post": POSTS, "patch": []}, {"post": [], "patch": PATCHES}],
+    "numbered prompts": logs.numbered_spans(CHAT),
+    "Tempo": [{"batches": logs.otlp(logs.numbered_spans(CHAT))["resourceSpans"]}],
+    "Tempo's second API": [{"trace": logs.otlp(logs.spans(CHAT))}],
+    "Jaeger": [logs.jaeger(logs.numbered_spans(CHAT)[::-1])],
+    "OpenHands": logs.openhands(CHAT),
+    "OpenHands' evaluations": [{"instance_id": "a", "history": logs.openhands(CHAT)}],
+    "OpenHands' SDK": logs.openhands_sdk(CHAT),
 }
 
 
@@ -100,6 +119,14 @@ LEFT_OUT = {
         {"$rewindTo": logs.gemini(SIDE)[0]["id"]},
         *logs.gemini(CHAT),
     ],
+    "a rewind of Claude Code's to the start": [*logs.claude_tree(logs.claude_code(SIDE), "x"), *TREE],
+    "a branch of Claude Code's": [*TREE[:6], *logs.claude_tree(logs.claude_code(SIDE), "x", "e5"), *TREE[6:]],
+    "a rollback of Codex's": [*logs.codex([*SIDE, *SIDE]), rolled_back(9), *logs.codex(CHAT)],
+    "a rollback past Codex's own words": [
+        *logs.codex([*CHAT, *SIDE, user("<turn_aborted>Stopped.</turn_aborted>")]),
+        *map(rolled_back, (0, 1)),
+    ],
+    "Jaeger": [logs.jaeger([TOOL_SPAN, *logs.numbered_spans(SIDE, "tool"), *logs.numbered_spans(CHAT)])],
     "a hosted tool": [*logs.items(CHAT), {"type": "web_search_call", "id": "w", "action": {}}],
 }
 
@@ -148,6 +175,27 @@ COMPACTED = {
         *logs.gemini(SECOND),
     ],
     "Inspect": [{"version": 2, "samples": [inspect_sample()]}],
+    "OpenHands": [
+        *logs.openhands(FIRST),
+        {
+            "source": "agent",
+            "action": "condensation",
+            "args": {
+                "forgotten_events_start_id": 0,
+                "forgotten_events_end_id": 7,
+                "summary": SUMMARY["content"],
+            },
+        },
+        *logs.openhands(SECOND, 20),
+    ],
+    "OpenHands' SDK": [
+        *logs.openhands_sdk(FIRST),
+        {
+            "forgotten_event_ids": [e["id"] for e in logs.openhands_sdk(FIRST[:-2])],
+            "summary": SUMMARY["content"],
+        },
+        *logs.openhands_sdk(SECOND),
+    ],
     "requests": [*with_responses(FIRST), *with_responses([SUMMARY, *TAIL, *SECOND])[1:]],
     "Claude Code": [
         *logs.claude_code(FIRST),
@@ -266,3 +314,143 @@ def test_one_sample_of_inspect_is_a_run(read):
     assert run.turns[0].reply.tool_calls[0]["name"] == "ls" and [r.text for r in run.results.values()] == [
         "A"
     ]
+
+
+def test_sessions_of_claude_code_in_one_file_are_runs_of_their_own(read):
+    chats = {"a": SIDE, "b": CHAT}
+    found = read([e for s, c in chats.items() for e in logs.claude_tree(logs.claude_code(c), s, sessionId=s)])
+    assert [(run.name, len(run.turns), +run.repaired) for run in found] == [("a", 2, {}), ("b", 3, {})]
+
+
+SET_UP = "This is the Gemini CLI. We are setting up the context for our chat."
+
+
+def said_to_gemini(*texts, role="user"):
+    return {"role": role, "parts": [{"text": text} for text in texts]}
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        [said_to_gemini(f"<session_context>\n{SET_UP}\n</session_context>"), said_to_gemini(TASK)],
+        [
+            said_to_gemini(SET_UP),
+            said_to_gemini("Got it. Thanks for the context!", role="model"),
+            said_to_gemini(TASK),
+        ],
+        [said_to_gemini(SET_UP, TASK)],
+    ],
+)
+def test_gemini_clis_set_up_is_neither_the_task_nor_a_turn(read, opening):
+    (found,) = read([[*opening, said_to_gemini(ANSWER, role="model")]])
+    assert SET_UP in found.system and found.task == TASK and len(found.turns) == 1
+
+
+def test_clearing_claude_code_is_not_the_task(read):
+    typed = ["<local-command-caveat>x</local-command-caveat>", "<command-name>/clear</command-name>"]
+    assert read(logs.claude_code([*map(user, typed), *CHAT]))[0].task == TASK
+
+
+def texts(role, *blocks):
+    return {
+        "role": role,
+        "content": [{"type": "text", "text": b} if isinstance(b, str) else b for b in blocks],
+    }
+
+
+HEAD, DETAILS = "[execute_command for 'ls\n[a]'] Result:", "<environment_details>act</environment_details>"
+USE = {"type": "tool_use", "id": "u", "name": "execute_command", "input": {"command": "ls\n[a]"}}
+XML = "<execute_command>\n<command>ls\n[a]</command>\n</execute_command>"
+
+
+@pytest.mark.parametrize(
+    ("call", "answer"),
+    [
+        (XML, [HEAD, "orders.csv"]),
+        (USE, [f"{HEAD}\norders.csv"]),
+        (USE, [{"type": "tool_result", "tool_use_id": "u", "content": f"{HEAD}\norders.csv"}]),
+    ],
+)
+def test_clines_results_are_results_and_its_users_words_are_not(read, call, answer):
+    asking = "<ask_followup_question><question>Which?</question></ask_followup_question>"
+    chosen = texts("user", "[ask_followup_question for 'Which?'] Result:", "<answer>All.</answer>")
+    chat = [texts("user", TASK, DETAILS), texts("assistant", call), texts("user", *answer, DETAILS)]
+    (found,) = read([[*chat, says(asking), chosen, says(ANSWER)]])
+    first, second, third = found.turns
+    assert [(c["name"], c["args"]) for c in first.reply.tool_calls] == [(USE["name"], USE["input"])]
+    assert first.results[0].text == f"{HEAD}\norders.csv\n{DETAILS}" and not +found.repaired
+    assert not second.before and "All." in third.opening
+
+
+def test_each_of_clines_results_goes_to_its_call(read):
+    answers = texts("user", HEAD, "one", HEAD, "two")
+    (found,) = read([[user(TASK), texts("assistant", USE, USE | {"id": "v"}), answers]])
+    assert [r.text for r in found.results.values()] == [f"{HEAD}\none", f"{HEAD}\ntwo"]
+    assert [turn.made_up for turn in found.turns] == [False, True]
+
+
+def test_a_span_that_lost_attributes_is_refused(read):
+    span = logs.numbered_spans(CHAT)[-1]
+    span["attributes"] = {k: v for k, v in span["attributes"].items() if ".prompt.0." not in k}
+    with pytest.raises(SettingsError, match="OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"):
+        read([span])
+
+
+def counted(tokens):
+    """By kind, logs of one question and its answer that record the size of the request."""
+    asked, answer = user("word " * 800), says(ANSWER)
+    chat, prompt = [asked, answer], {"prompt_tokens": tokens}
+    anthropic = {"input_tokens": 3, "cache_read_input_tokens": tokens - 5, "cache_creation_input_tokens": 2}
+    codex = {
+        "type": "token_count",
+        "info": {"last_token_usage": {"input_tokens": tokens, "cached_input_tokens": 9}},
+    }
+    (span,), gemini, steps = logs.numbered_spans(chat), logs.gemini(chat), logs.atif_steps(chat)
+    span["attributes"]["gen_ai.usage.prompt_tokens"] = str(tokens)
+    request = {
+        "request": {"messages": [asked]},
+        "response": {"choices": [{"message": answer}], "usage": prompt},
+    }
+    event = {
+        "event": "model",
+        "output": {"choices": [{"message": {"id": str(answer)}}], "usage": {"input_tokens": tokens}},
+    }
+    return {
+        "Claude Code": [{"message": asked}, {"message": answer | {"usage": anthropic}}],
+        "LangChain": [asked, answer | {"usage_metadata": {"input_tokens": tokens}}],
+        "pi": logs.pi_tree(
+            [{"message": asked}, {"message": answer | {"usage": {"input": 1, "cacheRead": tokens - 1}}}]
+        ),
+        "Codex": [*logs.codex(chat), {"type": "event_msg", "payload": codex}],
+        "Gemini CLI": logs.gemini_lines([gemini[0], gemini[1] | {"tokens": {"input": tokens, "cached": 9}}]),
+        "ATIF": [logs.atif([steps[0], steps[1] | {"metrics": prompt}])],
+        "Inspect": [
+            {"version": 2, "samples": [{"messages": logs.inspect_messages(chat), "events": [event]}]}
+        ],
+        "mini-swe-agent": [
+            {
+                "trajectory_format": "mini-swe-agent-1",
+                "messages": [asked, answer | {"extra": {"response": {"usage": prompt}}}],
+            }
+        ],
+        "spans": [span],
+        "requests": [request, {"messages": [*chat, user("Thanks.")]}],
+    }
+
+
+@pytest.mark.parametrize("kind", counted(0))
+def test_a_logs_own_count_is_read(read, kind):
+    assert read(counted(1_234)[kind])[0].turns[0].logged_tokens == 1_234
+
+
+@pytest.mark.parametrize(("tokens", "said"), [(20_000, "system prompt"), (200, "sent less"), (1_100, None)])
+def test_a_count_far_from_ours_is_noted(replay, tokens, said):
+    found = replay(lines(counted(tokens)["Claude Code"]))
+    ours = found["rows"][0]["input_tokens"]
+    expected = f"The log records {tokens:,} input tokens where replay counts {ours:,}."
+    assert [note.startswith(expected) and said in note for note in found["notes"]] == ([True] if said else [])
+
+
+def test_a_number_too_long_for_a_checkpoint_is_played(replay):
+    found = replay([user(TASK), asks("a", parcel=10**21 + 1), result("a", "On its way."), says(ANSWER)])
+    assert [row["finished"] for row in found["rows"]] == [1, 1] and not found["notes"]

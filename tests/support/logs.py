@@ -206,3 +206,82 @@ def otlp(printed):
         return {**ids, "startTimeUnixNano": s.get("start_time"), "attributes": pairs}
 
     return {"resourceSpans": [{"scopeSpans": [{"spans": list(map(span, printed))}]}]}
+
+
+def claude_tree(entries, name="e", parent=None, **more):
+    """Each entry is the child of the one before."""
+    ids = [parent, *(f"{name}{n}" for n in range(len(entries)))]
+    return [{"parentUuid": ids[n], "uuid": ids[n + 1], **more} | entry for n, entry in enumerate(entries)]
+
+
+def posts_and_patches(runs):
+    posts = [run | {"operation": "post", "outputs": None} for run in runs]
+    return posts, [
+        {"operation": "patch", "id": run["id"], "inputs": None, "outputs": run["outputs"]} for run in runs
+    ]
+
+
+def numbered_spans(chat, parent="root"):
+    """As OpenLLMetry writes them."""
+
+    def flat(prefix, m):
+        fields = {key: m[key] for key in ("role", "content", "tool_call_id") if m.get(key)}
+        for n, (key, name, args) in enumerate(calls_in(m)):
+            call = {"id": key, "name": name, "arguments": json.dumps(args)}
+            fields |= {f"tool_calls.{n}.{field}": value for field, value in call.items()}
+        return {f"gen_ai.{prefix}.{key}": value for key, value in fields.items()}
+
+    def attributes(sent, reply):
+        asked = {key: value for n, m in enumerate(sent) for key, value in flat(f"prompt.{n}", m).items()}
+        return dict(sorted((asked | flat("completion.0", reply)).items()))
+
+    pairs = zip(spans(chat, parent), requests_in(chat), strict=True)
+    return [span | {"attributes": attributes(*request)} for span, request in pairs]
+
+
+def jaeger(printed):
+    def span(s):
+        return {
+            "spanID": s["context"]["span_id"],
+            "references": [{"refType": "CHILD_OF", "spanID": s.get("parent_id")}],
+            "startTime": int(s.get("start_time", 0)),
+            "tags": [
+                {"key": key, "type": "string", "value": value} for key, value in s["attributes"].items()
+            ],
+        }
+
+    return {"data": [{"traceID": "t", "spans": list(map(span, printed)), "processes": {}}]}
+
+
+def openhands(chat, first=0):
+    """A reply's calls run one by one, so each action has its observation right after it."""
+    found = []
+    for m in chat:
+        if m["role"] != "tool" and not calls_in(m):
+            source = m["role"].replace("assistant", "agent")
+            found.append({"source": source, "action": "message", "args": {"content": m["content"]}})
+            found.append({"source": "environment", "observation": "agent_state_changed", "content": ""})
+        for key, name, args in calls_in(m):
+            response = {"id": str(m), "choices": [{"message": m}]}
+            about = {"function_name": name, "tool_call_id": key, "model_response": response}
+            own = {"source": "agent", "tool_call_metadata": about}
+            found.append(own | {"action": "run", "args": args | {"is_input": False}})
+            found.append(own | {"observation": "run", "content": results_in(chat)[key]})
+    return [event | {"id": n} for n, event in enumerate(found, first)]
+
+
+def openhands_sdk(chat):
+    found = []
+    for m in chat:
+        content = [{"type": "text", "text": m["content"]}] if m["content"] else []
+        if m["role"] == "tool":
+            found.append(
+                {"tool_name": "bash", "tool_call_id": m["tool_call_id"], "observation": {"content": content}}
+            )
+        elif not calls_in(m):
+            found.append({"llm_message": {"role": m["role"], "content": content, "tool_calls": None}})
+        for n, (key, name, args) in enumerate(calls_in(m)):
+            call = {"id": key, "name": name, "arguments": json.dumps(args)}
+            action = {"tool_call": call, "tool_call_id": key, "tool_name": name, "action": args}
+            found.append(action | {"thought": [] if n else content, "llm_response_id": str(m)})
+    return [event | {"id": str(event), "source": "agent"} for event in found]

@@ -1,7 +1,4 @@
-"""One reader for each kind of log. A reader knows its kind by one of the file's JSON values."""
-
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+"""One reader for each kind of log. Its `fits` knows the kind by one of the file's JSON values."""
 
 from ....core.errors import SettingsError
 from . import (
@@ -13,6 +10,7 @@ from . import (
     langsmith,
     messages,
     mini_swe_agent,
+    openhands,
     opentelemetry,
     pi,
     requests,
@@ -20,28 +18,22 @@ from . import (
 )
 from .transcript import Items, Transcript
 
-
-class Reader(NamedTuple):
-    name: str
-    fits: Callable[[Any], bool]
-    read: Callable[[Items], Iterable[Transcript]]
-
-
 # The first that fits is used, so the looser ones come last.
-_READERS = (
-    Reader("Codex rollouts", codex.fits, codex.read),
-    Reader("pi sessions", pi.fits, pi.read),
-    Reader("Gemini CLI sessions", gemini_cli.fits, gemini_cli.read),
-    Reader("SWE-agent trajectories", swe_agent.fits, swe_agent.read),
-    Reader("mini-swe-agent trajectories", mini_swe_agent.fits, mini_swe_agent.read),
-    Reader("ATIF trajectories", atif.fits, atif.read),
-    Reader("Inspect's JSON logs", inspect_ai.fits, inspect_ai.read),
-    Reader("LangSmith run exports", langsmith.fits, langsmith.read),
-    Reader("OpenTelemetry GenAI spans", opentelemetry.fits, opentelemetry.read),
-    Reader("Claude Code sessions", claude_code.fits, claude_code.read),
-    Reader("OpenAI, Anthropic or LangChain messages, and Responses items", messages.fits, messages.read),
-    Reader("requests that hold them", requests.fits, requests.read),
-)
+_READERS = {
+    codex: "Codex rollouts",
+    pi: "pi sessions",
+    gemini_cli: "Gemini CLI sessions",
+    swe_agent: "SWE-agent trajectories",
+    mini_swe_agent: "mini-swe-agent trajectories",
+    openhands: "OpenHands events",
+    atif: "ATIF trajectories",
+    inspect_ai: "Inspect's JSON logs",
+    langsmith: "LangSmith run exports",
+    opentelemetry: "OpenTelemetry GenAI spans",
+    claude_code: "Claude Code sessions",
+    messages: "OpenAI, Anthropic or LangChain messages, and Responses items",
+    requests: "requests that hold them",
+}
 
 
 def read_items(items: Items) -> list[Transcript]:
@@ -56,5 +48,5 @@ def read_items(items: Items) -> list[Transcript]:
 def unknown_kind() -> SettingsError:
     return SettingsError(
         "this is not a kind of log that sculpt knows. It reads its own runs, LangGraph's "
-        f"checkpoints, and these as JSON or JSONL: {'; '.join(reader.name for reader in _READERS)}."
+        f"checkpoints, and these as JSON or JSONL: {'; '.join(_READERS.values())}."
     )

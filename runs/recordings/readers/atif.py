@@ -10,7 +10,10 @@ from .transcript import Items, Transcript, at, numbered
 
 
 def fits(item: Any) -> bool:
-    return isinstance(item, dict) and str(item.get("schema_version")).startswith("ATIF")
+    return isinstance(item, dict) and (
+        str(item.get("schema_version")).startswith("ATIF")
+        or {"schema_version", "agent", "steps"} <= item.keys()
+    )
 
 
 def read(items: Items) -> Iterator[Transcript]:
@@ -49,7 +52,9 @@ def _said(step: Json) -> list[BaseMessage]:
         for call in step.get("tool_calls") or ()
     ]
     role = "assistant" if step["source"] == "agent" else step["source"]
-    return read_message({"role": role, "content": step.get("message"), "tool_calls": calls})
+    return read_message(
+        {"role": role, "content": step.get("message"), "tool_calls": calls, "usage": step.get("metrics")}
+    )
 
 
 def _observed(step: Json) -> list[BaseMessage]:

@@ -9,7 +9,7 @@ from itertools import accumulate, takewhile
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 
 from ....core.messages import calls_of
-from ..formats import Compaction
+from ..formats import Compaction, Json
 from .transcript import Transcript
 
 
@@ -53,8 +53,14 @@ def chained(requests: Iterable[Request]) -> list[Transcript]:
     """A request belongs to the run whose latest request it extends, or whose latest reply it answers."""
     chains: list[_Chain] = []
     by_history, by_reply = defaultdict[int, list[_Chain]](list), dict[int | None, _Chain]()
+    usage: dict[
+        int, Json
+    ] = {}  # by the history that it counts, since a later request repeats a reply without it
     for request in requests:
         replies = [n for n, message in enumerate(request.history) if isinstance(message, AIMessage)]
+        usage[request.prefixes[-1]] = request.reply[0].response_metadata if request.reply else {}
+        for n in replies:
+            request.history[n].response_metadata |= usage.get(request.prefixes[n], {})
         answered = by_reply.get(_key(request.history[: replies[-1] + 1])) if replies else None
         extended = [
             chain

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -21,14 +21,16 @@ from .messages import add, messages_in
 from .transcript import Transcript, at
 
 SIGNATURE = b"SQLite format 3\0"
+_THREADS = "SELECT thread_id FROM checkpoints GROUP BY thread_id ORDER BY min(checkpoint_id)"
 
 
 def read(database: Path | str) -> list[Transcript]:
     opened = reading_sqlite(database.absolute()) if isinstance(database, Path) else reading(database)
     try:
         with opened as (saver, _):
-            newest_first = [saved.config.get("configurable", {})["thread_id"] for saved in saver.list(None)]
-            return [_thread(saver, thread) for thread in dict.fromkeys(reversed(newest_first))]
+            # The saver's own listing would load every checkpoint of every thread at once.
+            rows = cast(Any, saver).conn.execute(_THREADS).fetchall()
+            return [_thread(saver, row["thread_id"] if isinstance(row, dict) else row[0]) for row in rows]
     except (NotImplementedError, ValueError) as error:
         shown = without_password(str(database))
         raise SettingsError(
@@ -56,7 +58,7 @@ def _transcript(thread: str, contexts: Iterator[list[BaseMessage]], whole: bool)
             run.messages.append(Compaction.to(messages_in(kept)))
             new = reply
         for message in new:
-            add(run, message.model_dump())
+            add(run, message.model_dump(exclude={"usage_metadata"} if whole else None))
         seen, before = seen | now, now
     return run
 

@@ -2,15 +2,11 @@
 
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import HumanMessage, SystemMessage
 
-from ....core.messages import text_of
-from ..formats import Compaction
+from ..formats import Compaction, note_usage
 from . import messages
-from .transcript import Items, Transcript, at
-
-# Codex sends these in the user's role, before the task.
-_SET_UP = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")
+from .transcript import Items, Transcript, at, is_set_up
 
 
 def fits(item: Any) -> bool:
@@ -35,22 +31,25 @@ def read(items: Items) -> list[Transcript]:
                 case {"type": "turn_context", "payload": {"model": model}}:
                     run.model = run.model or model
                 case {"type": "compacted", "payload": {"replacement_history": list(kept)}}:
-                    run.messages.append(Compaction.to(_with_set_up(messages.messages_in(kept))))
+                    run.messages.append(Compaction.to(messages.messages_in(kept)))
                 case {"type": "compacted", "payload": payload}:
                     said = [message for message in run.messages if isinstance(message, HumanMessage)]
                     summary = HumanMessage(payload.get("message") or "")
-                    run.messages.append(Compaction.to(_with_set_up([*said, summary])))
+                    run.messages.append(Compaction.to([*said, summary]))
+                case {"payload": {"type": "thread_rolled_back", "num_turns": turns}}:
+                    _roll_back(run, turns)
+                case {"payload": {"type": "token_count", "info": {"last_token_usage": usage}}}:
+                    note_usage(run.messages, usage)
                 case {"type": "response_item", "payload": item}:
                     messages.add(run, item)
                 case _:
                     messages.add(run, line)
-    run.messages = _with_set_up(run.messages)
     return [run]
 
 
-def _with_set_up(said: list[BaseMessage]) -> list[BaseMessage]:
-    """Else the description of the shell would count as the task."""
-    return [
-        SystemMessage(m.content) if isinstance(m, HumanMessage) and text_of(m).startswith(_SET_UP) else m
-        for m in said
-    ]
+def _roll_back(run: Transcript, turns: int) -> None:
+    asked = [n for n, m in enumerate(run.messages) if isinstance(m, HumanMessage) and not is_set_up(m)]
+    if turns and asked:
+        first = asked[max(0, len(asked) - turns)]
+        run.left_out["rewound messages"] += len(run.messages) - first
+        del run.messages[first:]

@@ -7,10 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 
 from ..formats import Compaction, Json, read_message
-from .transcript import Items, Transcript, at
+from .transcript import Items, Transcript, at, is_set_up
+
+# No model wrote these.
+_CANNED = [[{"text": f"Got it. Thanks for the {what}!"}] for what in ("context", "additional context")]
 
 
 def fits(item: Any) -> bool:
@@ -85,9 +88,10 @@ def _read(records: Iterable[Json]) -> list[BaseMessage]:
     for record in records:
         kind = record.get("type") or record["role"]
         parts = _parts(record.get("content", record.get("parts")))
-        if kind in ("gemini", "model"):
+        if kind in ("gemini", "model") and parts not in _CANNED:
             calls = record.get("toolCalls") or [p["functionCall"] for p in parts if "functionCall" in p]
             found.append({"role": "assistant", "content": _content(parts), "tool_calls": calls})
+            found[-1]["usage"] = record.get("tokens")
             for call in (call for call in calls if call.get("result")):
                 found.append(_result(call.get("id"), _parts(call["result"]), call.get("status") == "error"))
                 answered.add(call.get("id") or call["name"])
@@ -95,8 +99,9 @@ def _read(records: Iterable[Json]) -> list[BaseMessage]:
             for response, part in ((p["functionResponse"], p) for p in parts if "functionResponse" in p):
                 if (response.get("id") or response.get("name")) not in answered:
                     found.append(_result(response.get("id"), [part], failed=False))
-            if said := _content([part for part in parts if "functionResponse" not in part]):
-                found.append({"role": "user", "content": said})
+            said = _content([part for part in parts if "functionResponse" not in part])
+            apart = [said[:1], said[1:]] if said and is_set_up(HumanMessage(str(said[0]))) else [said]
+            found += [{"role": "user", "content": content} for content in apart if content]
     return [message for fields in found for message in read_message(fields)]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ..formats import Compaction, Json
+from ..formats import Compaction, Json, note_usage
 from .messages import messages_in
 from .transcript import Items, Transcript, at, numbered
 
@@ -38,13 +38,14 @@ def _run(sample: Json, model: object) -> Transcript:
     own = {message.get("id") for message in sample["messages"]}
     compactions: dict[object, Compaction] = {}
     """By the id of the reply that came next."""
-    compacted = False
+    compacted, usage = False, dict[object, Any]()
     for event in sample.get("events") or ():
         match event:
             case {"event": "compaction"}:
                 compacted = True
             case {"event": "model", "output": {"choices": [{"message": {"id": reply}}, *_]}}:
                 if reply in own:  # and not a sub-agent's or a scorer's
+                    usage[reply] = event["output"].get("usage")
                     run.tools = run.tools or _resolved(event.get("tools"), attachments)
                     if compacted:
                         compactions[reply] = Compaction.to(_read(_input(event, sample), attachments))
@@ -53,6 +54,7 @@ def _run(sample: Json, model: object) -> Transcript:
                 pass
     for message in _read(sample["messages"], attachments):
         run.messages += [compactions[message.id], message] if message.id in compactions else [message]
+        note_usage([message], usage.get(message.id))
     return run
 
 

@@ -17,29 +17,35 @@ from .transcript import Items, Transcript, at
 
 def fits(item: Any) -> bool:
     match item:
-        case {"run_type": str()} | {"runs": [{"run_type": str()}, *_]}:
+        case {"run_type": str()} | {"runs": [{"run_type": str()}, *_]} | {"post": [{"run_type": str()}, *_]}:
             return True
         case _:
             return False
 
 
 def read(items: Items) -> list[Transcript]:
-    found: list[tuple[str, Json]] = []
+    by_id: dict[str, tuple[str, Json]] = {}
     for place, item in items:
         with at(place):
-            found += [(place, run) for top in item.get("runs") or [item] for run in _with_children(top)]
-    found.sort(key=lambda pair: start_key(pair[1].get("start_time") or pair[1].get("dotted_order")))
+            listed = [run for key in ("runs", "post", "patch") for run in item.get(key) or ()]
+            for run in (run for top in listed or [item] for run in _with_children(top)):
+                # A client posts a run when it begins, and patches it when it ends.
+                _, known = by_id.setdefault(str(run.get("id") or len(by_id)), (place, {}))
+                known |= {key: value for key, value in run.items() if value}
+    found = sorted(
+        by_id.values(), key=lambda pair: start_key(pair[1].get("start_time") or pair[1].get("dotted_order"))
+    )
     has_calls = any(run.get("run_type") == "llm" for _, run in found)
     reader, spans = RequestReader(), list[Span]()
     for place, run in found:
         with at(place):
             metadata = _parsed(run.get("extra")).get("metadata") or {}
             parent, request = str(run.get("parent_run_id") or ""), None
-            if run["run_type"] == "llm":
+            if run.get("run_type") == "llm":
                 request = _request(reader, run, metadata)
             elif not has_calls and not parent and (state := body_of(_parsed(run.get("outputs")))):
                 request = reader.read(state | {"id": metadata.get("thread_id") or run.get("id")}, None)
-            aside = run["run_type"] == "tool" or _is_helper(metadata)
+            aside = run.get("run_type") == "tool" or _is_helper(metadata)
             spans.append(Span(str(run.get("id") or run.get("run_id")), parent, aside, request))
     if not any(span.request for span in spans):
         raise SettingsError(

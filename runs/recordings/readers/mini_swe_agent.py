@@ -26,7 +26,9 @@ def read(items: Items) -> Iterator[Transcript]:
 
 
 def _unpacked(entry: Json) -> list[Json]:
-    return entry["output"] if entry.get("object") == "response" else [entry]
+    response = (entry.get("extra") or {}).get("response")
+    usage = response.get("usage") if isinstance(response, dict) else None
+    return entry["output"] if entry.get("object") == "response" else [{"usage": usage} | entry]
 
 
 def _with_action(message: Json) -> Json:

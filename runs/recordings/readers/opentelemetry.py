@@ -1,27 +1,35 @@
-"""Spans by OpenTelemetry's GenAI conventions: OTLP's JSON, or what Python's console exporter prints."""
+"""Spans by OpenTelemetry's GenAI conventions: from OTLP, Tempo, Jaeger or Python's console exporter."""
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ....core.errors import SettingsError
-from ..formats import Json, shallow
+from ..formats import Json, note_usage, shallow
 from .chains import Request
 from .messages import messages_in
 from .spans import Span, runs_in, start_key
 from .transcript import Items, Transcript, at
 
 _INPUT = "gen_ai.input.messages"
+_HOLDERS = (
+    "data",
+    "result",
+    "trace",
+    "batches",
+    "resourceSpans",
+    "scopeSpans",
+    "instrumentationLibrarySpans",
+    "spans",
+)
 
 
 def fits(item: Any) -> bool:
-    match item:
-        case {"resourceSpans": list()} | {"attributes": _, "context": {"span_id": _}}:
-            return True
-        case {"attributes": _, "spanId": _} | {"attributes": _, "span_id": _}:
-            return True
-        case _:
-            return False
+    spans = _spans_in(item)
+    return any(
+        span.keys() & {"attributes", "tags"} and _field(span, "spanId", "spanID", "span_id") for span in spans
+    )
 
 
 def read(items: Items) -> list[Transcript]:
@@ -35,38 +43,39 @@ def read(items: Items) -> list[Transcript]:
     spans = [span._replace(request=None) if of_agent and has_calls else span for _, of_agent, span in found]
     if not any(span.request for span in spans):
         raise SettingsError(
-            f"no span has {_INPUT}. Turn on the capture of message content in your instrumentation, "
-            "with version 1.37 or later of the GenAI conventions."
+            f"no span has {_INPUT}. Turn on the capture of message content in your instrumentation."
         )
     return runs_in(spans)
 
 
-def _spans_in(item: Json) -> list[Json]:
-    if "resourceSpans" not in item:
-        return [item]
-    scopes = (scope for resource in item["resourceSpans"] for scope in resource.get("scopeSpans", ()))
-    return [span for scope in scopes for span in scope.get("spans", ())]
+def _spans_in(item: Any) -> list[Json]:
+    if isinstance(item, list):
+        return [span for part in item for span in _spans_in(part)]
+    if not isinstance(item, dict):
+        return []
+    return next((_spans_in(item[key]) for key in _HOLDERS if key in item), [item])
+
+
+def _field(span: Json, *keys: str) -> str:
+    fields = span | span["context"] if isinstance(span.get("context"), dict) else span
+    return str(next(filter(None, map(fields.get, keys)), ""))
 
 
 def _read_span(span: Json) -> tuple[str, bool, Span]:
     """With when it began, and whether it is a whole agent's."""
-
-    def first(*keys: str) -> str:
-        fields = span | (span.get("context") or {})
-        return str(next(filter(None, map(fields.get, keys)), ""))
-
     attributes: Json = {}
-    for holder in [*(span.get("events") or ()), span]:
-        attributes |= _mapping(holder.get("attributes") or {})
-    operation = str(attributes.get("gen_ai.operation.name"))
-    name = attributes.get("gen_ai.conversation.id") or first("traceId", "trace_id")
-    request = _request(attributes, name) if attributes.get(_INPUT) else None
-    ids = first("spanId", "span_id"), first("parentSpanId", "parent_id", "parent_span_id")
-    began = start_key(first("startTimeUnixNano", "start_time"))
-    return began, operation.startswith("invoke_"), Span(*ids, operation == "execute_tool", request)
+    for holder in [*(span.get("events") or span.get("logs") or ()), span]:
+        attributes |= _mapping(holder.get("attributes") or holder.get("tags") or holder.get("fields") or {})
+    operation = str(attributes.get("gen_ai.operation.name") or attributes.get("traceloop.span.kind"))
+    name = attributes.get("gen_ai.conversation.id") or _field(span, "traceId", "traceID", "trace_id")
+    parents = (reference["spanID"] for reference in span.get("references") or ())
+    parent = _field(span, "parentSpanId", "parent_id", "parent_span_id") or str(next(parents, ""))
+    own, aside = _field(span, "spanId", "spanID", "span_id"), operation in ("execute_tool", "tool")
+    began = start_key(_field(span, "startTimeUnixNano", "start_time", "startTime"))
+    return began, operation.startswith("invoke_"), Span(own, parent, aside, _request(attributes, name))
 
 
-def _request(attributes: Json, name: object) -> Request:
+def _request(attributes: Json, name: object) -> Request | None:
     def listed(key: str) -> list[Any]:
         """An attribute is JSON text where the language has no structured ones."""
         value = attributes.get(key) or []
@@ -74,11 +83,38 @@ def _request(attributes: Json, name: object) -> Request:
             return shallow(json.loads(value))
         return [{"type": "text", "content": value}] if isinstance(value, str) else value
 
+    if not (asked := listed(_INPUT) or _numbered(attributes, "gen_ai.prompt")):
+        return None
+    completions = (c for c in _numbered(attributes, "gen_ai.completion") if c.get("role") != "thinking")
+    answered = listed("gen_ai.output.messages") or [c | {"role": "assistant"} for c in completions]
     system = [{"role": "system", "parts": listed("gen_ai.system_instructions")}]
-    sent = messages_in(fields for message in [*system, *listed(_INPUT)] for fields in _plain(message))
-    reply = messages_in(fields for message in listed("gen_ai.output.messages") for fields in _plain(message))
-    model = attributes.get("gen_ai.request.model")
-    return Request(Transcript(name, model, listed("gen_ai.tool.definitions"), sent), reply)
+    sent = messages_in(fields for message in [*system, *asked] for fields in _plain(message))
+    reply = messages_in(fields for message in answered for fields in _plain(message))
+    size = _field(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
+    note_usage(reply, {"input_tokens": int(float(size or 0))})
+    tools = listed("gen_ai.tool.definitions") or _numbered(attributes, "llm.request.functions")
+    return Request(Transcript(name, attributes.get("gen_ai.request.model"), tools, sent), reply)
+
+
+def _numbered(attributes: Json, prefix: str) -> list[Json]:
+    """The list that OpenLLMetry spreads over keys such as `gen_ai.prompt.2.tool_calls.0.name`."""
+    found: dict[int, Json] = {}
+    for key, value in attributes.items():
+        number, _, field = key.removeprefix(f"{prefix}.").partition(".")
+        if key.startswith(prefix) and number.isdecimal():
+            found.setdefault(int(number), {})[field] = value
+    if found and max(found) >= len(found):
+        raise ValueError(
+            f"a span lacks part of {prefix}. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT, and record again"
+        )
+    for fields in found.values():
+        fields["tool_calls"] = _numbered(fields, "tool_calls")
+        for key in ("parameters", "input_schema", "content"):
+            with suppress(KeyError, TypeError, ValueError):  # most content is plain text, and not blocks
+                value = shallow(json.loads(fields[key]))
+                if key != "content" or (value and all(block["type"] for block in value)):
+                    fields[key] = value
+    return [found[number] for number in sorted(found)]
 
 
 def _plain(message: Json) -> Iterator[Json]:
@@ -104,13 +140,15 @@ def _plain(message: Json) -> Iterator[Json]:
 
 
 def _mapping(attributes: Any) -> Json:
-    """OTLP has a list of pairs, and wraps each value in the name of its type."""
+    """OTLP and Jaeger have a list of pairs. OTLP wraps each value in the name of its type."""
     if isinstance(attributes, dict):
         return attributes
-    return {pair["key"]: _value(pair.get("value") or {}) for pair in attributes}
+    return {pair["key"]: _value(pair.get("value")) for pair in attributes}
 
 
-def _value(wrapped: Json) -> Any:
+def _value(wrapped: Any) -> Any:
+    if not isinstance(wrapped, dict):
+        return wrapped
     if "arrayValue" in wrapped:
         return list(map(_value, wrapped["arrayValue"].get("values", ())))
     if "kvlistValue" in wrapped:

@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ....core.errors import SettingsError
-from ..formats import Json, fields_of, read_message
+from ..formats import Json, fields_of, note_usage, read_message
 from . import messages
 from .chains import Request, chained
 from .transcript import Items, Transcript, at
@@ -52,6 +52,7 @@ class RequestReader:
         sent.name, sent.model, sent.tools = body.get("id"), body.get("model") or sent.model, body.get("tools")
         sent.messages[:0] = self._stored.get(str(body.get("previous_response_id")), [])
         reply = messages.messages_in(_reply_in(response))
+        note_usage(reply, response.get("usage") if isinstance(response, dict) else None)
         if isinstance(response, dict) and response.get("id"):
             self._stored[str(response["id"])] = [*sent.messages, *reply]
         if system := body.get("system") or body.get("instructions"):

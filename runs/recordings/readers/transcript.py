@@ -1,19 +1,29 @@
 """What every reader gives, and how it names the place of an error."""
 
+import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from ....core.errors import SettingsError
-from ..formats import TOO_DEEP, read_tool
+from ....core.messages import text_of
+from ..formats import TOO_DEEP, Compaction, read_tool
 from ..recording import Recording
+from .cline import with_results
 
 Items = Sequence[tuple[str, Any]]
 """JSON values, each after its place in the file, such as "line 3"."""
+
+# Codex, Gemini CLI and Claude Code send these in the user's role. Left there, one would count as the task.
+_SET_UP = re.compile(
+    r"<(environment_context|user_instructions|turn_aborted|user_shell_command|subagent_notification"
+    r"|skill|session_context|local-command-\w+)>|<command-name>/(clear|model)<|# AGENTS\.md instructions"
+    r"|This is the Gemini CLI\. We are|Here is the user's editor context|Caveat: The messages below were"
+)
 
 
 @dataclass
@@ -29,9 +39,18 @@ class Transcript:
     def recording(self, number: int) -> Recording:
         tools = list(filter(None, map(read_tool, self.tools))) if isinstance(self.tools, list) else []
         model = self.model if isinstance(self.model, str) else None
-        recording = Recording(str(self.name or f"run {number}"), self.messages, tools, model)
+        recording = Recording(str(self.name or f"run {number}"), _in_their_roles(self.messages), tools, model)
         recording.repaired.update({f"{what} left out": count for what, count in self.left_out.items()})
         return recording
+
+
+def is_set_up(message: BaseMessage) -> bool:
+    return isinstance(message, HumanMessage) and bool(_SET_UP.match(text_of(message).strip()))
+
+
+def _in_their_roles(messages: list[BaseMessage]) -> list[BaseMessage]:
+    found = with_results([SystemMessage(m.content) if is_set_up(m) else m for m in messages])
+    return [Compaction.to(_in_their_roles(m.kept)) if isinstance(m, Compaction) else m for m in found]
 
 
 def numbered(what: str, values: Iterable[Any]) -> Items:
