@@ -349,6 +349,7 @@ def test_gemini_clis_set_up_is_neither_the_task_nor_a_turn(read, opening):
 def test_clearing_claude_code_is_not_the_task(read):
     typed = ["<local-command-caveat>x</local-command-caveat>", "<command-name>/clear</command-name>"]
     assert read(logs.claude_code([*map(user, typed), *CHAT]))[0].task == TASK
+    assert TASK in read([user("\n".join([*typed, TASK])), says(ANSWER)])[0].task
 
 
 def texts(role, *blocks):

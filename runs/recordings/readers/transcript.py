@@ -20,9 +20,10 @@ Items = Sequence[tuple[str, Any]]
 
 # Codex, Gemini CLI and Claude Code send these in the user's role. Left there, one would count as the task.
 _SET_UP = re.compile(
-    r"<(environment_context|user_instructions|turn_aborted|user_shell_command|subagent_notification"
-    r"|skill|session_context|local-command-\w+)>|<command-name>/(clear|model)<|# AGENTS\.md instructions"
-    r"|This is the Gemini CLI\. We are|Here is the user's editor context|Caveat: The messages below were"
+    r"(?s)<(skill|turn_aborted|user_shell_command|subagent_notification|session_context"
+    r"|local-command-\w+)>.*</\1>|This is the Gemini CLI\. We are.*"
+    r"|(<environment_context>|<user_instructions>|# AGENTS\.md instructions).*"
+    r"|<command-name>/(clear|model)<.*>|Here is the user's editor context.*|Caveat: The messages below[^\n]*"
 )
 
 
@@ -45,7 +46,7 @@ class Transcript:
 
 
 def is_set_up(message: BaseMessage) -> bool:
-    return isinstance(message, HumanMessage) and bool(_SET_UP.match(text_of(message).strip()))
+    return isinstance(message, HumanMessage) and bool(_SET_UP.fullmatch(text_of(message).strip()))
 
 
 def _in_their_roles(messages: list[BaseMessage]) -> list[BaseMessage]:
