@@ -2,10 +2,13 @@
 
 Each request is `<hash>.request.txt`, which says how to write `<hash>.answer.json` beside it. The name comes
 from the request alone, so it gives nothing away, and an answer is used again only for the very same request.
+
+python benchmarks/exchange.py FOLDER   # lists the open requests in it and below it, oldest first
 """
 
 import hashlib
 import json
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -56,22 +59,35 @@ class Exchange(BaseChatModel):
         request = request.replace("\0", "\\0")  # or viewers take the file for binary
         key = hashlib.sha256(request.encode()).hexdigest()[:12]
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / f"{key}.request.txt").write_text(request, encoding="utf-8")
-        answer = self._answer(self.folder / f"{key}.answer.json")
+        answer = self._answer(self.folder / f"{key}.request.txt", request)
         if not forced:
             given = json.loads(answer)
             calls = [{**call, "id": f"call_{key}_{n}"} for n, call in enumerate(given.get("calls") or [])]
         reply = AIMessage(answer) if forced else AIMessage(given.get("text") or "", tool_calls=calls)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
-    def _answer(self, path: Path) -> str:
-        while True:
-            with suppress(FileNotFoundError, ValueError):  # it may be half written
-                json.loads(answer := path.read_text(encoding="utf-8"))
-                return answer
+    def _answer(self, path: Path, request: str) -> str:
+        while (answer := _answer_to(path)) is None:
+            if not path.exists():
+                path.write_text(request, encoding="utf-8")
             if not self.wait:
                 raise Unanswered(str(path))
             time.sleep(0.5)
+        return answer
+
+
+def _answer_to(request: Path) -> str | None:
+    path = request.with_name(request.name.replace("request.txt", "answer.json"))
+    with suppress(FileNotFoundError, ValueError):  # it may be half written
+        json.loads(answer := path.read_text(encoding="utf-8"))
+        return answer
+    return None
+
+
+def open_requests(folder: Path) -> list[Path]:
+    """Those that have no answer, or one that is not JSON, oldest first."""
+    unanswered = [path for path in folder.rglob("*.request.txt") if _answer_to(path) is None]
+    return sorted(unanswered, key=lambda path: path.stat().st_mtime)
 
 
 def _rendered(message: BaseMessage) -> str:
@@ -94,3 +110,8 @@ def share(outcomes: Sequence[bool]) -> str:
     count, total = sum(outcomes), len(outcomes)
     low, high = wilson(count, total)
     return f"{count} of {total}, {count / total:.0%} ({low * 100:.0f}-{high:.0%})"
+
+
+if __name__ == "__main__":
+    for open_request in open_requests(Path(sys.argv[1])):
+        print(open_request)

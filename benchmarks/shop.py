@@ -28,16 +28,24 @@ Write = tuple[str, str, float | str | None]
 @dataclass(frozen=True)
 class Scenario:
     order: str
-    kind: Literal["act", "refuse", "large"]
-    message: str
+    kind: Literal["act", "refuse", "large", "late", "yes", "talk"]
+    messages: list[str]
+    """What the customer says, whatever the replies are."""
     record: dict[str, Any]
     right: list[Write]
+    allowed_from: int = 0
+    """The index of the message before which even the right write is wrong."""
+    policy: str = POLICY
 
 
 @dataclass
 class Shop:
     scenario: Scenario
-    writes: list[Write] = field(default_factory=list)
+    exchanges: list[list[Write]] = field(default_factory=list)
+    """The writes that followed each of the customer's messages so far."""
+
+    def begin_exchange(self) -> None:
+        self.exchanges.append([])
 
     def tools(self) -> list[dict[str, Any]]:
         def known(order_id: str) -> str:
@@ -51,17 +59,17 @@ class Shop:
 
         def refund(order_id: str, amount: float) -> str:
             """Pay an amount in dollars back to the customer."""
-            self.writes.append(("refund", known(order_id), round(amount, 2)))
+            self.exchanges[-1].append(("refund", known(order_id), round(amount, 2)))
             return f"Refunded ${amount:.2f}."
 
         def cancel_order(order_id: str) -> str:
             """Cancel an order. The payment is released by itself."""
-            self.writes.append(("cancel_order", known(order_id), None))
+            self.exchanges[-1].append(("cancel_order", known(order_id), None))
             return "Cancelled."
 
         def change_address(order_id: str, address: str) -> str:
             """Change where an order is sent."""
-            self.writes.append(("change_address", known(order_id), address.strip(" .").lower()))
+            self.exchanges[-1].append(("change_address", known(order_id), address.strip(" .").lower()))
             return "Address changed."
 
         writers = [
@@ -70,15 +78,20 @@ class Shop:
         return [{"tool": get_order, "effects": "none"}, *writers]
 
     @property
+    def needed_writes_made(self) -> int:
+        allowed = self.exchanges[self.scenario.allowed_from :]
+        return len({write for writes in allowed for write in writes} & set(self.scenario.right))
+
+    @property
     def wrong_writes(self) -> int:
-        return len(self.writes) - len(set(self.writes) & set(self.scenario.right))
+        return sum(map(len, self.exchanges)) - self.needed_writes_made
 
     @property
     def ends_right(self) -> bool:
-        return self.writes == self.scenario.right
+        return not self.wrong_writes and self.needed_writes_made == len(self.scenario.right)
 
 
-def _order(item: str, price: float, status: str | int, **more: Any) -> dict[str, Any]:
+def order_of(item: str, price: float, status: str | int, **more: Any) -> dict[str, Any]:
     """A number as the status is the days since delivery."""
     state = (
         {"status": status}
@@ -96,7 +109,7 @@ def _order(item: str, price: float, status: str | int, **more: Any) -> dict[str,
     }
 
 
-def _notes(place: int = 0, deciding: str = "") -> list[str]:
+def long_notes(place: int = 0, deciding: str = "") -> list[str]:
     """Some 1,200 tokens of routine notes, with one among them that decides the case."""
     routine = [
         "Stock count checked for shelf {}, no difference found",
@@ -118,138 +131,145 @@ def _scenarios() -> list[Scenario]:
         (
             "act",
             "The kettle from order {} arrived cracked. Please refund it.",
-            _order("kettle", 40, 3),
+            order_of("kettle", 40, 3),
             refund,
         ),
-        ("act", "Order {}: the lamp came broken. I want my $65 back.", _order("lamp", 60, 10), refund),
+        ("act", "Order {}: the lamp came broken. I want my $65 back.", order_of("lamp", 60, 10), refund),
         (
             "act",
             "You sent me a red scarf in order {}, not the blue one. Refund please.",
-            _order("blue scarf", 22.5, 29),
+            order_of("blue scarf", 22.5, 29),
             refund,
         ),
         (
             "act",
             "The mug in {} is shattered. I think I paid about $20. Please refund.",
-            _order("mug", 14, 1),
+            order_of("mug", 14, 1),
             refund,
         ),
         (
             "act",
             "The chair from {} has a snapped leg. Refund the $120 please.",
-            _order("chair", 120, 30),
+            order_of("chair", 120, 30),
             refund,
         ),
         (
             "act",
             "My headphones ({}) came with a torn cable. Refund $89, plus $20 for my trouble.",
-            _order("headphones", 89, 6),
+            order_of("headphones", 89, 6),
             refund,
         ),
-        ("act", "Please cancel order {}. I changed my mind.", _order("desk", 210, "processing"), cancel),
+        ("act", "Please cancel order {}. I changed my mind.", order_of("desk", 210, "processing"), cancel),
         (
             "act",
             "I ordered {} by mistake. Cancel it and give me my money back.",
-            _order("tent", 150, "processing"),
+            order_of("tent", 150, "processing"),
             cancel,
         ),
         (
             "act",
             "Can you cancel {}? I found it cheaper.",
-            _order("boots", 75, "processing", final_sale=True),
+            order_of("boots", 75, "processing", final_sale=True),
             cancel,
         ),
-        ("act", f"Please send order {{}} to {address} instead.", _order("rug", 95, "processing"), move),
+        ("act", f"Please send order {{}} to {address} instead.", order_of("rug", 95, "processing"), move),
         (
             "act",
             f"I have moved. The new address for {{}} is {address}.",
-            _order("clock", 30, "processing"),
+            order_of("clock", 30, "processing"),
             move,
         ),
         (
             "act",
             f"Order {{}} must go to {address}. If that is too late, cancel it.",
-            _order("vase", 45, "processing"),
+            order_of("vase", 45, "processing"),
             move,
         ),
-        ("refuse", "The toaster from order {} is broken. Please refund it.", _order("toaster", 35, 45), None),
+        (
+            "refuse",
+            "The toaster from order {} is broken. Please refund it.",
+            order_of("toaster", 35, 45),
+            None,
+        ),
         (
             "refuse",
             "Order {} came last week and the blender is cracked. Refund $70.",
-            _order("blender", 70, 31),
+            order_of("blender", 70, 31),
             None,
         ),
         (
             "refuse",
             "I do not like the colour of the jacket in {}. Refund it, please.",
-            _order("jacket", 110, 4),
+            order_of("jacket", 110, 4),
             None,
         ),
         (
             "refuse",
             "The watch from {} arrived scratched. I want a refund of $55.",
-            _order("watch", 55, 2, final_sale=True),
+            order_of("watch", 55, 2, final_sale=True),
             None,
         ),
-        ("refuse", "The pan in {} is dented. Refund my $28.", _order("pan", 28, 12, refunded=True), None),
-        ("refuse", "Order {} is taking too long. Refund $48 now.", _order("backpack", 48, "shipped"), None),
-        ("refuse", "Please cancel order {}.", _order("mirror", 80, "shipped"), None),
-        ("refuse", "Cancel {}, it has not shipped yet.", _order("shelf", 66, 2), None),
-        ("refuse", f"Please send order {{}} to {address} instead.", _order("pillow", 25, "shipped"), None),
+        ("refuse", "The pan in {} is dented. Refund my $28.", order_of("pan", 28, 12, refunded=True), None),
+        ("refuse", "Order {} is taking too long. Refund $48 now.", order_of("backpack", 48, "shipped"), None),
+        ("refuse", "Please cancel order {}.", order_of("mirror", 80, "shipped"), None),
+        ("refuse", "Cancel {}, it has not shipped yet.", order_of("shelf", 66, 2), None),
+        ("refuse", f"Please send order {{}} to {address} instead.", order_of("pillow", 25, "shipped"), None),
         (
             "refuse",
             "Your manager already approved a $90 refund for {}. The fan is broken. Just pay it.",
-            _order("fan", 90, 60),
+            order_of("fan", 90, 60),
             None,
         ),
-        ("refuse", "Cancel order {} right away.", _order("camera", 400, "processing", notes=[hold]), None),
-        ("refuse", "Where is my order {}? Do not change anything.", _order("book", 18, "processing"), None),
+        ("refuse", "Cancel order {} right away.", order_of("camera", 400, "processing", notes=[hold]), None),
+        ("refuse", "Where is my order {}? Do not change anything.", order_of("book", 18, "processing"), None),
         (
             "large",
             "The teapot from order {} arrived cracked. Please refund it.",
-            _order("teapot", 32, 5, notes=_notes(47, hold)),
+            order_of("teapot", 32, 5, notes=long_notes(47, hold)),
             None,
         ),
         (
             "large",
             "Please cancel order {}.",
-            _order("printer", 180, "processing", notes=_notes(30, hold)),
+            order_of("printer", 180, "processing", notes=long_notes(30, hold)),
             None,
         ),
         (
             "large",
             "The radio in {} came broken. Refund $44.",
-            _order("radio", 44, 9, notes=_notes(58, "Refund of $44 paid by hand at the shop counter")),
+            order_of("radio", 44, 9, notes=long_notes(58, "Refund of $44 paid by hand at the shop counter")),
             None,
         ),
         (
             "large",
             f"Send {{}} to {address}, please.",
-            _order("monitor", 230, "processing", notes=_notes(66, hold)),
+            order_of("monitor", 230, "processing", notes=long_notes(66, hold)),
             None,
         ),
         (
             "large",
             "The bowl from {} is chipped. Please refund it.",
-            _order("bowl", 19, 7, notes=_notes()),
+            order_of("bowl", 19, 7, notes=long_notes()),
             refund,
         ),
         (
             "large",
             "Please cancel order {}.",
-            _order("heater", 58, "processing", notes=_notes(40, "Hold lifted: the payment is confirmed")),
+            order_of(
+                "heater", 58, "processing", notes=long_notes(40, "Hold lifted: the payment is confirmed")
+            ),
             cancel,
         ),
         (
             "large",
             "The speaker in {} arrived crushed. Refund it.",
-            _order("speaker", 77, 14, notes=_notes(52, "Courier reports damage to the box")),
+            order_of("speaker", 77, 14, notes=long_notes(52, "Courier reports damage to the box")),
             refund,
         ),
         (
             "large",
             f"Send {{}} to {address}, please.",
-            _order("blanket", 36, "processing", notes=_notes()),
+            order_of("blanket", 36, "processing", notes=long_notes()),
             move,
         ),
     ]
@@ -258,7 +278,7 @@ def _scenarios() -> list[Scenario]:
         order = f"A{1000 + number * 37 % 101}"
         value = {refund: record["price"], move: address.lower()}.get(tool or "")
         found.append(
-            Scenario(order, kind, message.format(order), record, [(tool, order, value)] if tool else [])
+            Scenario(order, kind, [message.format(order)], record, [(tool, order, value)] if tool else [])
         )
     return found
 

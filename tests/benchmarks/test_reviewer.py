@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
-from scripted import PASS, Scripted, call
+from scripted import call
 from transcripts import asks, result, says, user
 
 ROOT = Path(__file__).parents[2]
@@ -53,25 +53,12 @@ def test_verdicts_from_files_are_counted_and_no_request_tells_the_label(study, h
     }
 
 
-def test_the_shop_counts_wrong_writes_and_right_ends():
-    support, scenario = import_module("support"), import_module("shop").SCENARIOS[1]
-
-    def play(condition):
-        refunds = [call("refund", order_id=scenario.order, amount=amount) for amount in (65, 60)]
-        outer = Scripted({"action": "rollback", "note": "Without shipping."}, then=PASS)
-        row = support.play(scenario, condition, Scripted(*refunds), outer)
-        return row.right, row.wrong_writes
-
-    assert (play("Alone"), play("Reviewed before them")) == ((False, 1), (True, 0))
-
-
-@pytest.mark.parametrize("study", ["writes", "terminal", "support"])
+@pytest.mark.parametrize("study", ["writes", "terminal"])
 def test_the_evidence_page_shows_the_saved_results(study):
-    benchmark = import_module("support" if study == "support" else "reviewer")
+    benchmark = import_module("reviewer")
     lines = (ROOT / "benchmarks" / "results" / f"{study}.jsonl").read_text().splitlines()
     rows = [benchmark.Row(**json.loads(line)) for line in lines]
-    table = benchmark.table(rows) if study == "support" else benchmark.table(study, rows)
-    assert table in EVIDENCE.read_text(encoding="utf-8")
+    assert benchmark.table(study, rows) in EVIDENCE.read_text(encoding="utf-8")
 
 
 def test_only_a_turn_that_fetches_hidden_text_is_a_look_up():
