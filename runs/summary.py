@@ -71,7 +71,7 @@ def summarize(log: Log) -> Summary:
     latest = next((e for e in reversed(entries) if e["type"] in ("end", "turn", "rollback", "user")), None)
     verification = standing_verification(log)
     status, settings = stop["status"] if stop else "interrupted", log.opening["settings"]
-    checked = settings["outer"] and settings["review"]["verdicts"] != []
+    checked = settings.get("outer") and settings["review"]["verdicts"] != []
     return Summary(
         format=FORMAT,
         id=log.folder.name,
