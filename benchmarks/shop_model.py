@@ -31,7 +31,8 @@ class Remembering(ChatOpenAI):
         if not (path := self.folder / f"{key[:16]}.json").exists():
             with _SERVER:
                 if not path.exists():  # another play may have asked the same meanwhile
-                    message = super()._generate(messages, *args, **options).generations[0].message
+                    made = super()._generate(messages, *args, **options).generations[0]
+                    message = made.message.model_copy(update={"response_metadata": made.generation_info})
                     (draft := path.with_suffix(".draft")).write_text(message.model_dump_json(), "utf-8")
                     draft.replace(path)
         reply = AIMessage.model_validate_json(path.read_text("utf-8"))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from loopback import Reply
 from openai_server import OpenAIServer
 from scripted import PASS, Scripted, call, text_in
 
@@ -109,6 +110,12 @@ def test_the_small_model_is_asked_nothing_twice_and_a_json_question_is_its_own(s
                 pool.map(lambda m: m.invoke("Hi").text, [model, model.bind(response_format=form)] * 3)
             )
     assert said == ["Hello.", '{"yes": true}'] * 3 and len(server.requests) == 2
+
+
+def test_a_remembered_reply_still_says_that_it_was_cut_off(support, tmp_path):
+    with OpenAIServer([Reply("Your ref", stop="length")]) as server:
+        model = support.Remembering(model="small", base_url=server.url, api_key="unused", folder=tmp_path)
+        assert [model.invoke("Hi").response_metadata["finish_reason"] for _ in range(2)] == ["length"] * 2
 
 
 @pytest.mark.parametrize("wait", [[], ["--wait"]])
