@@ -82,7 +82,11 @@ def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Har
         hint = suggestion(unknown[0], list(harness.tools))
         raise SettingsError(f"context_manager.keep_tools: there is no tool {unknown[0]!r}. {hint}")
     return replace(
-        harness, workspace=workspace, answer_format=answer_format, tool_timeout=settings.tool_timeout
+        harness,
+        workspace=workspace,
+        reads_instructions=settings.system_prompt is None,
+        answer_format=answer_format,
+        tool_timeout=settings.tool_timeout,
     )
 
 

@@ -17,7 +17,7 @@ from ..models import ModelSetting
 from ..review import Review
 from ..review.options import ReviewSetting
 from ..tools import Sandbox, WorkspaceSetting
-from ..tools.sources import ToolSetting
+from ..tools.sources import NamedServers, ToolSetting, with_named_servers
 from ..tools.subagents import check_name
 from .persistence import CheckpointerSetting, StoreSetting
 
@@ -77,7 +77,11 @@ class AgentSettings(ContextSettings):
     inner: ModelSetting
     """The model that does the work."""
     system_prompt: _Prompt | None = None
-    tools: Sequence[ToolSetting] = ()
+    mcpServers: NamedServers = Field({}, exclude=True)
+    """MCP servers by name, as other agents' settings have them."""
+    tools: Annotated[Sequence[ToolSetting], AfterValidator(with_named_servers)] = Field(
+        (), validate_default=True
+    )
     """Python tools as module:name, MCP servers, and tools of the model's provider."""
     subagents: Mapping[Annotated[str, AfterValidator(check_name)], "Subagent"] = {}
     """Agents that this one can call as tools, by name."""

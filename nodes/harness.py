@@ -35,6 +35,8 @@ class Harness:
     reviewer: Reviewer | None = None
     """None where a person does."""
     workspace: Workspace | None = None
+    reads_instructions: bool = False
+    """The agent is given those of a subfolder, once it works there."""
     answer_format: AnswerFormat | None = None
     limits: Limits = NO_LIMITS
     tool_timeout: float | None = None

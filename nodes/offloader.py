@@ -1,10 +1,12 @@
 """Takes in a turn's results, runs the strategies that cost nothing, and picks what comes next."""
 
 from ..context.pictures import stash_old_pictures
+from ..core.io import off_loop
 from ..core.messages import note
 from ..core.thread import Thread
 from ..review.evidence import checked_answer
 from ..review.schedule import trigger
+from ..tools.instructions import new_instructions
 from .harness import END, Harness
 from .intake import take_in
 
@@ -14,6 +16,7 @@ async def offloader(thread: Thread, harness: Harness) -> str:
     await take_in(thread, harness)
     if thread.status:
         return END
+    await _add_instructions(thread, harness)
     manager = None if ledger.answered else harness.manager
     paused_at = None
     if manager:
@@ -30,3 +33,17 @@ async def offloader(thread: Thread, harness: Harness) -> str:
     if ledger.answered:
         return END
     return "inner" if ledger.strategy is None else "summarizer"
+
+
+async def _add_instructions(thread: Thread, harness: Harness) -> None:
+    workspace, ledger = harness.workspace, thread.ledger
+    if (
+        workspace
+        and harness.reads_instructions
+        and thread.messages[-1].type == "tool"
+        and not ledger.answered
+    ):
+        texts = await off_loop(
+            lambda: new_instructions(workspace.folder(thread), thread.messages, ledger.window)
+        )
+        thread.messages += [note("notice", text, ledger.turn + 1) for text in texts]

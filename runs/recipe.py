@@ -39,7 +39,7 @@ class Recipe:
         return validate(Settings, self.data, self.folder)
 
     def written(self) -> Written:
-        data = {key: _without_keys(value) for key, value in self.data.items()}
+        data = _without_keys(self.data)
         withheld = [key for key in data if data[key] != self.data[key]]
         return Written(
             data=data, file=self.file and str(self.file), folder=str(self.folder), withheld=withheld
@@ -54,7 +54,7 @@ class Recipe:
         with suppress(SettingsError):
             now = Document.read(file).data if file and written["withheld"] else {}
         for key in written["withheld"]:
-            if key in now and _without_keys(now[key]) == data[key]:
+            if key in now and _without_keys(now).get(key) == data[key]:
                 data[key] = now[key]
             elif REDACTED in str(data[key]):
                 raise SettingsError(f"`{key}` held a password, which no run records. Resume with -c FILE.")
@@ -69,7 +69,7 @@ class Recipe:
 def _without_keys(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {
-            key: _without_keys(public_source(item) if key == "mcp" else item)
+            key: _without_keys(public_source(item) if key in ("mcp", "mcpServers") else item)
             for key, item in value.items()
             if not (isinstance(item, str) and is_credential(str(key))) or VARIABLE.search(item)
         }

@@ -23,6 +23,8 @@ def code_in(value: Any, key: str = "") -> Iterator[str]:
         command = str((value if isinstance(value, str) else value.get("command")) or "").split()
         if command and "://" not in command[0]:  # its arguments may hold a key
             yield f"starts an MCP server with `{command[0]}`"
+    elif key == "mcpServers" and isinstance(value, Mapping):
+        yield from code_in(list(value.values()), "mcp")
     elif key == "wrapper" and isinstance(value, str | list):
         yield f"starts the program `{value if isinstance(value, str) else ' '.join(map(str, value))}`"
     elif isinstance(value, Mapping):

@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Annotated, Any, Literal, get_args
 
 from langchain_core.tools import BaseTool, StructuredTool, tool
-from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import BeforeValidator, PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
 from ..core.calling import usable_name
 from ..core.config.imports import import_path, imported
@@ -170,6 +170,29 @@ ToolSetting = Annotated[
     PlainValidator(_source, json_schema_input_type=str | PythonTools | McpTools | _Native),
     PlainSerializer(_as_written),
 ]
+
+
+def _as_other_agents_write_it(value: Any) -> Any:
+    """Their `type` is our `transport`, and a server may be turned off."""
+    if not isinstance(value, Mapping):
+        return value
+    server = {"transport" if key == "type" else key: item for key, item in value.items()}
+    return None if server.pop("disabled", False) else server
+
+
+NamedServers = Mapping[
+    str,
+    Annotated[
+        ServerSetting | None,
+        BeforeValidator(_as_other_agents_write_it, json_schema_input_type=dict[str, Any]),
+    ],
+]
+
+
+def with_named_servers(tools: Sequence[ToolSetting], info: ValidationInfo) -> Sequence[ToolSetting]:
+    """Add the servers of `mcpServers` to `tools`, so that there is one list to start and to record."""
+    servers = filter(None, info.data.get("mcpServers", {}).values())
+    return (*tools, *(McpTools(mcp=server) for server in servers))
 
 
 def load_tools(settings: Sequence[ToolSetting]) -> list[BaseTool]:

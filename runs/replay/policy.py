@@ -12,6 +12,7 @@ from ...models import ModelSpec
 # These are dropped before validation, which would import their code.
 _NOT_PLAYED: dict[str, Any] = {
     "tools": (),
+    "mcpServers": {},
     "subagents": {},
     "workspace": None,
     "system_prompt": None,
