@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from ..runs import Summary
 from ..runs.entries import Entry
-from ..runs.experiment import Budget, Experiment, Results, Trial, cost, load_experiment, run_experiment
+from ..runs.experiment import Budget, Experiment, Results, Trial, cost, load_experiment, run_experiment, spent
 from ..runs.report import write_experiment_page
 from .comparison import show_comparison
 from .live import dollars, passed, row
@@ -69,7 +69,7 @@ def show_plan(terminal: Terminal, experiment: Experiment, budget: Budget, runs_d
     if (most := budget.most()) is None:
         row(terminal, "At most", ("no limit: set max_cost_usd", "yellow"))
     else:
-        terms = ", plus the calls under way when a cap is met. A model with no known price is not capped."
+        terms = ", plus the calls under way when a cap is met."
         row(
             terminal,
             "At most",
@@ -101,7 +101,7 @@ def _conclude(terminal: Terminal, results: Results) -> int:
         )
     if left := states["not_started"] + states["cut_short"] + states["error"]:
         cap = results["max_cost_usd"]
-        capped = cap is not None and results["spent_usd"] >= cap
+        capped = cap is not None and sum(map(spent, results["runs"])) >= cap
         advice = f"The cap of {_exact(cap or 0)} is spent: raise max_cost_usd and run" if capped else "Run"
         terminal.say(
             (f"{_count(left, 'run')} did not finish. {advice} the command again to continue.", "yellow")

@@ -1,19 +1,18 @@
-"""Say before anything is spent that the limit on dollars cannot hold."""
+"""Say before anything is spent how the limit on dollars counts a model with no known price."""
 
 from collections.abc import Iterator
 
 from ..graph.settings import AgentSettings
 from ..models import ModelSetting, make_model
-from ..models.prices import no_price
 from .terminal import Terminal
 
 
 def warn_of_missing_prices(settings: AgentSettings, terminal: Terminal) -> None:
     if settings.max_cost_usd is None:
         return
-    unpriced = {name: key for key, model in _models(settings) for name in make_model(model).unpriced}
-    for name, key in unpriced.items():
-        terminal.say(("warning: ", "yellow"), f"{key}: {no_price(name)}")
+    warnings = {text: key for key, model in _models(settings) for text in make_model(model).price_warnings}
+    for text, key in warnings.items():
+        terminal.say(("warning: ", "yellow"), f"{key}: {text}")
 
 
 def _models(settings: AgentSettings, path: str = "") -> Iterator[tuple[str, ModelSetting]]:

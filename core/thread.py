@@ -20,7 +20,7 @@ from .internals import keep_from_stream
 from .messages import tag_of
 from .secrets import redact
 from .state import Ledger, SideEffect, StashItem, TurnRecord
-from .usage import Saving, Spend, Usage, add_saving, add_usage, as_loss, known_dollars, saving
+from .usage import Saving, Spend, Usage, add_saving, add_usage, as_loss, counted_dollars, saving
 
 logger = logging.getLogger("context_sculpting")
 
@@ -201,12 +201,12 @@ class Thread:
         return [(turn, call) for turn, call in made if call["effects"] == "irreversible"]
 
     def renew_allowance(self) -> None:
-        self.ledger.renew_allowance(known_dollars(self.usage.values()))
+        self.ledger.renew_allowance(counted_dollars(self.usage.values()))
 
     def left(self) -> Limits:
         """What remains of this invocation's limits."""
         own, given, used = self.limits, self.caller.limits, self.ledger.used
-        dollars = known_dollars(self.usage.values()) - used.first_dollar
+        dollars = counted_dollars(self.usage.values()) - used.first_dollar
         return Limits(
             turns=None if own.turns is None else own.turns - (self.ledger.turn - used.first_turn),
             dollars=_less(dollars, own.dollars, given.dollars),

@@ -1,6 +1,7 @@
 """Tokens and dollars, by role."""
 
 from collections.abc import Iterable
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -15,6 +16,8 @@ class Spend(TypedDict):
     output_tokens: int
     cost_usd: float | None
     """None where the price is unknown."""
+    assumed_usd: NotRequired[float]
+    """What the calls with no known price count toward `max_cost_usd`."""
 
 
 Usage = dict[str, Spend]
@@ -54,9 +57,14 @@ def known_dollars(spends: Iterable[Spend]) -> float:
     return sum(spend["cost_usd"] or 0.0 for spend in spends)
 
 
+def counted_dollars(spends: Iterable[Spend]) -> float:
+    """What counts toward a limit: the known cost, and the assumed one where the price is unknown."""
+    return sum((spend["cost_usd"] or 0.0) + spend.get("assumed_usd", 0.0) for spend in spends)
+
+
 def _add(a: Spend, b: Spend) -> Spend:
     unpriced = a["cost_usd"] is None and b["cost_usd"] is None
-    return Spend(
+    total = Spend(
         model=", ".join(dict.fromkeys([*a["model"].split(", "), *b["model"].split(", ")])),
         calls=a["calls"] + b["calls"],
         input_tokens=a["input_tokens"] + b["input_tokens"],
@@ -65,3 +73,6 @@ def _add(a: Spend, b: Spend) -> Spend:
         output_tokens=a["output_tokens"] + b["output_tokens"],
         cost_usd=None if unpriced else known_dollars([a, b]),
     )
+    if assumed := a.get("assumed_usd", 0.0) + b.get("assumed_usd", 0.0):
+        total["assumed_usd"] = assumed
+    return total

@@ -171,7 +171,7 @@ def diagnose(error: Exception) -> Fault:
         f"HTTP {status}: {detail}" if status else detail,
         limit=int(stated[1].replace(",", "")) if stated else None,
         retry_after=_retry_after(layers, text),
-        billed=_billed(error) if kind in ("stream", "length", "refusal") else None,
+        billed=_billed(error) if _was_worked_on(kind, status, text) else None,
         raised=type(error),
     )
 
@@ -244,6 +244,13 @@ def _retry_after(layers: list[BaseException], text: str) -> float | None:
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
     in_body = re.search(r"retryDelay\W+(\d+(\.\d+)?)s", text)  # Gemini
     return float(in_body[1]) if in_body else None
+
+
+def _was_worked_on(kind: Kind, status: int | None, text: str) -> bool:
+    """Whether the provider bills the request. It goes on with one that our client has stopped waiting for."""
+    if kind == "timeout":
+        return status is None and not re.search("(Connect|Pool|Write)Timeout", text)
+    return kind in ("stream", "length", "refusal")
 
 
 def _billed(error: Exception) -> AIMessage:

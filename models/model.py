@@ -51,9 +51,9 @@ class Model:
         """The price of a cached input token over that of one that is written to the cache."""
 
     @property
-    def unpriced(self) -> list[str]:
-        """Of the model and its fallbacks, the names that have no price."""
-        return [route.name for route in self._routes if not route.tariff.is_known]
+    def price_warnings(self) -> list[str]:
+        """One for each of the model and its fallbacks that has no known price."""
+        return [route.tariff.no_price() for route in self._routes if not route.tariff.is_known]
 
     @property
     def most_pictures(self) -> int:

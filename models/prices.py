@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from genai_prices import Usage, calc_price
@@ -17,18 +17,15 @@ from ..core.usage import Spend, add_usage
 from .caching import cache_rules
 from .marks import asks_for_an_hour
 from .options import Price
-from .providers import dialect_of, is_deepseek, name_of, request_fields, url_of
+from .providers import dialect_of, is_deepseek, is_local, name_of, request_fields, url_of
+
+_Tier = tuple[tuple[str, str], ...]
 
 # Of the price of input
 _USUAL_READ, _USUAL_WRITE, _HOUR_WRITE = 0.1, 1.25, 2
+_ASSUMED = Price(input=15, output=75, cached_input=1.5, cache_write=18.75)
+"""For the limit on dollars, where the price is unknown. Few models cost more."""
 _HOUR = "ephemeral_1h_input_tokens"
-
-
-def no_price(name: str) -> str:
-    return (
-        f"The price of {name} is unknown, so max_cost_usd cannot hold for it. Set it in "
-        "dollars per million tokens, as {model: ..., price: {input: 0.5, output: 2}}; 0 is allowed."
-    )
 
 
 class Tariff:
@@ -40,8 +37,22 @@ class Tariff:
         # Gemini's client does not say which tier served a request.
         self._tier = vars(chat).get("service_tier") if self._provider == "google_genai" else None
         self._own = price and _as_table_entry(price)
-        self._prices = self._own or _look_up(self._name, self._provider, self._url)
+        self._is_local = bool(self._url and is_local(self._url))
         self.is_known = self._prices is not None
+
+    @property
+    def _prices(self) -> ModelPrice | None:
+        return self._own or _look_up(self._name, self._provider, self._url)
+
+    def no_price(self) -> str:
+        """The warning for a model with no known price."""
+        counted = f"at ${_ASSUMED.input:g} for input and ${_ASSUMED.output:g} for output"
+        if self._is_local:
+            counted = "as free, since its address is local"
+        return (
+            f"The price of {self._name} is unknown, so max_cost_usd counts it {counted}. Set it in "
+            "dollars per million tokens, as {model: ..., price: {input: 0.5, output: 2}}; 0 is allowed."
+        )
 
     def cache_ratio(self) -> float:
         if self._prices and (fresh := _dollars(self._prices, input_tokens=1000, cache_write_tokens=1000)):
@@ -105,16 +116,19 @@ class Tariff:
         self, prices: ModelPrice | None, sent: int, received: int, read: int, written: int, for_an_hour: int
     ) -> Spend:
         counts = {"input_tokens": sent, "output_tokens": received, "cache_read_tokens": read}
-        return Spend(
+        counts |= {"cache_write_tokens": written, "cache_write_1h_tokens": for_an_hour}
+        spend = Spend(
             model=self._name,
             calls=1,
             input_tokens=sent,
             cached_tokens=read,
             cache_write_tokens=written,
             output_tokens=received,
-            cost_usd=prices
-            and _dollars(prices, **counts, cache_write_tokens=written, cache_write_1h_tokens=for_an_hour),
+            cost_usd=prices and _dollars(prices, **counts),
         )
+        if not prices and not self._is_local:
+            spend["assumed_usd"] = _dollars(_as_table_entry(_ASSUMED), **counts)
+        return spend
 
 
 def _dollars(prices: ModelPrice, **counts: int) -> float:
@@ -132,12 +146,17 @@ def _as_table_entry(price: Price) -> ModelPrice:
     return ModelPrice(**{key: Decimal(str(rate)) for key, rate in rates.items() if rate is not None})
 
 
-@cache
-def _look_up(
-    name: str, provider: str | None, url: str | None, tier: tuple[tuple[str, str], ...] = ()
+def _look_up(name: str, provider: str | None, url: str | None, tier: _Tier = ()) -> ModelPrice | None:
+    """The price at this minute. Some depend on the hour, and others change on a date."""
+    return _price_at(datetime.now(UTC).replace(second=0, microsecond=0), name, provider, url, tier)
+
+
+@lru_cache(256)
+def _price_at(
+    moment: datetime, name: str, provider: str | None, url: str | None, tier: _Tier
 ) -> ModelPrice | None:
     """By the server's address, which tells a reseller, and then by the client's provider."""
-    terms: dict[str, Any] = {"genai_request_timestamp": datetime.now(UTC), "price_context": dict(tier)}
+    terms: dict[str, Any] = {"genai_request_timestamp": moment, "price_context": dict(tier)}
     if url:
         with suppress(LookupError):
             return calc_price(Usage(), name, provider_api_url=url, **terms).model_price

@@ -26,7 +26,7 @@ from .errors import Fault, Rejected, diagnose
 from .extras import Extras
 from .hits import HitWatch
 from .options import ModelSpec
-from .prices import Tariff, no_price
+from .prices import Tariff
 from .providers import api_of, name_of
 from .replies import fault_in, was_cut_off
 from .shaping import Send, Shaper, Tools, with_properties
@@ -208,7 +208,7 @@ class Route:
         if spend["cost_usd"] is None and not any(
             self.name in s["model"].split(", ") for s in thread.usage.values()
         ):
-            thread.warn(role, no_price(self.name))
+            thread.warn(role, self.tariff.no_price())
         thread.charge(role, spend, request, reply)
         if self._hits and reply.usage_metadata and role != "summarizer":
             series = (thread.config.get("configurable", {}).get("thread_id"), role, len(tools))

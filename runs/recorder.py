@@ -12,6 +12,7 @@ from langchain_core.messages import BaseMessage
 from ..core.messages import tag_of
 from ..core.secrets import storable
 from ..core.thread import fingerprint
+from ..core.usage import counted_dollars
 from .entries import Entry
 from .log import LOG, Delta, Log, Record, delta, track_of
 
@@ -96,4 +97,4 @@ def _plain(value: Any) -> Any:
 
 
 def _dollars(entry: Entry) -> float:
-    return (entry["spend"]["cost_usd"] or 0) if entry["type"] == "call" else 0
+    return counted_dollars([entry["spend"]]) if entry["type"] == "call" else 0

@@ -27,7 +27,7 @@ from ...checkpoints.past import current_checkpoint
 from ...context import ContextInjector, ContextManager
 from ...core.config.documents import validate
 from ...core.events import Status
-from ...core.internals import step_id
+from ...core.internals import shared_by_tasks, step_id
 from ...core.io import run_blocking
 from ...core.messages import calls_of, note, text_of
 from ...core.state import Digest, Messages, Stashed, Turns, Verdicts
@@ -51,6 +51,7 @@ from .transcript import Transcript, is_placeholder, placeholder
 
 _Update = dict[str, Any] | None
 
+_UNSAVED = "unsaved spend"  # of a failed step, in case other middleware puts a reply in place of the error
 _ENDING = "ending"
 """The edge after a reply on which the host will end, unless other middleware sends it on."""
 
@@ -127,9 +128,11 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
     ) -> ExtendedModelResponse[Any]:
         thread = self._parts.builder.bare.open(request.state)
         transcript, step = Transcript(thread), step_id(thread.config)
+        unsaved = shared_by_tasks(thread.config).pop(_UNSAVED, {})
         if failed := self._failed.pop(step, None):  # a retry, which need not pay for a review again
             thread.take_over(failed)
         else:
+            thread.add_usage(unsaved)
             _catch_up(thread, transcript)
         harness = self._parts.for_request(thread, request)
         ledger, response = thread.ledger, None
@@ -161,6 +164,7 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
                 # After an interrupt, skipping ahead would hand it the answer to an earlier one.
                 if thread.spent or not isinstance(error, GraphBubbleUp):
                     remember(self._failed, step, thread)
+                    shared_by_tasks(thread.config)[_UNSAVED] = thread.spent
                 raise
         if response is None:
             answer = request.state.get("structured_response") if ledger.answered else None
@@ -182,10 +186,12 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         """Reviews the answer. Whatever may interrupt or needs a reply goes back to the model step."""
         thread = self._parts.builder.bare.open(state)
         edge = thread.ledger.next
+        if unsaved := shared_by_tasks(thread.config).pop(_UNSAVED, None):
+            thread.add_usage(unsaved)
         if placeholders := [RemoveMessage(m.id or "") for m in state["messages"] if is_placeholder(m)]:
             thread.writes["messages"] = placeholders
         if placeholders and edge in EDITS:  # the model step paused, to ask a person
-            return thread.writes | {"jump_to": "model"}
+            return thread.update() | {"jump_to": "model"}
         if edge == "tools" and state.get("sculpt_notice"):
             thread.ledger.route("offloader")  # only once, as other middleware may end the run again
             return thread.update() | {"jump_to": "model"}
@@ -193,7 +199,7 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
             thread.ledger.route("tools")
             return thread.update() | {"jump_to": "model"}
         if edge != _ENDING:  # the run is over, or other middleware ended it
-            return thread.writes | ({} if edge == END else {"sculpt_status": None})
+            return thread.update() | ({} if edge == END else {"sculpt_status": None})
         thread.ledger.route(edge := "answer")
         if harness := self._parts.latest(state):
             _catch_up(thread, Transcript(thread))

@@ -4,7 +4,7 @@ from .experiment import Experiment, load_experiment
 from .figures import Figures, cost
 from .results import Results, read_design, results_of, save_results
 from .runner import Budget, Watcher, run_experiment
-from .trials import Trial, read_trial
+from .trials import Trial, read_trial, spent
 
 __all__ = [
     "Budget",
@@ -20,4 +20,5 @@ __all__ = [
     "results_of",
     "run_experiment",
     "save_results",
+    "spent",
 ]

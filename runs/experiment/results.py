@@ -17,7 +17,7 @@ from ..entries import FORMAT
 from ..folder import write_whole
 from ..summary import Summary
 from .figures import Figures, cost, figures_of, tokens
-from .trials import Design, Trial, spent
+from .trials import Design, Trial
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -41,7 +41,7 @@ def results_of(design: Design, trials: Sequence[Trial]) -> Results:
         format=FORMAT,
         name=design["name"],
         max_cost_usd=design["max_cost_usd"],
-        spent_usd=sum(map(spent, trials)),
+        spent_usd=sum(trial["summary"]["cost_usd"] or 0.0 for trial in trials if trial["summary"]),
         versions={p: sorted({t["versions"][p] for t in trials if p in t["versions"]}) for p in packages},
         settings=design["settings"],
         conditions=[figures_of(condition, trials) for condition in design["settings"]],

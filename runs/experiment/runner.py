@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ...core.errors import SculptError, explain
+from ...core.usage import counted_dollars
 from ..driver import Hooks
 from ..entries import Entry
 from ..folder import locked
@@ -90,7 +91,7 @@ def _run_all(
 
     def watch(entry: Entry, _: Messages) -> None:
         if entry["type"] == "call":
-            budget.charge(entry["spend"]["cost_usd"] or 0)
+            budget.charge(counted_dollars([entry["spend"]]))
         watcher.logged(entry)
 
     def run(trial: Trial) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from ...core.errors import SettingsError
+from ...core.usage import counted_dollars
 from ..entries import ENDINGS
 from ..log import Log, is_run, read_log
 from ..summary import Summary, summarize
@@ -70,7 +71,8 @@ def read_trial(slot: Slot, runs_dir: Path, error: str | None = None) -> Trial:
 
 
 def spent(trial: Trial) -> float:
-    return (trial["summary"] and trial["summary"]["cost_usd"]) or 0.0
+    """What counts toward the caps."""
+    return counted_dollars(trial["summary"]["usage"].values()) if trial["summary"] else 0.0
 
 
 def decisive(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,7 +96,9 @@ def _limit(log: Log, summary: Summary) -> str | None:
         return "window"
     if status == "max_cost":  # else it was the experiment's cap
         own = log.start["settings"]["max_cost_usd"]
-        return status if own is not None and (summary["cost_usd"] or 0) >= own - 1e-9 else None
+        return (
+            status if own is not None and counted_dollars(summary["usage"].values()) >= own - 1e-9 else None
+        )
     return status if status in ("max_turns", "max_seconds") else None
 
 

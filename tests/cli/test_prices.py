@@ -4,7 +4,7 @@ import pytest
 from commands import sculpt
 from openai_server import OpenAIServer
 
-UNPRICED = "outer: The price of next-years-model is unknown, so max_cost_usd cannot hold"
+UNPRICED = "outer: The price of next-years-model is unknown, so max_cost_usd counts it as free"
 
 
 def write_settings(server, more=""):

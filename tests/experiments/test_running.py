@@ -55,6 +55,16 @@ def test_the_cap_covers_all_runs_and_all_sittings(server, tmp_path, capsys):
     assert results(path)["spent_usd"] == pytest.approx(0.6)
 
 
+def test_the_cap_covers_a_hosted_model_with_no_known_price(server, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("context_sculpting.models.prices.is_local", lambda url: False)
+    inner = server.setting("next-years-model", api_key="unused", window="32k")
+    path = write_experiment(tmp_path, server, inner=inner, repeats=2, max_cost_usd=0.001)
+    for _ in range(2):
+        assert experiment(path, "-j", "1") == 1
+        assert len(server.requests) == 1 and "raise max_cost_usd" in capsys.readouterr().out
+    assert results(path)["spent_usd"] == 0
+
+
 def test_a_limit_of_its_own_counts_against_a_run(server, tmp_path):
     conditions = {"poor": {"outer": None, "max_cost_usd": 0.15}, "brief": {"outer": None, "max_turns": 1}}
     server.respond = lambda _: call("bash", command="true")

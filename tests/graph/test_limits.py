@@ -1,10 +1,15 @@
 """Limits, and going on after them."""
 
 import pytest
-from scripted import Scripted, call, events, fetches, reviewer, run, sculptor
+from hosts import hand_written, host
+from langchain.agents.middleware import ModelRetryMiddleware
+from openai_server import OpenAIServer
+from openai_server import call as served_call
+from scripted import THREAD, Scripted, call, events, fetch, fetches, reviewer, run, sculptor
 from shorthand import both_ways, chat, managed, returning, warnings
 
 from context_sculpting.context import Offload
+from context_sculpting.graph import SculptMiddleware
 
 
 def at_a_dollar_a_call(model):
@@ -60,6 +65,41 @@ def test_an_unknown_price_is_not_taken_as_zero_in_silence():
     out = run(sculptor(Scripted(*fetches(2), model_name="home-made")))
     assert out["usage"]["inner"]["cost_usd"] is None and out["usage"]["inner"]["input_tokens"] > 0
     assert ["max_cost_usd" in warning for warning in warnings(out)] == [True]
+
+
+HOSTS = {
+    "graph": lambda model, **limits: sculptor(model, **limits),
+    "middleware": lambda model, **limits: host(model, SculptMiddleware(**limits)),
+    "hand-written": lambda model, **limits: hand_written(model, SculptMiddleware(**limits), [fetch]),
+}
+
+
+@pytest.mark.parametrize("make", HOSTS.values(), ids=HOSTS)
+def test_a_model_with_no_known_price_meets_the_cap(make):
+    inner = Scripted(*fetches(9), model_name="next-years-model", count=lambda *_: 10_000)
+    graph = make(inner, max_cost_usd=0.4)
+    run(graph)
+    state = graph.get_state(THREAD).values
+    spend = (state.get("usage") or state["sculpt_usage"])["inner"]
+    each = spend["assumed_usd"] / len(inner.requests)
+    assert (state.get("status") or state["sculpt_status"], spend["cost_usd"]) == ("max_cost", None)
+    assert 0.4 <= spend["assumed_usd"] < 0.4 + each and len(inner.requests) > 1
+
+
+def test_one_at_a_local_address_counts_as_free():
+    with OpenAIServer([served_call("fetch", label="a"), "Done."]) as server:
+        out = run(sculptor(server.setting("home-made", window="32k"), max_cost_usd=1e-6))
+    assert (out["status"], out["usage"]["inner"]["cost_usd"]) == ("done", None)
+    assert ["as free" in warning for warning in warnings(out)] == [True]
+
+
+@pytest.mark.parametrize("retries", [0, 2])
+def test_spend_is_counted_when_other_middleware_answers_in_place_of_an_error(retries):
+    inner, outer = Scripted(*fetches(1), *[KeyError("down")] * (retries + 1)), reviewer()
+    patient = ModelRetryMiddleware(max_retries=retries, initial_delay=0, on_failure="continue")
+    agent = host(inner, patient, SculptMiddleware(outer, review="every_turn"))
+    for _ in range(2):
+        assert run(agent)["sculpt_usage"]["outer"]["calls"] == len(outer.requests) > 0
 
 
 def test_usage_adds_up_over_a_thread():

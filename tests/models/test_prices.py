@@ -1,7 +1,11 @@
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
 import pytest
+from genai_prices import Usage, calc_price
 from langchain_core.language_models import FakeListChatModel, GenericFakeChatModel
 from langchain_core.messages import AIMessage
-from model_calls import Watched, ask
+from model_calls import ROUTES, Watched, ask
 from openai_server import OpenAIServer, Reply
 
 from context_sculpting.models import make_model
@@ -51,7 +55,24 @@ def test_an_unknown_price_is_none_and_each_thread_is_told_once():
         ask(model, thread)
         ask(model, thread, role="summarizer")
         assert thread.usage["inner"]["cost_usd"] is None
-        assert len(thread.warnings) == 1 and "max_cost_usd cannot hold" in thread.warnings[0]
+        assert len(thread.warnings) == 1 and "max_cost_usd counts it at $" in thread.warnings[0]
+
+
+def test_each_call_is_priced_at_its_own_hour(monkeypatch):
+    wire, costs = ROUTES["deepseek"], set()
+    with wire.serve(lambda _: "Hello.") as server:
+        model = make_model(wire.setting(server, "deepseek-v4-pro"))
+        for hour in range(24):
+            now, thread = datetime(2026, 12, 30, hour, 45, tzinfo=UTC), Watched()
+            clock = SimpleNamespace(now=lambda _, now=now: now)
+            monkeypatch.setattr("context_sculpting.models.prices.datetime", clock)
+            ask(model, thread)
+            spend = thread.usage["inner"]
+            used = Usage(input_tokens=spend["input_tokens"], output_tokens=spend["output_tokens"])
+            table = calc_price(used, "deepseek-v4-pro", provider_id="deepseek", genai_request_timestamp=now)
+            assert spend["cost_usd"] == pytest.approx(float(table.total_price))
+            costs.add(spend["cost_usd"])
+    assert len(costs) > 1
 
 
 def test_a_free_model_costs_zero_in_silence():

@@ -50,7 +50,7 @@ def test_a_fault_that_passes_costs_one_retry(name, role):
     assert (out["status"], out["messages"][-1].text, server.refused) == ("done", "Done.", [])
     assert warnings(out)[0].startswith("The reviewer" if role == "outer" else f"The {role} model")
     assert all("Trying again" in text for text in warnings(out))
-    billed = name in ("empty", "refusal", "dropped stream", "stream ends early")
+    billed = name in ("empty", "refusal", "hang", "dropped stream", "stream ends early")
     assert out["usage"][role]["calls"] == count(server, role) - (0 if billed else len(warnings(out)))
     assert not any(verdict["problem"] for verdict in events(out, "verdict"))
     assert "The early documents were fetched." in text_in(out["messages"])
