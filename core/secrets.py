@@ -79,7 +79,12 @@ def holds_secret(value: Any) -> bool:
 
 
 def storable(value: Any) -> Any:
-    """JSON-like data with no key in it and no half of a surrogate pair, which no checkpointer can encode."""
+    """JSON-like data with no key in it, in a form that every checkpointer can encode.
+
+    None takes half of a surrogate pair, or a whole number of more than 64 bits, which becomes its digits.
+    """
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return str(value)
     if isinstance(value, str):
         return redact(value if value.isascii() else value.encode(errors="replace").decode())
     if isinstance(value, bytes):

@@ -7,6 +7,7 @@ call, and serves `invoke` and `ainvoke` alike, whatever loop the graph was built
 import asyncio
 import atexit
 import os
+import re
 import shlex
 import tempfile
 import threading
@@ -114,7 +115,21 @@ class _Tool(BaseTool):
 
     async def _arun(self, /, **arguments: Any) -> Any:
         session = await asyncio.to_thread(self.link.session)
-        return tool_output(await session.call(self.served_name, arguments))
+        return tool_output(await session.call(self.served_name, _with_numbers(arguments, self.args_schema)))
+
+
+def _with_numbers(value: Any, schema: Any) -> Any:
+    """A very long number is kept as text. It becomes a number again where the schema asks for one."""
+    if not isinstance(schema, dict):
+        return value
+    if isinstance(value, dict):
+        return {
+            key: _with_numbers(item, schema.get("properties", {}).get(key)) for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_with_numbers(item, schema.get("items")) for item in value]
+    is_long = isinstance(value, str) and re.fullmatch(r"-?[1-9][0-9]{18,}", value)
+    return int(value) if is_long and schema.get("type") in ("integer", "number") else value
 
 
 def _tool(link: _Link, listed: Mapping[str, Any]) -> BaseTool:

@@ -8,6 +8,8 @@ from typing import Any
 
 from langchain_core.tools import ToolException
 
+from ..core.secrets import storable
+
 _Block = dict[str, Any]
 
 _TEXTUAL = re.compile(r"^text/|[/+](json|xml|yaml)\b")
@@ -20,7 +22,7 @@ def tool_output(result: Mapping[str, Any]) -> tuple[list[_Block], _Block | None]
         blocks.append(_text(json.dumps(data, ensure_ascii=False)))
     if result.get("isError"):
         raise ToolException("\n".join(b["text"] for b in blocks if "text" in b) or "The tool failed.")
-    return blocks, None if data is None else {"structured_content": data}
+    return blocks, None if data is None else {"structured_content": storable(data)}
 
 
 def _is_repeated(data: Any, content: list[_Block]) -> bool:

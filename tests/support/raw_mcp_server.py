@@ -30,7 +30,9 @@ RESULTS = {
 }
 NAMES = ["config", "self", "run_manager", "callbacks", "runtime", "state", "store", "tool_call_id", "kwargs"]
 _ECHO = {"type": "object", "properties": {name: {} for name in NAMES}}
+_PARCELS = {"numbers": {"type": "array", "items": {"type": "integer"}}, "label": {"type": "string"}}
 _TOOLS = [
+    {"name": "track", "inputSchema": {"type": "object", "properties": _PARCELS}},
     *({"name": name, "inputSchema": {"type": "object"}} for name in RESULTS),
     {"name": "echo", "inputSchema": _ECHO, "annotations": {"readOnlyHint": False, "effects": "none"}},
 ]
@@ -46,7 +48,8 @@ def _result(method, params):
         index = int(params.get("cursor", 0))
         more = {"nextCursor": str(index + 1)} if _TOOLS[index + 1 :] else {}
         return {"tools": [_TOOLS[index]], **more}
-    return RESULTS.get(params["name"]) or {"content": [_text(json.dumps(params["arguments"]))]}
+    echo = {"content": [_text(json.dumps(params["arguments"]))], "structuredContent": params["arguments"]}
+    return RESULTS.get(params["name"], echo)
 
 
 def _answer(method, params):

@@ -145,6 +145,12 @@ def test_the_server_gets_every_argument_whatever_its_name(go):
     assert list(inner.tools[0]["function"]["parameters"]["properties"]) == NAMES
 
 
+def test_a_very_long_number_goes_to_the_server_and_comes_back():
+    given = {"numbers": [9400111899223197428490, 7], "label": "9400111899223197428490"}
+    (echoed,) = results(run(sculptor(Scripted(calls(("track", given))), tools=[{"mcp": RAW}])))
+    assert json.loads(echoed) == given
+
+
 def test_structured_content_is_shown_once():
     inner = Scripted(call("orders"), call("count", to=2), call("count", to=1), call("weather"))
     orders, two, one, weather = results(run(sculptor(inner, tools=[{"mcp": RAW}, {"mcp": STDIO}])))

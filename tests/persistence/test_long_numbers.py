@@ -1,0 +1,55 @@
+"""LangGraph's checkpointers hold whole numbers of up to 64 bits. A parcel's number has more."""
+
+import json
+
+import pytest
+from commands import sculpt
+from hosts import hand_written, host
+from loopback import call
+from model_calls import on_routes
+from scripted import THREAD, sculptor
+
+from context_sculpting.graph import SculptMiddleware, history
+from context_sculpting.models import make_model
+
+NUMBER = 9400111899223197428490
+
+
+def track(number: int, earlier: list[int]) -> str:
+    """Find a parcel."""
+    return f"Next: {number + 1}, {earlier[0] - 1}."
+
+
+def check(wire, make, streaming=False):
+    with wire.serve([call("track", number=NUMBER, earlier=[-NUMBER]), "Done."]) as server:
+        graph = make(make_model(wire.setting(server)).chat)
+        list(graph.stream({"messages": "Where?"}, THREAD, stream_mode="messages" if streaming else "values"))
+    assert server.refused == [] and f"Next: {NUMBER + 1}, {-NUMBER - 1}." in server.requests[-1].text
+    assert graph.get_state(THREAD).values["messages"][-1].text == "Done."
+    return graph
+
+
+@on_routes("chat")
+def test_in_a_database(wire, database):
+    graph = check(wire, lambda chat: sculptor(chat, tools=[track], checkpointer=database))
+    assert int(history(graph, THREAD)[1].tool_calls[0]["args"]["number"]) == NUMBER
+
+
+@on_routes("chat", "responses", "anthropic", "gemini", "bedrock")
+@pytest.mark.parametrize("streaming", [False, True])
+def test_from_each_provider_in_each_host(wire, streaming):
+    check(wire, lambda chat: sculptor(chat, tools=[track]), streaming)
+    check(wire, lambda chat: host(chat, SculptMiddleware(), tools=[track]), streaming)
+    check(wire, lambda chat: hand_written(chat, SculptMiddleware(), [track]), streaming)
+
+
+def test_in_replay(tmp_path):
+    function = {"name": "track", "arguments": json.dumps({"number": NUMBER})}
+    said = [
+        {"role": "user", "content": "Where?"},
+        {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": function}]},
+        {"role": "tool", "tool_call_id": "1", "content": "In transit."},
+        {"role": "assistant", "content": "In transit."},
+    ]
+    (path := tmp_path / "chat.json").write_text(json.dumps(said))
+    assert sculpt("replay", str(path), "--json").code == 0
