@@ -2,7 +2,9 @@
 
 import sys
 import tempfile
+import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import all_suffixes
 from pathlib import Path
@@ -67,8 +69,16 @@ def _assemble(
     supplied = {entry.relative_to(overlay) for entry in entries(overlay)}
     hooks, shadows, links = _suspects(workspace, supplied)
     original: set[Path] = set()
-    if prepare and (hooks - supplied or shadows):
+    configs = {
+        e.relative_to(workspace)
+        for e in entries(workspace, {workspace / h for h in hooks})
+        if _pytest_settings(e)
+    }
+    if prepare and ((hooks | configs) - supplied or shadows):
         prepare(copy)
+        hooks |= {
+            path for path in configs if _pytest_settings(copy / path) != _pytest_settings(workspace / path)
+        }
         original = {entry.relative_to(copy) for entry in entries(copy)}
         _keep_only({copy / path for path in hooks & original}, copy)
     skipped = hooks | links | (shadows - original)
@@ -97,6 +107,16 @@ def _suspects(workspace: Path, supplied: set[Path]) -> tuple[set[Path], set[Path
             if shadowing:
                 shadows.add(path)
     return hooks, shadows, links
+
+
+def _pytest_settings(file: Path) -> object:
+    """What a file that other tools share says to pytest."""
+    with suppress(OSError, ValueError, AttributeError):
+        if file.name == "pyproject.toml" and file.is_file():
+            return tomllib.loads(file.read_text()).get("tool", {}).get("pytest")
+        if file.name in ("tox.ini", "setup.cfg") and file.is_file():
+            return file.read_text().partition("pytest]")[2].partition("\n[")[0]
+    return None
 
 
 def _leads_to(link: Path, workspace: Path, supplied: set[Path]) -> bool:

@@ -58,6 +58,9 @@ def test_any_command_can_verify(tmp_path):
         (PYTEST, {"tests/conftest.py": EXIT}),
         (PYTEST, {"pytest.py": EXIT}),
         (PYTEST, {"pytest.ini": "[pytest]\naddopts = --collect-only"}),
+        (PYTEST, {"tox.ini": "[pytest]\naddopts = --collect-only"}),
+        (PYTEST, {"setup.cfg": "[tool:pytest]\naddopts = --collect-only"}),
+        (PYTEST, {"pyproject.toml": "tool.pytest.ini_options.addopts = '--collect-only'"}),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
 )
@@ -93,6 +96,15 @@ def test_the_tasks_own_hooks_come_back_and_its_own_modules_keep_their_edits(tmp_
     write_files(work, {"t/conftest.py": "edited", ".venv/a": "edited", "queue.py": "repaired"})
     (work / "old").unlink()
     assert task.verify(work, "none") == Verification(True, "first built repaired")
+
+
+@pytest.mark.parametrize(("options", "kept"), [("-q", True), ("--collect-only", False)])
+def test_an_edit_of_pyproject_is_kept_unless_it_changes_pytests_settings(tmp_path, options, kept):
+    text = "version = {}\n[tool.pytest.ini_options]\naddopts = '{}'"
+    files = {"workspace/pyproject.toml": text.format(1, "-q"), "verify/check": ""}
+    task, work = prepared(tmp_path, "cat pyproject.toml", files)
+    write_files(work, {"pyproject.toml": text.format(2, options)})
+    assert task.verify(work, "none").output == text.format(2 if kept else 1, "-q")
 
 
 @pytest.mark.parametrize("target", ["expected", "step", "../task/verify/expected", "/proc/self/cwd/expected"])
