@@ -40,7 +40,7 @@ class Trial(Slot):
     summary: Summary | None
     versions: dict[str, str]
     settings: dict[str, Any]
-    """With every default, and the `task` or the `prompt`."""
+    """With every default, the `task` or the `prompt`, `verify`, and any changes under `resumed`."""
     context_tokens: list[int]
     """By turn."""
 
@@ -65,7 +65,7 @@ def read_trial(slot: Slot, runs_dir: Path, error: str | None = None) -> Trial:
         error=error or (summary and summary["error"]),
         summary=summary,
         versions=log.start["versions"] if log else {},
-        settings=_settings(log) if log else {},
+        settings=settings_of(log) if log else {},
         context_tokens=[e["context_tokens"] for e in log.entries if e["type"] == "turn"] if log else [],
     )
 
@@ -85,9 +85,18 @@ def decisive(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {**settings, "inner": model(settings["inner"]), "outer": model(settings["outer"])}
 
 
-def _settings(log: Log) -> dict[str, Any]:
-    work = "task" if log.start["task"] else "prompt"
-    return {work: log.start[work], **log.opening["settings"]}
+def settings_of(log: Log) -> dict[str, Any]:
+    """Return what the run began with. `resumed` lists what was changed later, and after which turn."""
+    work, turn, resumed = "task" if log.start["task"] else "prompt", 0, list[dict[str, Any]]()
+    first = now = {work: log.start[work], "verify": log.start["verify"], **log.start["settings"]}
+    for entry in log.entries:
+        if entry["type"] == "turn" and "agent" not in entry:
+            turn = entry["turn"]
+        elif entry["type"] == "resume":
+            then, now = now, now | entry["settings"] | {"verify": entry.get("verify", now["verify"])}
+            if changed := {key: value for key, value in now.items() if value != then.get(key)}:
+                resumed.append({"after_turn": turn, **changed})
+    return first | {"resumed": resumed} if resumed else first
 
 
 def _limit(log: Log, summary: Summary) -> str | None:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..diffs import net_diff
+from ..experiment.trials import settings_of
 from ..log import Log
 from ..summary import summarize
 from .page import write_page
@@ -31,7 +32,7 @@ def page_data(log: Log) -> dict[str, Any]:
     return {
         "summary": summarize(log) | {"estimated_saving": saving_of(log)},
         "prompt": log.start["prompt"],
-        "settings": log.opening["settings"],
+        "settings": settings_of(log),
         "tools": log.opening["tools"],
         "versions": log.opening["versions"],
         "entries": timeline.rows,

@@ -1,9 +1,14 @@
 """An experiment's page, in Chromium."""
 
+import json
+
 import pytest
 from experiment_files import FLAT_PRICE, experiment, works, write_experiment
 from openai_server import OpenAIServer
 from pages import overflows, tables_overflow, unfold_all, weakest_contrast
+
+from context_sculpting.runs import Job, Recipe, resume_run, start_run
+from context_sculpting.runs.report import write_report
 
 ODD = "<img src=x onerror=alert(1)>"
 
@@ -55,6 +60,24 @@ def test_it_says_why_one_run_cost_more(show, report):
     page.get_by_label("Run B").select_option(label="hard · outer_harness · 1")
     assert "B cost $0.2000 more than A, 2.0× as much. The reviewer makes" in page.inner_text("main")
     assert "only in B, with 2 calls of gpt-5.4" in page.inner_text("main")
+
+
+def test_a_comparison_sees_the_verifier_and_what_a_resume_changed(show, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    with OpenAIServer(lambda _: "Done.") as server:
+        settings = {"inner": server.setting("gpt-5.4-mini"), "workspace": str(work), "sandbox": "none"}
+        runs = {"plain": (None, 9), "checked": ("true", 9), "raised": (None, 5)}
+        for name, (verify, turns) in runs.items():
+            job = Job("Go.", Recipe(settings | {"max_turns": turns}), verify=verify)
+            start_run(job, tmp_path / "runs", id=name)
+        resume_run(tmp_path / "runs" / "raised", message="More.", overrides={"max_turns": 9})
+    page = show(write_report(tmp_path / "runs"))
+    page.get_by_label("Run A").select_option(label="plain")
+    page.get_by_label("Run B").select_option(label="checked")
+    assert "They differ only in verify." in page.inner_text("main")
+    page.get_by_label("Run B").select_option(label="raised")
+    assert cells(page, "max_turns") == ["9", "5"]
+    assert json.loads(cells(page, "resumed")[1]) == [{"after_turn": 1, "max_turns": 9}]
 
 
 def test_without_a_price_it_compares_tokens(show, tmp_path):
