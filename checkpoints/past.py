@@ -1,6 +1,6 @@
 """Reads the context of an earlier turn from LangGraph's checkpointer, from inside a running step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Annotated, Any
 
@@ -11,10 +11,12 @@ from langgraph.graph import START, StateGraph
 from langgraph.pregel import Pregel
 from typing_extensions import TypedDict
 
-from ..core.internals import graph_namespace, saves_each_step
+from ..core.errors import SculptError
+from ..core.internals import checkpointer_in, graph_namespace, saves_each_step, state_channels
 from ..core.io import either, sleep
 from ..core.state import Messages
 from ..core.thread import Thread
+from .writes import CONTEXTS, PRUNED, reads_whole
 
 WAITS = (0.01, 0.05, 0.2, 0.5, 1, 1, 2)
 
@@ -50,14 +52,25 @@ def at_checkpoint(thread: Thread, checkpoint: str | None) -> RunnableConfig:
 
 
 async def context_at(thread: Thread, checkpoint: str) -> list[BaseMessage] | None:
-    """None if there is no such checkpoint. One that is still being saved is waited for."""
+    """None if it cannot be read whole. A checkpoint that is still being saved is waited for."""
     reader = _context_reader()
     for wait in WAITS:
         state = await either(reader.get_state, reader.aget_state, at_checkpoint(thread, checkpoint))
         if state.created_at and (messages := state.values.get(f"{thread.host.prefix}messages")):
-            return messages
+            return messages if await _reads_whole(thread, checkpoint, CONTEXTS) else None
         await sleep(wait)
     return None
+
+
+async def check_whole(thread: Thread) -> None:
+    """Raise if the running step was given less than the thread has had. Only a doubt costs a read."""
+    if not thread.was_read_as_left() and not await _reads_whole(thread, None, state_channels(thread.config)):
+        raise SculptError(f"{PRUNED} It cannot go on: restore them, or start a new thread.")
+
+
+async def _reads_whole(thread: Thread, checkpoint: str | None, channels: Iterable[str]) -> bool:
+    saver = checkpointer_in(thread.config)
+    return not saver or await reads_whole(saver, at_checkpoint(thread, checkpoint), channels)
 
 
 async def state_at(

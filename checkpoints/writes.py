@@ -1,7 +1,8 @@
 """Reads every write to a thread, from its checkpointer or from its server."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
@@ -10,11 +11,14 @@ from langgraph.pregel.remote import RemoteGraph
 
 from ..core.channels import fold_items
 from ..core.errors import SculptError
+from ..core.internals import since_snapshot
 from ..core.io import either
 
 T = TypeVar("T")
 
 _PAGE = 200
+CONTEXTS = ("messages", "sculpt_messages")
+PRUNED = "This thread lacks part of its past, since some of its checkpoints were deleted or pruned."
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Past:
     """The writes, oldest first. Some are whole contexts, so a message may be in many."""
     values: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """The latest `ledger` and `turns`."""
+    whole: bool = True
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,9 @@ class Step:
 
 async def stored_steps(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> list[Step]:
     steps: list[Step] = []
-    for saved in await _stored_chain(saver, at):
+    if not _is_whole(chain := await _stored_chain(saver, at)):
+        raise SculptError(PRUNED)
+    for saved in chain:
         tasks: dict[str, dict[str, Any]] = {}
         for task, channel, value in saved.pending_writes or ():
             tasks.setdefault(task, {})[channel] = _unwrapped(value)
@@ -78,7 +85,40 @@ async def stored_past(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Pa
     latest = not _id(at)
     turns = fold_items({}, list(_writes(chain, "turns", latest)))
     ledger = chain[-1].checkpoint["channel_values"].get("ledger")
-    return Past(list(_writes(chain, "messages", latest)), {"ledger": ledger, "turns": turns})
+    return Past(
+        list(_writes(chain, "messages", latest)), {"ledger": ledger, "turns": turns}, _is_whole(chain)
+    )
+
+
+async def reads_whole(saver: BaseCheckpointSaver[Any], at: RunnableConfig, channels: Iterable[str]) -> bool:
+    """Whether these channels have all their writes. Without some, LangGraph gives less and no error."""
+    chain = await _stored_chain(saver, at)
+    for channel in channels:
+        snapshots = [index for index, saved in enumerate(chain) if _holds(saved, channel)]
+        steps = pairwise(chain[snapshots[-1] :] if snapshots else [None, *chain])
+        if not all(_follows(parent, child, channel) for parent, child in steps if child):
+            return False
+    return True
+
+
+def _is_whole(chain: Sequence[CheckpointTuple]) -> bool:
+    steps = pairwise([None, *chain])
+    return all(_follows(parent, child, channel) for parent, child in steps if child for channel in CONTEXTS)
+
+
+def _follows(parent: CheckpointTuple | None, child: CheckpointTuple, channel: str) -> bool:
+    """Whether no write is missing between the two. Steps may be, as with `durability="exit"`."""
+    gap = child.metadata.get("step", 0) - (parent.metadata.get("step", 0) if parent else -2)
+    updates, steps = since_snapshot(child.metadata, channel)
+    if not steps:  # a snapshot, or no delta channel
+        return parent is not None or gap <= 2 or not _holds(child, channel)
+    before, _ = since_snapshot(parent.metadata if parent else {}, channel)
+    written = sum(name == channel for _, name, _ in (parent and parent.pending_writes) or ())
+    return gap == 1 or (steps >= gap and updates - before <= written)
+
+
+def _holds(saved: CheckpointTuple, channel: str) -> bool:
+    return channel in saved.checkpoint["channel_values"]
 
 
 async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
@@ -96,13 +136,12 @@ async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
         ):
             break
         states += more
-    steps = [
-        (_served_id(s["checkpoint"]), _served_id(s["parent_checkpoint"]), s["values"] or {}) for s in states
-    ]
+    steps = [(_served_id(s["checkpoint"]), _served_id(s["parent_checkpoint"]), s) for s in states]
     if not (chain := _chain(steps, at)):
         return Past()
-    values = {key: chain[-1].get(key) for key in ("ledger", "turns")}
-    return Past([step.get("messages", []) for step in chain], values)
+    values = [state["values"] or {} for state in chain]
+    from_start = chain[0]["metadata"].get("step", 0) <= 0
+    return Past([step.get("messages", []) for step in values], values[-1], from_start)
 
 
 def _before(checkpoint_id: str) -> Any:

@@ -27,6 +27,11 @@ def step_id(config: RunnableConfig) -> str:
     return config.get("configurable", {}).get("checkpoint_ns", "")
 
 
+def is_served(config: RunnableConfig) -> bool:
+    """Whether a server runs the graph. Aegra sets only the last of these keys."""
+    return not {"graph_id", "assistant_id", "langgraph_auth_user"}.isdisjoint(config.get("configurable", {}))
+
+
 def graph_namespace(config: RunnableConfig) -> str:
     """Where the running step's graph keeps its checkpoints."""
     return step_id(config).rpartition("|")[0]
@@ -120,6 +125,11 @@ def profiles_in(package: str) -> Mapping[str, Mapping[str, Any]]:
     return vars(importlib.import_module(f"{package}.data._profiles"))["_PROFILES"]
 
 
+def since_snapshot(metadata: Mapping[str, Any], channel: str) -> Sequence[int]:
+    """How many steps wrote a delta channel since a checkpoint last held it whole, and how many there were."""
+    return (metadata.get("counters_since_delta_snapshot") or {}).get(channel, (0, 0))
+
+
 def migrations_of(store: Any) -> Sequence[str]:
     return store.MIGRATIONS
 
@@ -132,6 +142,10 @@ def _loop(config: RunnableConfig) -> Any:
 def shared_by_tasks(config: RunnableConfig) -> dict[str, Any]:
     """One dict for all tasks of the running invocation. It is never saved, so a replay gets a new one."""
     return vars(_loop(config)).setdefault("context_sculpting", {})
+
+
+def at_end_of_invocation(config: RunnableConfig, callback: Callable[[], object]) -> None:
+    _loop(config).stack.callback(callback)
 
 
 def unfinished_inputs(config: RunnableConfig) -> list[Any]:

@@ -73,6 +73,8 @@ class StashMark(BaseModel):
     key: str
     """Random, and on each item: to know another thread's id is not enough to copy its stash."""
     writes: int = 0
+    secret: str = ""
+    """On a server, the items are encrypted with this. Only the thread has it, so it ends with that."""
 
 
 class Ledger(BaseModel):
@@ -111,6 +113,8 @@ class Ledger(BaseModel):
     last_request: tuple[int, int] = (0, 0)
     """Its size, and how many tokens context management spared it."""
     stash: StashMark | None = None
+    context_end: tuple[int, str | None] | None = None
+    """The place and id of the context's last message."""
     backoffs: dict[str, Backoff] = Field(default={}, alias="setbacks")
 
     reviewed: int = 0
@@ -184,6 +188,9 @@ class Ledger(BaseModel):
 
     def learn_window(self, model: str, window: int) -> None:
         self.learned = (model, window)
+
+    def record_context(self, messages: list[Any]) -> None:
+        self.context_end = (len(messages) - 1, messages[-1].id) if messages else None
 
     def own_stash(self, mark: StashMark) -> None:
         self.stash = mark

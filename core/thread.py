@@ -134,6 +134,7 @@ class Thread:
     def update(self) -> dict[str, Any]:
         """What changed, as a node's return value."""
         self.ledger.use(seconds=time.monotonic() - self._opened)
+        self.ledger.record_context(self.messages)
         changes = {
             "messages": self._message_write(),
             "ledger": self.ledger.model_dump(exclude_defaults=True, by_alias=True),
@@ -146,6 +147,12 @@ class Thread:
         if self.status != self._read("status"):
             update["status"] = self.status
         return {self.host.prefix + key: value for key, value in update.items()} | self.writes
+
+    def was_read_as_left(self) -> bool:
+        """If not, the caller has removed messages, or checkpoints are missing."""
+        ids = (message.id for message in self._read("messages") or [])
+        has_turns = bool(self._read("turns"))
+        return not self.ledger.turn or (has_turns and self.ledger.context_end in enumerate(ids))
 
     def _message_write(self) -> list[BaseMessage] | Replacement:
         old, new = self._read("messages") or [], self.messages

@@ -3,13 +3,13 @@
 from ..core.errors import SculptError, SettingsError
 from ..core.events import Event
 from ..core.usage import Usage, add_usage
+from .deleting import adelete_thread, delete_thread
 from .handwritten import add_sculptor
 from .history import ahistory, history
 from .middleware import SculptMiddleware
 from .sculpted import sculpted
 from .sculptor import as_tool, create_sculptor, load_sculptor
 from .steering import apply_verdict, compact, rewind
-from .threads import adelete_thread, delete_thread
 
 __all__ = [
     "Event",

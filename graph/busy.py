@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig, patch_config
@@ -11,6 +11,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 
 from ..checkpoints.database import Saver
+from ..checkpoints.running import running, thread_key
 from ..core.errors import SculptError
 from ..core.io import either, run_blocking, sleep
 from .resent import without_resent
@@ -29,7 +30,7 @@ class Invocation:
     ) -> None:
         self._graph, self._saver, self._config = graph, saver, config
         self._id: str = config.get("configurable", {})["thread_id"]
-        self._key = (saver.location if isinstance(saver, Saver) else id(saver), str(self._id))
+        self._key = thread_key(saver, self._id)
         self._stream: Any = None
         self._reader: object = None
         """Who was given the last chunk, and has not asked for the next."""
@@ -58,15 +59,25 @@ class Invocation:
         finally:
             await self._end()
 
+    @asynccontextmanager
+    async def holding(self) -> AsyncGenerator[None]:
+        """Hold the thread with no stream."""
+        try:
+            await self._begin(None)
+            yield
+        finally:
+            await self._end()
+
     async def _begin(self, given: Any) -> Any:
         for _ in range(_TRIES):
             if (first := _running.get(self._key)) and first._reader == _current_reader():
                 await first._give_way()
-            if _running.setdefault(self._key, self) is self and await self._in_database(self._lock):
+            is_free = self._key not in running and _running.setdefault(self._key, self) is self
+            if is_free and await self._in_database(self._lock):
                 return await without_resent(given, self._saver, address(self._config))
             await sleep(_PAUSE)
         raise SculptError(
-            f"The thread {str(self._id)!r} is busy with another invocation, so this one did not start. "
+            f"The thread {str(self._id)!r} is busy with another invocation, so nothing was changed. "
             "Try again when that one has ended, or close its stream."
         )
 

@@ -8,9 +8,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.pregel.remote import RemoteGraph
 
-from ..checkpoints.writes import Past, served_past, stored_past
+from ..checkpoints.writes import PRUNED, Past, served_past, stored_past
 from ..context.editing.groups import paired
 from ..core.channels import as_messages
+from ..core.errors import SculptError
 from ..core.io import off_loop, run_blocking
 from ..core.messages import tag_of, tagged, turn_of
 from ..core.thread import Thread
@@ -35,6 +36,8 @@ async def ahistory(graph: AnyGraph, config: RunnableConfig | str) -> list[BaseMe
     past = await (
         served_past(graph, at) if isinstance(graph, RemoteGraph) else stored_past(saver_of(graph), at)
     )
+    if not past.whole:
+        raise SculptError(f"{PRUNED} Its present context is in get_state().")
     return await off_loop(_history, past)
 
 

@@ -2,6 +2,8 @@
 
 from langchain_core.messages import AIMessage
 
+from ..checkpoints.past import check_whole
+from ..checkpoints.running import mark_running
 from ..context.editing.groups import groups
 from ..context.stash.copies import follow_copy
 from ..core.events import EndEvent
@@ -21,6 +23,8 @@ async def finish(thread: Thread, harness: Harness) -> str:
 async def take_step(step: Step, thread: Thread, harness: Harness) -> str:
     """Run a step. A limit that it meets ends the invocation, and keeps what the step had done."""
     try:
+        mark_running(thread)
+        await check_whole(thread)
         await follow_copy(thread)
         async with keeping_spend(thread):
             edge = await step(thread, harness)

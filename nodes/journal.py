@@ -3,6 +3,7 @@
 LangGraph runs a step again if its result was not saved. So a call that may change something is recorded
 before it starts and when it ends. In the store, each turn overwrites the entries of the turn before. The
 checkpointer keeps every record, so it gets a second copy only of an irreversible call's result.
+A server's store outlives its threads, so there the checkpointer alone is used.
 """
 
 import json
@@ -13,7 +14,7 @@ from langgraph.store.base import GetOp, PutOp
 
 from ..checkpoints.attempts import Attempt, earlier_attempt, save_attempt, wait_until_saved
 from ..context.editing.groups import INTERRUPTED
-from ..core.internals import graph_namespace, step_id
+from ..core.internals import graph_namespace, is_served, step_id
 from ..core.io import either
 from ..core.messages import calls_of, tagged
 from ..core.thread import GRAPH, Thread, fingerprint, store_namespace
@@ -28,7 +29,7 @@ class Journal:
         # A host agent retries calls and redacts their results in its own way, which a record would defeat.
         self._hosted = thread.host is not GRAPH
         needed = effects != "none" and not self._hosted and thread.id is not None
-        self._store = thread.runtime.store if needed else None
+        self._store = thread.runtime.store if needed and not is_served(thread.config) else None
         self._with_checkpoint = self._irreversible or (needed and not self._store)
         if self._store:
             self._step = step_id(thread.config)

@@ -46,7 +46,7 @@ async def draft_rollback(draft: Draft, verdict: Verdict) -> None:
     checkpoint = thread.turns.get(str(verdict.turn), {}).get("checkpoint")
     past = await context_at(thread, checkpoint) if checkpoint else None
     if past is None:
-        raise Unusable(f"The checkpoint of turn {verdict.turn} cannot be read.")
+        raise Unusable(f"The checkpoint of turn {verdict.turn} cannot be read whole. Was it pruned?")
     pins = {m.id: m for group in groups(now) if any(tag_of(m).get("pinned") for m in group) for m in group}
     said = {m.id: m for m in now if from_user(m) and "form" not in tag_of(m)}  # the user may have edited one
     restored = [pins.pop(message.id, said.get(message.id, message)) for message in paired(past)]

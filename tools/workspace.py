@@ -22,6 +22,7 @@ from ..core.calling import calling_thread
 from ..core.config.values import Location, Options
 from ..core.errors import SculptError, SettingsError
 from ..core.home import private_folders
+from ..core.internals import is_served
 from ..core.secrets import storable
 from ..core.thread import Thread, caller_in, fingerprint
 from . import files, search
@@ -30,7 +31,6 @@ from .shell import run_command
 
 _DEFAULT_SECONDS = 120.0
 _MAX_SECONDS = 3600
-_SERVER_KEYS = {"graph_id", "assistant_id", "langgraph_auth_user"}  # Aegra sets only the last
 
 # Models send null for an argument that they mean to leave out. It is taken, but not paid for in the schema.
 _Null = SkipJsonSchema[None]
@@ -78,7 +78,7 @@ class Workspace:
         given = config.get("configurable", {})
         owner = given.get("run_id") if given.get("thread_id") is None else given["thread_id"]
         home = thread_home(None if owner is None else str(owner)) / fingerprint(str(source), 8)
-        served, folder = not _SERVER_KEYS.isdisjoint(given), source
+        served, folder = is_served(config), source
         if served if self.options.per_thread is None else self.options.per_thread:
             folder = home.resolve() / "workspace"
             if not folder.is_dir():

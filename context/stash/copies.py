@@ -2,8 +2,10 @@
 
 import secrets
 
+from cryptography.fernet import Fernet
 from langgraph.store.base import BaseStore, PutOp
 
+from ...core.internals import is_served
 from ...core.io import either
 from ...core.state import StashMark
 from ...core.thread import Thread, store_namespace
@@ -16,9 +18,11 @@ async def follow_copy(thread: Thread) -> None:
     if store is None or thread.id is None or thread.caller.agent:
         return
     top, own, _ = namespace = store_namespace(thread.id, "stash")
-    if mark is None:
-        thread.ledger.own_stash(StashMark(owner=own, key=secrets.token_hex(8)))
-    elif mark.owner != own:
+    mark = mark or StashMark(owner=own, key=secrets.token_hex(8))
+    if is_served(thread.config) and not mark.secret:
+        mark = mark.model_copy(update={"secret": Fernet.generate_key().decode()})
+    thread.ledger.own_stash(mark)
+    if mark.owner != own:
         try:
             await _copy(store, (top, mark.owner, "stash"), namespace, mark)
         except Exception as error:

@@ -1,18 +1,21 @@
 """What left the context: in LangGraph's store where there is one, else with the checkpoints."""
 
-import json
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore, PutOp, SearchItem
 
 from ...core.events import StashEvent
+from ...core.internals import checkpointer_in
 from ...core.io import either
 from ...core.messages import tag_of
 from ...core.state import StashItem
 from ...core.thread import Thread, fingerprint, store_namespace
 from ...core.tokens import message_tokens
+from .sealing import Seal
 
 REFERENCE = re.compile(r"t(\d+)-[0-9a-f]{8}")
 _FIRST_PAGE = 100  # items
@@ -25,8 +28,9 @@ def reference_for(item: StashItem, turn: int) -> str:
 
 
 class Stash:
-    def __init__(self, thread: Thread) -> None:
-        self._thread = thread
+    def __init__(self, thread: Thread, saver: BaseCheckpointSaver[Any] | None = None) -> None:
+        """`saver` is needed only outside a run."""
+        self._thread, self._seal = thread, Seal(thread, saver or checkpointer_in(thread.config))
         # A sub-agent shares its parent's thread id, and must not share its stash.
         shared = thread.id is not None and not thread.caller.agent
         self._store: BaseStore | None = thread.runtime.store if shared else None
@@ -53,8 +57,7 @@ class Stash:
         if not self._store or not items:
             return False
         mark = self._thread.ledger.record_stashing()
-        # Encoded once more, since PostgreSQL refuses NUL in JSON values.
-        values = {ref: {"json": json.dumps(item), **mark} for ref, item in items.items()}
+        values = {ref: {"json": self._seal.close(item), **mark} for ref, item in items.items()}
         puts = [PutOp(self._namespace, ref, value, False) for ref, value in values.items()]
         try:
             await either(self._store.batch, self._store.abatch, puts)
@@ -67,7 +70,7 @@ class Stash:
         if reference in self._thread.stash or not self._store:
             return self._thread.stash.get(reference)
         found = await either(self._store.get, self._store.aget, self._namespace, reference)
-        return json.loads(found.value["json"]) if found else None
+        return await self._seal.open(found.value["json"]) if found else None
 
     async def pages(self) -> AsyncIterator[list[tuple[str, StashItem]]]:
         """Every item, in no order. The whole may be far larger than memory should be."""
@@ -76,7 +79,8 @@ class Stash:
             return
         try:
             async for page in stored_pages(self._store, self._namespace):
-                yield [(i.key, json.loads(i.value["json"])) for i in page if i.key not in self._thread.stash]
+                items = [(found.key, await self._seal.open(found.value["json"])) for found in page]
+                yield [(key, item) for key, item in items if item and key not in self._thread.stash]
         except Exception as error:
             self.failure = error
 

@@ -65,7 +65,7 @@ async def _write(
     thread_id: str = at.get("configurable", {})["thread_id"]
     steps, host, inside = await _find(saver, at)
     thread = await off_loop(StoredThread, steps, host)
-    stash = Stash(Thread({"stash": thread.stash}, config=at, runtime=Runtime(store=store)))
+    stash = Stash(Thread({"stash": thread.stash}, config=at, runtime=Runtime(store=store)), saver)
     items = {reference: item async for page in stash.pages() for reference, item in page}
     about = {"id": thread_id, "time": thread.latest.time, "namespaces": inside}
     return await off_loop(_draw, thread, items, about, Path(path or _file_name(thread_id)).absolute())

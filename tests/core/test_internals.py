@@ -10,7 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command, Send, interrupt
 from openai_server import OpenAIServer
-from scripted import THREAD
+from scripted import THREAD, Scripted, sculptor
 
 from context_sculpting.core import internals
 
@@ -32,6 +32,25 @@ def test_a_step_knows_whether_it_is_saved():
     assert not internals.saves_each_step(config_of_a_step()), "__pregel_checkpointer is always set"
     at_exit = config_of_a_step(InMemorySaver(), durability="exit")
     assert not internals.saves_each_step(at_exit), "__pregel_durability moved"
+
+
+def test_a_callback_runs_when_its_invocation_ends():
+    seen = []
+
+    def step(state, config):
+        internals.at_end_of_invocation(config, lambda: seen.append("ended"))
+        seen.append("step")
+
+    around(step).invoke(HELLO)
+    assert seen == ["step", "ended"], "the loop's stack moved"
+
+
+def test_a_checkpoint_counts_the_writes_since_a_snapshot():
+    graph = sculptor(Scripted())
+    graph.invoke(HELLO, THREAD)
+    metadata = graph.checkpointer.get_tuple(THREAD).metadata
+    updates, steps = internals.since_snapshot(metadata, "messages")
+    assert 0 < updates < steps == metadata["step"] + 2, "counters_since_delta_snapshot changed"
 
 
 def test_the_history_tells_a_tools_writes_from_a_callers():

@@ -5,11 +5,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hosts import hand_written, host
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
-from scripted import THREAD, Scripted, call, fetches, run, sculptor
+from scripted import THREAD, Scripted, call, fetch, fetches, run, sculptor
 from shorthand import both_ways, returning
 
-from context_sculpting.graph import SculptError, history
+from context_sculpting.graph import SculptError, SculptMiddleware, create_sculptor, delete_thread, history
 
 _HOLDS_THE_THREAD = """
 import sys
@@ -41,6 +44,37 @@ def test_a_second_invocation_is_refused_and_changes_nothing(play):
     assert [m.text for m in history(graph, THREAD)] == ["First.", "First answer.", "Third.", "Done."]
 
 
+def as_node(model):
+    parent = StateGraph(MessagesState).add_node("agent", create_sculptor(model)).add_edge(START, "agent")
+    return parent.compile(InMemorySaver())
+
+
+HOSTS = {
+    "graph": sculptor,
+    "middleware": lambda model: host(model, SculptMiddleware()),
+    "hand-written": lambda model: hand_written(model, SculptMiddleware(), [fetch]),
+    "node": as_node,
+}
+
+
+@both_ways
+@pytest.mark.parametrize("make", HOSTS.values(), ids=HOSTS)
+def test_a_busy_thread_is_not_deleted_until_its_run_has_ended(make, play):
+    inside, go_on = threading.Event(), threading.Event()
+    graph = make(Scripted(lambda _: inside.set() or (go_on.wait(60) and "Sent to Oslo.")))
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(play, graph)
+        inside.wait(60)
+        try:
+            with pytest.raises(SculptError, match="'1' is busy"):
+                delete_thread(graph, THREAD)
+        finally:
+            go_on.set()
+        assert [m.text for m in first.result()["messages"]] == ["The task.", "Sent to Oslo."]
+    delete_thread(graph, THREAD)
+    assert not list(graph.checkpointer.list(THREAD))
+
+
 def test_another_process_holds_a_thread_until_it_dies(database):
     graph = sculptor(Scripted(), checkpointer=database)
     command = [sys.executable, "-c", _HOLDS_THE_THREAD, database]
@@ -49,6 +83,8 @@ def test_another_process_holds_a_thread_until_it_dies(database):
             other.stdout.readline()
             with pytest.raises(SculptError, match="busy"):
                 run(graph)
+            with pytest.raises(SculptError, match="busy"):
+                delete_thread(graph, THREAD)
             assert run(graph, config={"configurable": {"thread_id": "2"}})["status"] == "done"
         finally:
             other.kill()

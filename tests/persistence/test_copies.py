@@ -46,6 +46,23 @@ def test_to_know_a_threads_id_is_not_enough_to_get_its_stash():
     assert "private line" not in retrieve(graph, inner, COPY, reference=reference).text
 
 
+SERVED = {"configurable": {"thread_id": "1", "assistant_id": "any"}}
+
+
+def test_on_a_server_two_sculptors_share_a_stash_that_ends_with_their_thread():
+    first = Scripted(call("fetch", label="private", tokens=20_000), window=16_000)
+    second, parent = Scripted(window=16_000), StateGraph(MessagesState)
+    parent.add_sequence([(n, create_sculptor(m, tools=[fetch])) for n, m in [("a", first), ("b", second)]])
+    parent = parent.add_edge(START, "a").compile(InMemorySaver(), store=InMemoryStore())
+    reference = references_in(run(parent, config=SERVED)["messages"])[0]
+    assert "private line 1 " in retrieve(parent, second, SERVED, reference=reference).text
+    assert "private line 77 " in retrieve(parent, second, SERVED, query="private line 77").text
+
+    parent.checkpointer.delete_thread("1")
+    assert (left := parent.store.search(("context_sculpting",))) and "private" not in str(left)
+    assert "private line" not in retrieve(parent, second, SERVED, reference=reference).text
+
+
 def test_a_node_with_retry_keeps_its_stash_and_goes_on_where_it_failed():
     pay = returning("Paid.", effects="irreversible")
     ask = returning(lambda: interrupt("May I?"), name="ask")

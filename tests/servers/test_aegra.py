@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from real_servers import TURNS, Killer, aegra, went_right, write_project
 
 from context_sculpting.checkpoints import thread_home
 from context_sculpting.graph import delete_thread, history, load_sculptor
+from context_sculpting.runs.report import write_thread_report
 
 PYTHON = os.environ.get("AEGRA_PYTHON")
 SHORT_LEASE = {
@@ -23,6 +25,8 @@ SHORT_LEASE = {
     reason="needs PostgreSQL, Redis, and AEGRA_PYTHON set to a Python that has Aegra and this package",
 )
 def test_another_worker_finishes_the_run_of_one_that_is_killed(tmp_path, monkeypatch):
+    import psycopg
+
     killer = Killer()
     with OpenAIServer(killer) as mock:
         write_project(tmp_path, mock)
@@ -42,9 +46,28 @@ def test_another_worker_finishes_the_run_of_one_that_is_killed(tmp_path, monkeyp
                 (m.text, m.response_metadata["sculpt"]) for m in said
             ]
 
-            killer.survivor.client.threads.delete(thread)
-            assert backend.store.search(("context_sculpting",)) and thread_home(thread).exists()
+            page = write_thread_report(backend, thread, tmp_path / "report.html").read_text()
+            assert re.search(r'"type": ?"stash"', page)
+
+            client = killer.survivor.client
+            pruned = client.threads.create(ttl={"ttl": 1, "strategy": "keep_latest"})["thread_id"]
+            client.runs.wait(pruned, "sculptor", input={"messages": "Another task."})
+            with psycopg.connect(database) as connection:
+                connection.execute("UPDATE thread_ttl SET expires_at = now() - interval '1 day'")
+            assert client.http.post("/threads/prune", json=None)["pruned"] == 1
+            asked = len(mock.requests)
+            run = client.runs.create(pruned, "sculptor", input={"messages": "Go on."})["run_id"]
+            client.runs.join(pruned, run)
+            assert "lacks part of its past" in client.runs.get(pruned, run)["error_message"]
+            assert len(mock.requests) == asked
+            delete_thread(backend, pruned)
+
+            assert thread_home(thread).exists()
+            client.threads.delete(thread)
+            left = backend.store.search(("context_sculpting",), limit=100)
+            assert left and not any(text in str(left) for text in ("The task.", "row 5000", "a.txt"))
+            assert not thread_home(thread).exists()
             delete_thread(backend, thread)
-            assert not backend.store.search(("context_sculpting",)) and not thread_home(thread).exists()
+            assert not backend.store.search(("context_sculpting",))
             assert history(backend, thread) == []
             backend.checkpointer.close()

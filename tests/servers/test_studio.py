@@ -1,6 +1,7 @@
 import asyncio
 import shutil
 import sys
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from importlib.util import find_spec
@@ -92,6 +93,22 @@ def test_a_front_end_gets_events_and_the_history(studio, monkeypatch):
     withdrawn = {m.id for m in replies if m.response_metadata["sculpt"].get("withdrawn")}
     assert withdrawn == {id for event in events for id in event.get("withdrawn", [])} != set()
     assert asyncio.run(ahistory(remote, thread)) == said
+
+
+def test_nothing_readable_outlives_a_thread(studio, monkeypatch):
+    client, thread = studio.client, new_thread(studio)
+    assert went_right(client.runs.wait(thread, "sculptor", input=say("763 Broadway")), "763 Broadway")
+    client.runs.wait(None, "sculptor", input=say("Just say hello."))
+    monkeypatch.setenv("SCULPT_HOME", str(studio.home))
+    (stray := thread_home(unknown := str(uuid.uuid4()))).mkdir()
+    with pytest.raises(Exception, match="not found"):
+        client.threads.delete(unknown)
+    assert stray.exists() and thread_home(thread).exists()
+
+    client.threads.delete(thread)
+    left = client.store.search_items(["context_sculpting"], limit=1_000)["items"]
+    assert left and not any(text in str(left) for text in ("763 Broadway", "row 5000", "a.txt", "b.txt"))
+    assert not thread_home(thread).exists()
 
 
 def test_a_run_needs_no_thread_and_its_input_sets_no_setting_and_no_books(studio):
