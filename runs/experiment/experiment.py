@@ -59,10 +59,18 @@ class Experiment:
     def design(self) -> Design:
         """A run's id ends in a hash of all that decides it, so no run stands in for another."""
         settings = {name: _recorded(recipe) for name, recipe in self.conditions.items()}
+        code = {name: _own_code(settings[name], recipe.folder) for name, recipe in self.conditions.items()}
         digests = {name: _digest(task) for name, task in self.tasks.items()}
 
         def slot(task: str, condition: str, repeat: int) -> Slot:
-            made_of = [self.name, task, digests[task], condition, decisive(settings[condition])]
+            made_of = [
+                self.name,
+                task,
+                digests[task],
+                condition,
+                decisive(settings[condition]),
+                *code[condition],
+            ]
             parts = [_slug(self.name), _slug(task), _slug(condition), str(repeat)]
             id = "-".join([*filter(None, parts), fingerprint(json.dumps(made_of, sort_keys=True), _DIGEST)])
             return Slot(id=id, task=task, condition=condition, repeat=repeat)
@@ -144,6 +152,13 @@ def _matches(pattern: str, home: Path) -> Sequence[str | Path]:
 
 def _recorded(recipe: Recipe) -> dict[str, Any]:
     return storable(recipe.settings().model_dump(mode="json", exclude={"checkpointer", "workspace"}))
+
+
+def _own_code(settings: Mapping[str, Any], folder: Path) -> list[str]:
+    """Hash each module beside the experiment that the settings name, as in `my_tools:refund`."""
+    modules = sorted(set(re.findall(r'"(\w[\w.]*):[\w.]+"', json.dumps(settings))))
+    files = (folder / f"{name.replace('.', '/')}{end}" for name in modules for end in (".py", "/__init__.py"))
+    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()]
 
 
 def _digest(task: Task) -> str:

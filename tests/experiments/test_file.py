@@ -108,3 +108,16 @@ def test_check_reads_an_experiment(write, capsys):
     understood = json.loads(capsys.readouterr().out)
     assert (understood["repeats"], understood["max_cost_usd"]) == (2000, 1)
     assert main(["check", str(write("tasks: dead-end\nconditions: {a: {max_turns: no}}"))]) == 2
+
+
+def test_an_edited_tool_makes_new_runs_only_where_it_is_used(write, tmp_path):
+    path = write("conditions: [inner_only, {with_tool: {tools: ['edited_tools:look']}}]")
+
+    def ids(result):
+        (tmp_path / "edited_tools.py").write_text(
+            f'def look() -> int:\n    """Look."""\n    return {result}\n'
+        )
+        return [slot["id"] for slot in load_experiment(path).design["runs"]]
+
+    first, same, edited = ids(1), ids(1), ids(2)
+    assert first == same and edited[0] == first[0] and edited[1] != first[1]
