@@ -45,6 +45,9 @@ class Saver(BaseCheckpointSaver[str]):
         """False if another has it. The lock ends with `held`, or with the process."""
         raise NotImplementedError
 
+    def erase_deleted(self) -> None:
+        """Overwrite what the database's files still hold of deleted rows, where that can be done."""
+
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self.database.call(self.get_tuple, config)
 

@@ -19,6 +19,10 @@ _BUSY_SECONDS = 60
 
 
 class _Saver(Saver, SqliteSaver):
+    def erase_deleted(self) -> None:
+        with self.lock:
+            self.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def lock_thread(self, thread_id: str, held: ExitStack) -> bool:
         """With a file beside the database, which is there only while the thread runs."""
         if sys.platform == "win32":
@@ -65,6 +69,7 @@ def open_sqlite(path: Path) -> tuple[Saver, Store]:
 
 def _connect(path: Path, opened: ExitStack) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
+    connection.execute("PRAGMA secure_delete = ON")
     return opened.enter_context(closing(connection))
 
 

@@ -85,16 +85,15 @@ async def stored_past(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Pa
     latest = not _id(at)
     turns = fold_items({}, list(_writes(chain, "turns", latest)))
     ledger = chain[-1].checkpoint["channel_values"].get("ledger")
-    return Past(
-        list(_writes(chain, "messages", latest)), {"ledger": ledger, "turns": turns}, _is_whole(chain)
-    )
+    writes = list(_writes(chain, "messages", latest))
+    return Past(writes, {"ledger": ledger, "turns": turns}, _is_whole(chain))
 
 
 async def reads_whole(saver: BaseCheckpointSaver[Any], at: RunnableConfig, channels: Iterable[str]) -> bool:
     """Whether these channels have all their writes. Without some, LangGraph gives less and no error."""
     chain = await _stored_chain(saver, at)
     for channel in channels:
-        snapshots = [index for index, saved in enumerate(chain) if _holds(saved, channel)]
+        snapshots = [n for n, saved in enumerate(chain) if channel in saved.checkpoint["channel_values"]]
         steps = pairwise(chain[snapshots[-1] :] if snapshots else [None, *chain])
         if not all(_follows(parent, child, channel) for parent, child in steps if child):
             return False
@@ -111,14 +110,11 @@ def _follows(parent: CheckpointTuple | None, child: CheckpointTuple, channel: st
     gap = child.metadata.get("step", 0) - (parent.metadata.get("step", 0) if parent else -2)
     updates, steps = since_snapshot(child.metadata, channel)
     if not steps:  # a snapshot, or no delta channel
-        return parent is not None or gap <= 2 or not _holds(child, channel)
+        held = child.checkpoint["channel_values"].get(channel)
+        return parent is not None or gap <= 2 or _unwrapped(held) is held
     before, _ = since_snapshot(parent.metadata if parent else {}, channel)
     written = sum(name == channel for _, name, _ in (parent and parent.pending_writes) or ())
     return gap == 1 or (steps >= gap and updates - before <= written)
-
-
-def _holds(saved: CheckpointTuple, channel: str) -> bool:
-    return channel in saved.checkpoint["channel_values"]
 
 
 async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:

@@ -150,9 +150,8 @@ class Thread:
 
     def was_read_as_left(self) -> bool:
         """If not, the caller has removed messages, or checkpoints are missing."""
-        ids = (message.id for message in self._read("messages") or [])
-        has_turns = bool(self._read("turns"))
-        return not self.ledger.turn or (has_turns and self.ledger.context_end in enumerate(ids))
+        places = [(place, message.id) for place, message in enumerate(self._read("messages") or [])]
+        return not self.ledger.turn or bool(self._read("turns") and self.ledger.context_end in places)
 
     def _message_write(self) -> list[BaseMessage] | Replacement:
         old, new = self._read("messages") or [], self.messages

@@ -10,6 +10,7 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import PutOp
 
 from ..checkpoints import thread_home
+from ..checkpoints.database import Saver
 from ..core.errors import SculptError
 from ..core.io import either, off_loop, run_blocking
 from ..core.thread import store_namespace
@@ -37,6 +38,8 @@ async def adelete_thread(graph: Pregel[Any, Any, Any, Any], config: RunnableConf
         await either(saver.delete_thread, saver.adelete_thread, thread_id)
         while store and (items := await either(store.search, store.asearch, namespace, limit=_PAGE)):
             await either(store.batch, store.abatch, [PutOp(item.namespace, item.key, None) for item in items])
+        if isinstance(saver, Saver):
+            await off_loop(saver.erase_deleted)
         await off_loop(delete_files, thread_id)
 
 

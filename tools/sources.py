@@ -109,6 +109,11 @@ def _tool(found: Any, effects: str | None) -> BaseTool:
 
 
 def check_metadata(made: BaseTool) -> None:
+    if type(made) is StructuredTool and "config" in made.args:
+        raise SettingsError(
+            f"{made.name} has an argument named config, which LangChain would drop from each call. "
+            "Rename it, or give an MCP server as {mcp: ...} in `tools`"
+        )
     if (stated := (made.metadata or {}).get("effects", "unknown")) not in get_args(Effects):
         raise SettingsError(f"{made.name} has the effects {stated!r}. Use none, workspace or irreversible")
     if not isinstance(timeout := (made.metadata or {}).get("timeout"), int | float | None):

@@ -10,6 +10,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from scripted import THREAD, Scripted, calls, fetch, fetches, run, sculptor, text_in
 from shorthand import both_ways
 
+from context_sculpting.checkpoints.writes import stored_steps
+from context_sculpting.core.io import run_blocking
 from context_sculpting.graph import SculptError, SculptMiddleware, history, rewind
 from context_sculpting.runs.report import write_thread_report
 
@@ -99,3 +101,9 @@ def test_a_message_that_the_caller_removes_is_no_loss(durability, frequency):
         graph.update_state(THREAD, {"messages": [RemoveMessage(out["messages"][-1].id)]})
         out = graph.invoke({"messages": "Again."}, THREAD, durability=durability)
         assert out["status"] == "done" and history(graph, THREAD)[0].text == "Go."
+
+
+def test_a_thread_that_saves_whole_lists_and_few_steps_lacks_nothing():
+    agent = host(Scripted(*fetches(3)))
+    agent.invoke({"messages": "Go."}, THREAD, durability="exit")
+    assert len(run_blocking(stored_steps(agent.checkpointer, THREAD))[-1].values["messages"]) == 8

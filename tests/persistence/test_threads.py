@@ -240,3 +240,12 @@ def test_a_thread_needs_a_name_and_a_checkpointer(function):
         function(sculptor(Scripted()), {})
     with pytest.raises(SculptError, match="no checkpointer"):
         function(sculptor(Scripted(), checkpointer=None), THREAD)
+
+
+def test_a_sqlite_file_keeps_no_trace_of_a_deleted_thread(tmp_path):
+    graph = sculptor(Scripted(call("fetch", label="Broadway", tokens=20_000)), checkpointer=tmp_path / "t.db")
+    run(graph, "Send it to 763 Broadway.")
+    run(graph, "Another thread.", {"configurable": {"thread_id": "2"}})
+    delete_thread(graph, "1")
+    stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert b"Another thread." in stored and b"Broadway" not in stored

@@ -2,13 +2,14 @@ import json
 import sys
 
 import pytest
-from hosts import ROLLBACK
+from hosts import ROLLBACK, host
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from openai_server import OpenAIServer
-from scripted import Scripted, call, reviewer, run, text_in
+from scripted import Scripted, call, reviewer, run, sculptor, text_in
 from shorthand import both_ways
 
-from context_sculpting.graph import SettingsError, create_sculptor, load_sculptor
+from context_sculpting.graph import SculptMiddleware, SettingsError, create_sculptor, load_sculptor
 from context_sculpting.graph.sculptor import load_settings
 
 MODULE = '''
@@ -117,3 +118,17 @@ def test_a_dump_holds_no_secret(write, source):
 def test_a_mistake_is_placed_and_explained(write, tools, message):
     with pytest.raises(SettingsError, match=rf"sculpt.yaml, line 2: tools\[0\].*{message}"):
         load_settings(write(tools))
+
+
+def test_an_argument_that_langchain_would_drop_is_refused():
+    def deploy(name: str, config: dict | None = None):
+        """Deploy."""
+
+    def whoami(config: RunnableConfig):
+        """LangChain fills this one in."""
+
+    with pytest.raises(SettingsError, match="deploy has an argument named config"):
+        sculptor(Scripted(), tools=[deploy])
+    with pytest.raises(SettingsError, match="deploy has an argument named config"):
+        run(host(Scripted(), SculptMiddleware(), tools=[deploy]))
+    assert run(sculptor(Scripted(call("whoami")), tools=[whoami]))["status"] == "done"
