@@ -1,15 +1,28 @@
 """Keeps keys out of checkpoints, records and messages."""
 
+import operator
 import os
 import re
+from copy import copy
+from dataclasses import is_dataclass
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
+
+from pydantic import BaseModel
+
+from .token_shapes import PRIVATE_KEY, SETTING, TOKEN, URL_PASSWORD, WEB_TOKEN
 
 REDACTED = "[redacted]"
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"(?<=://)(?<!ssh://)[^/\s]+@|(?<=ssh://)[^/\s:]*:[^/\s]*@")  # SSH's user is no token
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 _SURE_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+_PASSWORD_NAME = re.compile(r"(PASSW(OR)?D|PASSPHRASE|(^|_)PASS|_PWD)$", re.IGNORECASE)
+_CONNECTION = re.compile(r"\b(?:password|pwd)=(?P<secret>[^\s;&]+)", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"example|password|token|^(my|your)?[_-]?(pass|secret|test)|^%|[x*]{6}", re.IGNORECASE
+)
 _RANDOM = re.compile(
     r"""
       (?=[0-9]*[a-f])(?=[a-f]*[0-9])[0-9a-f]{12}   # hexadecimal
@@ -31,9 +44,22 @@ def is_secret_name(name: str) -> bool:
 
 
 @lru_cache(1024)
-def _is_secret(name: str, value: str) -> bool:
-    """KEY alone says little: a table has a PARTITION_KEY, and a cache a CACHE_KEY."""
-    return bool(_SURE_NAME.search(name)) or _looks_random(value)
+def _secrets_in(name: str, value: str) -> tuple[str, ...]:
+    """Of a variable. KEY alone says little: a table has a PARTITION_KEY, and a cache a CACHE_KEY."""
+    passwords = [found["secret"] for shape in (URL_PASSWORD, _CONNECTION) for found in shape.finditer(value)]
+    passwords += [*map(unquote, passwords), *([value] if _PASSWORD_NAME.search(name) else [])]
+    found = [word for word in passwords if len(word) >= _MIN_LENGTH or _looks_chosen(word)]
+    if len(value) >= _MIN_LENGTH and (
+        _SURE_NAME.search(name) or (is_secret_name(name) and _looks_random(value))
+    ):
+        found.append(value)
+    return tuple(secret for secret in found if not _is_path(secret))
+
+
+def _looks_chosen(password: str) -> bool:
+    """Unlike `postgres` or `password1`, which ordinary code is full of."""
+    mixed = re.search("[A-Za-z]", password) and re.search("[0-9]", password)
+    return len(password) >= (8 if mixed else _MIN_LENGTH) and not _PLACEHOLDER.search(password)
 
 
 def _looks_random(value: str) -> bool:
@@ -59,16 +85,56 @@ def without_logins(text: str, instead: str = "") -> str:
 
 def remember_secret(value: str) -> None:
     """Redact this key too, though it is not in the environment."""
-    _known.add(value)
+    if len(value) >= _MIN_LENGTH and not _is_path(value):
+        _known.add(value)
 
 
 def redact(text: str) -> str:
-    named = ((name, os.environ[name]) for name in os.environ if is_secret_name(name))
-    secrets = _known | {value for name, value in named if _is_secret(name, value)}
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _MIN_LENGTH and not _is_path(secret):
-            text = text.replace(secret, REDACTED)
+    """Less the secrets that this process knows."""
+    secrets = _known.union(*(_secrets_in(name, value) for name, value in os.environ.items()))
+    for secret in sorted((secret for secret in secrets if secret in text), key=len, reverse=True):
+        text = text.replace(secret, _blanked(secret))
     return text
+
+
+def conceal(text: str, from_files: bool = True) -> str:
+    """Less all that looks like a secret too. Lines keep their numbers.
+
+    A tool may return a session's token or a new password for the agent to use, so only files lose those.
+    """
+
+    def blank(found: re.Match[str]) -> str:
+        secret, (start, end) = found["secret"], found.span("secret")
+        real = _looks_random(secret) or (found.re is URL_PASSWORD and _looks_chosen(secret))
+        if found.re is not PRIVATE_KEY and (not real or len({*secret[-16:]}) < 4 or "EXAMPLE" in secret):
+            return found[0]
+        return found.string[found.start() : start] + _blanked(secret) + found.string[end : found.end()]
+
+    text = redact(text)
+    for shape in (PRIVATE_KEY, TOKEN, URL_PASSWORD, *((WEB_TOKEN, SETTING) if from_files else ())):
+        text = shape.sub(blank, text)
+    return text
+
+
+def _blanked(secret: str) -> str:
+    return re.sub(r"[^\r\n]+", REDACTED, secret)
+
+
+def concealed(value: Any) -> Any:
+    """What a tool returned, of the same types, less its secrets. The same object if it has none."""
+    if isinstance(value, str):
+        return value if (text := conceal(value, from_files=False)) == value else text
+    if isinstance(value, bytes):
+        return value if (text := concealed(old := value.decode("latin-1"))) is old else text.encode("latin-1")
+    if type(value) in (list, tuple):
+        items = [*map(concealed, value)]
+        return value if all(map(operator.is_, items, value)) else type(value)(items)
+    is_object = isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type))
+    parts = value if isinstance(value, dict) else getattr(value, "__dict__", {}) if is_object else {}
+    if changed := {key: new for key, item in parts.items() if (new := concealed(item)) is not item}:
+        value = copy(value)
+        (vars(value) if is_object else value).update(changed)
+    return value
 
 
 def holds_secret(value: Any) -> bool:

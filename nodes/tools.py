@@ -13,7 +13,7 @@ from langgraph.types import Command
 from ..core.calling import calling_thread
 from ..core.events import ResultEvent
 from ..core.messages import from_user, tagged
-from ..core.secrets import storable
+from ..core.secrets import concealed, storable
 from ..core.thread import LimitReached, Thread
 from ..core.tokens import message_tokens
 from .gate import hand_down, refusal_of
@@ -118,6 +118,9 @@ def _changed(result: Any, change: Callable[[BaseMessage], BaseMessage]) -> Any:
 
 
 def _storable(message: BaseMessage) -> BaseMessage:
-    message = message.model_copy(update={"content": storable(message.content) or ""})  # [] is refused
+    update = {"content": concealed(storable(message.content)) or ""}  # [] is refused
+    if isinstance(message, ToolMessage):
+        update["artifact"] = concealed(message.artifact)
+    message = message.model_copy(update=update)
     # What a tool adds in the user's role is not the user's.
     return tagged(message, note="notice") if from_user(message) else message

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from ..core.errors import SculptError
-from ..core.secrets import redact
+from ..core.secrets import conceal
 from .sandbox import Sandbox, command_line, environment
 
 _KEPT_BYTES = 2_000_000  # at each end
@@ -102,4 +102,4 @@ def _collect(
     if dropped := total - len(head) - len(tail):
         head += f"\n[{dropped:,} bytes of output were dropped here]\n".encode()
     text = (head + tail).decode(errors="replace").replace("\0", "\ufffd")
-    return Completed(None if timed_out else supervisor.returncode, redact(text))
+    return Completed(None if timed_out else supervisor.returncode, conceal(text))
