@@ -1,6 +1,6 @@
 """The CPU time that snapshots add to a turn, side by side with `git status` on the same files.
 
-python benchmarks/snapshots.py [--files 20000] [--per-folder 10] [--rounds 41]
+python benchmarks/snapshots.py [--files 20000] [--per-folder 10] [--rounds 41] [--ignored FILES GIGABYTES]
 """
 
 import argparse
@@ -27,6 +27,16 @@ def seconds(action: Callable[[], object], clock: Callable[[], float] = cpu_time)
     start = clock()
     action()
     return clock() - start
+
+
+def add_ignored(workspace: Path, files: int, gigabytes: float) -> None:
+    """The files are sparse, so only their snapshots fill the disk."""
+    for number in range(files):
+        (folder := workspace / "data" / f"part{number // 1000}").mkdir(parents=True, exist_ok=True)
+        with (folder / f"{number}.bin").open("wb") as file:
+            file.write(b"%d" % number)
+            file.truncate(int(gigabytes * 1e9 / files))
+    (workspace / ".gitignore").write_text("data/\n")
 
 
 def measure(workspace: Path, store: Path, files: int, per_folder: int, rounds: int) -> None:
@@ -75,8 +85,11 @@ if __name__ == "__main__":
     parser.add_argument("--files", type=int, default=20_000)
     parser.add_argument("--per-folder", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=41)
+    parser.add_argument("--ignored", type=float, nargs=2, metavar=("FILES", "GIGABYTES"))
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        if given.ignored:
+            add_ignored(Path(scratch, "workspace"), int(given.ignored[0]), given.ignored[1])
         measure(
             Path(scratch, "workspace"), Path(scratch, "store"), given.files, given.per_folder, given.rounds
         )

@@ -34,6 +34,7 @@ def parser() -> ArgumentParser:
     run.add_argument("--prompt", action="store_true", help="treat the argument as a prompt, not as a task")
     run.add_argument("--workspace", type=path, metavar="DIR", help="the folder that the agent works in")
     run.add_argument("--copy", action="store_true", help="work in a copy of the workspace")
+    run.add_argument("--read-only", action="append", metavar="PATH", help="the agent cannot change this path")
     run.add_argument("--verify", metavar="COMMAND", help="checks each answer; if it fails, the agent goes on")
     run.add_argument("--branch", metavar="NAME", help="commit the run's changes to this new git branch")
     _settings(run, "(default: ./sculpt.yaml, else gpt-5.4-mini reviewed by gpt-5.4)")

@@ -141,10 +141,13 @@ def show_ending(terminal: Terminal, summary: Summary) -> None:
         row(terminal, "Reason", one_line(summary["reason"], 1000))
     if summary["unsupervised"]:
         row(terminal, "Reviewer", ("not supervised", "bold red"), ": reviews failed, so work went unchecked")
-    row(terminal, "Verifier", passed(summary["verified"]))
+    doubt = ""
+    if summary["verified"] and summary["tests_changed"]:
+        doubt = f", but tests or their configuration changed: {listed(summary['tests_changed'])}"
+    row(terminal, "Verifier", passed(summary["verified"]), (doubt, "yellow"))
     row(terminal, "Turns", f"{summary['turns']}; reviews: {', '.join(review_counts(summary)) or 'none'}")
     if summary["workspace"]:
-        row(terminal, "Changed", listed(summary["files_changed"]) or "no files that snapshots cover")
+        row(terminal, "Changed", listed(summary["files_changed"]) or "no files")
     row(terminal, "Cost", dollars(summary["cost_usd"]), f" ({', '.join(costs)})" if costs else "")
     if escalated := [spend for role, spend in summary["usage"].items() if role.endswith("escalation")]:
         amounts = [spend["cost_usd"] for spend in escalated]

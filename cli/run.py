@@ -21,15 +21,18 @@ _DEFAULT_MODELS = {"inner": "openai:gpt-5.4-mini", "outer": "openai:gpt-5.4"}
 
 def main(args: Namespace, terminal: Terminal) -> int:
     _refuse_a_tasks_settings(args.config)
-    overrides = flags(args) | ({"workspace": str(args.workspace.absolute())} if args.workspace else {})
+    overrides = flags(args)
     file = args.config or (_DEFAULT_FILE if _DEFAULT_FILE.exists() else None)
     recipe = Recipe.read(file, overrides | OWN_DATABASE) if file else Recipe(_DEFAULT_MODELS | overrides)
+    recipe = _with_workspace(recipe, args.workspace, args.read_only or [])
     has_workspace = bool(recipe.data.get("workspace"))
     work = _work(args.work, args.prompt or args.work == "-", has_workspace)
-    if isinstance(work, Task) and (args.workspace or args.copy or args.verify or args.branch):
+    if isinstance(work, Task) and (
+        args.workspace or args.copy or args.verify or args.branch or args.read_only
+    ):
         raise SettingsError(
             f"The task {work.name} has its own workspace and verifier. Leave out --workspace, --copy, "
-            "--verify and --branch, or add --prompt if this is a prompt."
+            "--read-only, --verify and --branch, or add --prompt if this is a prompt."
         )
     verify, settings = check_command(args), recipe.settings()
     if isinstance(work, str):
@@ -51,6 +54,18 @@ def main(args: Namespace, terminal: Terminal) -> int:
     code = conclude(terminal, summary)
     terminal.result(summary)
     return code
+
+
+def _with_workspace(recipe: Recipe, folder: Path | None, read_only: list[str]) -> Recipe:
+    """The flags add to the file's `workspace`, so that they lift none of its protection."""
+    if not (folder or read_only):
+        return recipe
+    written = recipe.settings().workspace
+    options = written.model_dump(mode="json", exclude_defaults=True) if written else {}
+    if not (folder or written):
+        raise SettingsError("--read-only needs a folder to work in. Add --workspace DIR.")
+    options["read_only"] = [*options.get("read_only", ()), *read_only]
+    return recipe.with_({"workspace": options | ({"path": str(folder.absolute())} if folder else {})})
 
 
 def _refuse_a_tasks_settings(named: Path | None) -> None:

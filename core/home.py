@@ -1,5 +1,6 @@
 """Where runs, snapshots and per-thread workspaces live: outside any project."""
 
+import glob
 import os
 from pathlib import Path
 
@@ -12,11 +13,15 @@ def sculpt_home() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "context-sculpting"
 
 
-def keep_private(folder: Path) -> None:
-    """Treat a folder as the home is treated: where it lies in a workspace, it is no part of that."""
-    _private.add(folder.resolve())
+def keep_private(path: Path) -> None:
+    """Treat a folder or a database like the home: where it lies in a workspace, it is no part of that."""
+    _private.add(path.resolve())
 
 
-def private_folders() -> list[Path]:
+def private_paths(workspace: Path) -> list[Path]:
     """What no tool may see, and no snapshot or copy of a workspace may hold."""
-    return [sculpt_home().resolve(), *sorted(_private)]
+    paths = [sculpt_home().resolve(), workspace / ".langgraph_api", *sorted(_private)]
+    for database in [path for path in paths if workspace in path.parents and path.is_file()]:
+        paths += [Path(f"{database}-{part}") for part in ("wal", "shm", "journal")]
+        paths += sorted(database.parent.glob(f"{glob.escape(database.name)}-busy-*"))
+    return paths

@@ -10,7 +10,7 @@ from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
 from ..checkpoints import SnapshotError
-from ..checkpoints.files.scan import in_short
+from ..checkpoints.files.snapshots import News
 from ..context import ContextInjector, ContextManager, Draft
 from ..context.editing.sizes import Frame, Gauge
 from ..core.io import off_loop
@@ -67,28 +67,39 @@ class Harness:
         if not (workspace := self.workspace):
             return
 
-        def save(known: str | None) -> tuple[str, list[str]]:
+        def save(known: str | None) -> tuple[str, News]:
             snapshots = workspace.snapshots(thread)
-            if by_agent:
-                return snapshots.after_work(), []
-            now = snapshots.take(by_agent=False)
+            now = snapshots.after_work() if by_agent else snapshots.take(by_agent=False)
             with suppress(SnapshotError):  # the thread may have begun on another machine
-                return now, snapshots.restored_between(known, now) if known and known != now else []
-            return now, []
+                if known and known != now:
+                    return now, snapshots.news(known, now)
+            return now, News([], [], [])
+
+        def tell(what: str, paths: list[str]) -> None:
+            text = "\n".join([f"{what}, and differ from what you saw above:", *paths])
+            thread.messages.append(note("notice", text, thread.ledger.turn + 1))
 
         try:
-            now, undone = await off_loop(save, thread.ledger.files)
+            now, news = await off_loop(save, thread.ledger.files)
         except SnapshotError as error:
-            now, undone = None, []
+            now, news = None, News([], [], [])
             thread.warn("snapshots", f"There will be no rollback to this turn. {error}")
-        if undone and thread.state.get("steer"):
+        steering = bool(thread.state.get("steer"))
+        if news.undone and steering and not by_agent:
             return  # it may finish that rollback. If not, the next message finds the same
         thread.ledger.record_snapshot(now)
-        if undone:  # by a rollback that failed or was killed before it reached the context
-            names = "\n".join(sorted(in_short(set(undone))))
-            thread.warn("snapshots", f"A rollback changed these files, and not the context:\n{names}")
-            text = f"These files went back to an earlier state, and differ from what you saw above:\n{names}"
-            thread.messages.append(note("notice", text, thread.ledger.turn + 1))
+        if news.lost and not news.undone:
+            thread.warn("snapshots", f"Changed or deleted, and in no snapshot: {', '.join(news.lost)}")
+        if (
+            news.undone and not by_agent
+        ):  # by a rollback that failed or was killed before it reached the context
+            thread.warn(
+                "snapshots", "\n".join(["A rollback changed these files, and not the context:", *news.undone])
+            )
+            tell("These files went back to an earlier state", news.undone)
+        # A log that another program writes would be news in every turn.
+        if (edited := [path for path in news.foreign if not path.endswith(".log")]) and not steering:
+            tell("These files were changed by someone else", edited)
 
 
 Step = Callable[[Thread, Harness], Awaitable[str]]

@@ -21,7 +21,7 @@ def call_diff(call: ToolCall) -> tuple[ToolCall, list[str]]:
 
 
 def net_diff(folder: Path, files: list[str]) -> dict[str, str]:
-    """Each changed file's part of a run's `changes.patch`. Empty if that is gone, or is of other files."""
+    """Each file's part of a run's `changes.patch`. It lacks ignored and large files, which come last."""
     path = folder / "changes.patch"
     patch = path.read_bytes().decode(errors="replace") if path.is_file() else ""
     parts: dict[str, str] = {}  # by header, which comes twice where a file became a link
@@ -34,4 +34,4 @@ def net_diff(folder: Path, files: list[str]) -> dict[str, str]:
         ]
         lines = filter(None, [*facts, "binary file" if binary else "", f"@@ {hunks}" if mark else ""])
         parts[header] = "\n".join([parts.get(header, ""), *lines]).strip("\n")
-    return dict(zip(files, parts.values(), strict=True)) if len(files) == len(parts) else {}
+    return dict(zip(files, parts.values(), strict=False)) if len(files) >= len(parts) else {}

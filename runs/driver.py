@@ -28,6 +28,7 @@ from ..review.verdict import Unusable
 from ..tasks import Verification
 from ..tools import stop_commands
 from .chat import messages_sent
+from .checks import tests_among
 from .entries import ENDINGS, Entry, Resume, RunStatus, Said, Stop, Verified
 from .files import RunFiles
 from .folder import CHECKPOINTS, SUMMARY, write_whole
@@ -70,7 +71,7 @@ class Driver:
     def __init__(self, log: Log, setup: Setup, hooks: Hooks) -> None:
         self._writer, self._hooks = LogWriter(log), hooks
         self._log, self._start = self._writer.log, log.start
-        self._files = RunFiles(self._log)
+        self._files = RunFiles(self._log, setup.settings.workspace)
         self._complained_of = ""
         self._settings, self._opening = setup.settings, setup.opening
         self._chat = setup.task.messages if setup.task else ()
@@ -206,7 +207,9 @@ class Driver:
         found, command = self._verification(), self._log.verify
         output = reduce(found["output"], 2_000)
         if found["passed"]:
-            return Check(True, f"`{command}` passes.\n{output}")
+            changed = ", ".join(tests_among(self._files.changed(), command))
+            doubt = f", but this run changed tests or their configuration: {changed}" if changed else ""
+            return Check(True, f"`{command}` passes{doubt}.\n{output}")
         if (
             found["output"].endswith(_CANNOT_START) and output == self._complained_of
         ):  # the agent has had its try

@@ -4,14 +4,14 @@ import logging
 from functools import cached_property
 from pathlib import Path
 
-from ..checkpoints import Snapshots
 from ..core.errors import SculptError, SettingsError
 from ..core.home import keep_private
 from ..core.secrets import REDACTED, redact
 from ..tasks import Task, Verification, load_task, verify
 from ..tasks.copies import remove
-from ..tools import Sandbox
+from ..tools import Sandbox, WorkspaceOptions
 from ..tools.environments import note_copy, relocate_virtualenvs
+from ..tools.protection import undone_text
 from ..tools.workspace import copy_workspace
 from .branch import commit_changes
 from .chat import transcript_of
@@ -23,10 +23,12 @@ _VERIFY_SECONDS = 1800
 
 
 class RunFiles:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, options: WorkspaceOptions | None) -> None:
         self._log, self._start = log, log.start
         self._workspace = log.folder / (self._start["workspace"] or "")
-        self._snapshots = Snapshots(self._workspace, log.folder / SNAPSHOTS)
+        options = options or WorkspaceOptions(path=self._workspace)
+        self._snapshots = options.snapshots(self._workspace, log.folder / SNAPSHOTS)
+        self._protection = options.protection(self._snapshots)
         source = self._start["copied_from"] or self._start["workspace"] or ""
         if Path(source).is_absolute() and log.folder.is_relative_to(source):
             keep_private(log.folder if log.folder.parent == Path(source) else log.folder.parent)
@@ -55,10 +57,14 @@ class RunFiles:
             return self._task.verify(self._workspace, sandbox, transcript)
         # What the command changes, as a formatter does, is the run's own work, which a rewind takes back.
         self._snapshots.take(by_agent=False)
-        with self._snapshots.agent_at_work():
-            result = verify(self._log.verify or "", self._workspace, sandbox, _VERIFY_SECONDS)
+        with self._protection.around_command(sandbox) as (confined, undone):
+            result = verify(self._log.verify or "", self._workspace, confined, _VERIFY_SECONDS)
         self._snapshots.take(by_agent=True)
-        return result
+        return Verification(False, f"{result.output}\n{undone_text(undone)}") if undone else result
+
+    def changed(self) -> list[str]:
+        changes = self._snapshots.changes(baseline) if (baseline := self._baseline()) else None
+        return changes.files + changes.named if changes else []
 
     def deliver(self, stop: Stop) -> None:
         """Write the run's changes to its patch and its branch, and name them in `stop`."""
@@ -71,7 +77,7 @@ class RunFiles:
             )
             shown = f"{problem}\n{shown}"
         write_whole(self._log.folder / "changes.patch", shown.encode(errors="surrogateescape"))
-        stop["files_changed"] = changes.files if changes else []
+        stop["files_changed"] = changes.files + changes.named if changes else []
         if changes and (branch := self._start.get("branch")):
             ending = f"The run's status: {stop['status']}."
             try:

@@ -63,7 +63,9 @@ def is_held(folder: Path) -> bool:
         return True
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
+def write_whole(path: Path, content: str | bytes, mode: int = 0o666) -> None:
     draft = path.with_name(f".{path.name}")
+    draft.unlink(missing_ok=True)
+    draft.touch(mode)
     draft.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
     draft.replace(path)

@@ -103,6 +103,10 @@ def rewind_run(
 def _driver(log: Log, hooks: Hooks, recipe: Recipe | None, overrides: Mapping[str, Any]) -> Driver:
     latest = next(e for e in reversed(log.entries) if e["type"] == "start" or e["type"] == "resume")
     recipe = (recipe or Recipe.recall(latest["written"])).with_(overrides)
+    earlier = latest["written"]["data"].get("workspace")
+    now = recipe.data.get("workspace")
+    if isinstance(earlier, dict):  # what was read-only stays so, unless the new settings say otherwise
+        recipe = recipe.with_({"workspace": earlier | (dict(now) if isinstance(now, Mapping) else {})})
     task = load_task(log.folder / TASK) if log.start["task"] else None
     setup = set_up(recipe, log.folder, log.start["workspace"], task, log.start["scripted"])
     return Driver(log, setup, hooks)

@@ -6,11 +6,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ..core.config.documents import validate
+from ..core.config.values import Options
 from ..core.errors import SettingsError
 from ..graph.sculptor import Sculptor, build
 from ..graph.settings import Settings
 from ..tasks import Task
-from ..tools import sandbox_problem
+from ..tools import WorkspaceSetting, sandbox_problem
 from .entries import Opening
 from .recipe import Recipe
 from .scripted import scripted_settings
@@ -20,6 +22,10 @@ _PACKAGES = ("context-sculpting", "langgraph", "langchain-core", "langchain-open
 
 class NoSandbox(SettingsError):
     """A real model would get a shell that nothing confines."""
+
+
+class _OfWorkspace(Options):
+    workspace: WorkspaceSetting
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,11 @@ def set_up(
     recipe: Recipe, folder: Path, workspace: str | None, task: Task | None, scripted: bool = False
 ) -> Setup:
     """The run decides where the thread and the files are kept, whatever the recipe says."""
+    given = recipe.data.get("workspace")
+    options = dict(validate(_OfWorkspace, {"workspace": given}, recipe.folder).workspace) if given else {}
     own: dict[str, Any] = {
         "checkpointer": None,
-        "workspace": workspace and {"path": folder / workspace, "per_thread": False},
+        "workspace": workspace and options | {"path": folder / workspace, "per_thread": False},
     }
     settings = recipe.with_(own | (scripted_settings(task, folder) if task and scripted else {})).settings()
     if settings.workspace and (problem := sandbox_problem(settings.sandbox, settings.workspace.path)):

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from ..core.events import Action, Limit
 from ..core.usage import Saving, Usage, add_usage, known_dollars
+from .checks import tests_among
 from .entries import FORMAT, RunStatus, Verified
 from .log import Log
 from .reviews import NoVerdict, last_objection, outcomes_in, unsupervised
@@ -50,6 +51,8 @@ class Summary(TypedDict):
     peak_context_tokens: int
     workspace: str | None
     files_changed: list[str]
+    tests_changed: list[str]
+    """Those of them that are tests or their configuration."""
     branch: str | None
 
 
@@ -72,6 +75,7 @@ def summarize(log: Log) -> Summary:
     verification = standing_verification(log)
     status, settings = stop["status"] if stop else "interrupted", log.opening["settings"]
     checked = settings.get("outer") and settings["review"]["verdicts"] != []
+    changed = stops[-1]["files_changed"] if stops else []
     return Summary(
         format=FORMAT,
         id=log.folder.name,
@@ -97,7 +101,8 @@ def summarize(log: Log) -> Summary:
         compactions=sum(entry["type"] == "compaction" for entry in entries),
         peak_context_tokens=max((turn["context_tokens"] for turn in turns), default=0),
         workspace=start["workspace"] and str(log.folder / start["workspace"]),
-        files_changed=stops[-1]["files_changed"] if stops else [],
+        files_changed=changed,
+        tests_changed=tests_among(changed, log.verify),
         branch=stops[-1].get("branch") if stops else None,
     )
 

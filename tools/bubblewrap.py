@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from ..checkpoints import is_env_file
-from ..core.home import private_folders
+from ..core.home import private_paths
 from .environments import active_environment, program_folders
 from .repository import repository_mounts
 
@@ -32,7 +32,9 @@ def bubblewrap_fault(program: str | None) -> str | None:
     return f"bubblewrap does not work here ({reason})" if done.returncode else None
 
 
-def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) -> list[str]:
+def bubblewrap_arguments(
+    folder: Path, readable: Sequence[Path], network: bool, read_only: Sequence[Path]
+) -> list[str]:
     shown = {*map(Path, _SYSTEM), *readable}
     programs, home = program_folders(folder), Path.home().resolve()
     for path in sorted(programs):  # one mount for a folder and all in it, unless the home lies between
@@ -54,10 +56,22 @@ def bubblewrap_arguments(folder: Path, readable: Sequence[Path], network: bool) 
     def visible(path: Path) -> bool:
         return any(parent == folder or parent in shown for parent in path.parents)
 
-    for private in (home, *private_folders(), _SHIPPED_TASKS):
-        if private.is_dir() and visible(private):
-            mounts.setdefault(private, ["--tmpfs"])
+    private = [path for path in (home, *private_paths(folder), _SHIPPED_TASKS) if visible(path)]
+    for path in filter(Path.exists, private):
+        mounts.setdefault(path, ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull])
     hidden = {path for path, how in mounts.items() if how == ["--tmpfs"]}
+    for path in read_only:
+        if path.exists() and path.resolve() == path and hidden.isdisjoint(path.parents):
+            mounts.setdefault(path, ["--ro-bind", str(path)])
+    # A mount cannot be renamed. Else a command could move such a path away with the folder above it.
+    fixed = {path for path in (*private, *read_only) if path in mounts and folder in path.parents}
+    for parent in {parent for path in fixed for parent in path.parents if folder in parent.parents}:
+        if not any(
+            above in mounts and mounts[above][0] != "--bind"
+            for above in parent.parents
+            if folder in above.parents
+        ):
+            mounts.setdefault(parent, ["--bind", str(parent)])
     beside = [entry for place in {*readable, *programs, Path.cwd()} for entry in place.glob(".env*")]
     for path in (*_guarded(folder, hidden), *beside):
         real = path.resolve() if path.exists() else None

@@ -14,8 +14,8 @@ from uuid import uuid4
 from langchain_core.tools import ToolException
 
 from ..checkpoints import DRAFT_SUFFIX, is_env_file, is_open_database
-from ..core.home import private_folders
-from ..core.secrets import REDACTED, redact
+from ..core.home import private_paths
+from ..core.secrets import REDACTED, conceal
 from .text import LINE_END, Text, decode
 
 MAX_FILE_BYTES = 20_000_000
@@ -30,7 +30,7 @@ def locate(root: Path, path: str, writing: bool = False) -> Path:
         raise ToolException(f"{path} leads outside the workspace. Give a path inside it, relative to it.")
     if (is_env_file(real.name) or is_env_file(Path(path).name)) and not real.is_dir():
         raise ToolException(f"{path} may hold keys, so it cannot be read or written.")
-    if any(root in folder.parents and real.is_relative_to(folder) for folder in private_folders()):
+    if any(root in ours.parents and real.is_relative_to(ours) for ours in private_paths(root)):
         raise ToolException(f"{path} is not part of the project, so it cannot be read or written.")
     if writing and any(part.lower() == ".git" for part in real.relative_to(root).parts):
         raise ToolException(f"{path} is in .git, which is read-only.")
@@ -83,7 +83,7 @@ def read(
     root: Path, path: str, start_line: int | None, end_line: int | None, encoding: str | None = None
 ) -> str:
     text = load(root, locate(root, path), path, encoding)
-    if not (lines := text.lines):
+    if not (lines := text.shown_lines):
         return "[empty file]"
     start = max(start_line or 1, 1)
     end = len(lines) if end_line is None or end_line < 0 else min(end_line, len(lines))
@@ -98,7 +98,8 @@ def read(
     return body if (start, end) == (1, len(lines)) else f"[lines {start}-{end} of {len(lines)}]\n{body}"
 
 
-def write(root: Path, path: str, content: str, encoding: str | None) -> str:
+def write(root: Path, path: str, content: str, encoding: str | None, seen: str | None = None) -> str:
+    """`seen` is all that the agent has before it, if it was shown this file only in part."""
     file = locate(root, path, writing=True)
     if file.is_dir():
         raise ToolException(f"{path} is a folder. Name a file.")
@@ -106,10 +107,17 @@ def write(root: Path, path: str, content: str, encoding: str | None) -> str:
         old, existed = Text(), file.exists()
         with suppress(ToolException):  # new, or not text
             old = load(root, file, path)
+        shown = conceal(old.content)
+        lines = shown.splitlines() if seen is not None else []
+        if any(line.strip() not in content and line.strip() not in (seen or "") for line in lines):
+            raise ToolException(
+                f"Nothing was written: you have seen only part of {path}, and the rest would be lost. "
+                "Use edit_file, or append with bash. To discard all that it holds, delete it first."
+            )
         if encoding and (chosen := decode(b"", encoding)):
-            bom = chosen.bom or old.bom * (chosen.encoding == old.encoding)
+            bom = chosen.bom or (old.bom if chosen.encoding == old.encoding else b"")
             old = Text(old.content, chosen.encoding, bom)
-        if redact(old.content) != old.content and content.count(REDACTED) > old.content.count(REDACTED):
+        if shown != old.content and content.count(REDACTED) > old.content.count(REDACTED):
             raise ToolException(
                 f"{path} holds a key that you see as {REDACTED}, and this would overwrite it. "
                 "Use edit_file on the text around it."
@@ -130,9 +138,10 @@ def edit(root: Path, path: str, old: str, new: str, replace_all: bool, encoding:
         pattern = re.compile(r"(?>\r\n|\r|\n)".join(map(re.escape, LINE_END.split(old))))
         spans = [match.span() for match in pattern.finditer(text.content)]
         if not (starts := [start for start, _ in spans]):
-            raise ToolException(f"`old` is not in {path}. {_nearest(text.lines, old)}{text.guess}")
+            raise ToolException(f"`old` is not in {path}. {_nearest(text.shown_lines, old)}{text.guess}")
         numbers = [str(len(LINE_END.findall(text.content, 0, start)) + 1) for start in starts[:10]]
-        where = f"line{'s' * (len(starts) > 1)} {', '.join(numbers)}{', ...' * (len(starts) > 10)}"
+        numbers += ["..."] if len(starts) > 10 else []
+        where = f"{'lines' if len(starts) > 1 else 'line'} {', '.join(numbers)}"
         if len(starts) > 1 and not replace_all:
             raise ToolException(
                 f"`old` is in {path} {len(starts)} times, at {where}. "

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo
 
 from ..checkpoints import path_outside
 from ..core.config.values import Location, Options, word
@@ -33,6 +33,15 @@ def _text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
+def _network(value: Any) -> Any:
+    if word(value) == "review":
+        return "review"
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValueError:
+        raise ValueError("expected true, false or review") from None
+
+
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Value = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float | bool)]
 
@@ -40,8 +49,8 @@ _Value = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | floa
 class SandboxOptions(Options):
     """How the agent's commands are confined."""
 
-    network: bool = False
-    """Let commands reach the network."""
+    network: Annotated[bool | Literal["review"], BeforeValidator(_network)] = False
+    """Let commands reach the network. With `review`, a command may ask for it, and is then reviewed first."""
     readable: Annotated[
         tuple[Location, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)
     ] = ()
@@ -50,6 +59,10 @@ class SandboxOptions(Options):
     """Variables to set for commands, or the names of those to pass on from the environment."""
     wrapper: Annotated[tuple[str, ...], BeforeValidator(_words, json_schema_input_type=list[str] | str)] = ()
     """Used in place of bubblewrap. `sh -c COMMAND` is appended, and `{workspace}` is filled in."""
+
+
+class _ForCommand(SandboxOptions):
+    read_only: list[str]
 
 
 _Sandbox = Literal["auto", "none"] | SandboxOptions
@@ -75,9 +88,21 @@ def uses_bubblewrap(sandbox: Sandbox) -> bool:
     return sandbox != "none" and not _options(sandbox).wrapper
 
 
+def for_command(sandbox: Sandbox, read_only: list[str], network: bool = False) -> Sandbox:
+    """With these paths of the workspace read-only, and with the network if the command was allowed it."""
+    if not uses_bubblewrap(sandbox):
+        return sandbox
+    options: dict[str, Any] = dict(_options(sandbox)) | ({"network": True} if network else {})
+    return _ForCommand(**options, read_only=read_only)
+
+
+def asks_for_network(sandbox: Sandbox) -> bool:
+    return uses_bubblewrap(sandbox) and _options(sandbox).network == "review"
+
+
 def is_sealed(sandbox: Sandbox) -> bool:
-    """Whether a command can change nothing but the workspace."""
-    return uses_bubblewrap(sandbox) and not _options(sandbox).network
+    """Whether a command can change nothing but the workspace, unless it asks for the network."""
+    return uses_bubblewrap(sandbox) and _options(sandbox).network is not True
 
 
 def _bwrap(folder: Path | None) -> str | None:
@@ -106,7 +131,8 @@ def command_line(command: str, folder: Path, sandbox: Sandbox) -> list[str]:
         return shell
     # Set inside, since this PATH leads into the workspace. The user's own stay out of `ps`.
     inside = [part for pair in _variables(folder, sandbox).items() for part in ("--setenv", *pair)]
-    mounts = bubblewrap_arguments(folder, options.readable, options.network)
+    read_only = [folder / path for path in options.read_only] if isinstance(options, _ForCommand) else []
+    mounts = bubblewrap_arguments(folder, options.readable, options.network is True, read_only)
     return [str(_bwrap(folder)), *mounts, *inside, "--", *shell]
 
 

@@ -13,6 +13,7 @@ from langchain_core.tools import ToolException
 from pathspec import GitIgnoreSpec
 
 from ..checkpoints import CACHES, DRAFT_SUFFIX, is_env_file
+from ..core.home import private_paths
 from ..core.patterns import compile_pattern
 from .files import load, locate
 from .text import Text
@@ -32,7 +33,7 @@ def list_files(root: Path, path: str, glob: str | None) -> str:
     if len(found) <= _MAX_FILES:
         return "\n".join(found) or "No files."
     depth = len(locate(root, path).relative_to(root).parts) + 1
-    groups = Counter("/".join(name.split("/")[:depth]) + "/" * (name.count("/") >= depth) for name in found)
+    groups = Counter("".join(re.split("(?<=/)", name)[:depth]) for name in found)
     rows = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in groups.items()]
     return "\n".join([*rows[:_MAX_FILES], f"[{len(found)} files in all: give a path or glob to see more]"])
 
@@ -48,13 +49,16 @@ def search_files(root: Path, pattern: str, path: str, glob: str | None) -> str:
                 skipped.append(name)
             elif text and text.guessed:
                 guessed.append(f"{name} ({text.encoding})")
+            shown: list[str] = []
             for number, line in enumerate(text.lines if text else (), 1):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
-                if match := compiled.search(line, timeout=left, concurrent=True):
+                if text and (match := compiled.search(line, timeout=left, concurrent=True)):
                     if len(rows) == _MAX_MATCHES:
                         more = "[more matches: narrow the pattern, path or glob]"
                         return "\n".join([*rows, *_named(_GUESSED, guessed), more])
+                    shown = shown or text.shown_lines
+                    line = shown[number - 1]
                     start = max(match.start() - _MAX_LINE // 2, 0) if len(line) > _MAX_LINE else 0
                     rows.append(f"{name}:{number}:{line[start : start + _MAX_LINE]}")
     except TimeoutError:
@@ -134,10 +138,12 @@ def _walk(root: Path, prefix: str, rules: _Rules) -> Iterator[str]:
         entries = sorted(os.scandir(locate(root, prefix)), key=lambda entry: entry.name)
     except (OSError, ToolException):
         return
-    rules = rules + _rules(root, prefix)
+    rules, ours = rules + _rules(root, prefix), {*map(str, private_paths(root))}
     for entry in entries:
         name = prefix + entry.name
         if entry.name in (".git", *CACHES) or is_env_file(entry.name) or name.endswith(DRAFT_SUFFIX):
+            continue
+        if entry.path in ours:
             continue
         if not entry.is_dir(follow_symlinks=False):
             yield from () if _ignored(rules, name) else (name,)

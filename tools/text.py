@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from langchain_core.tools import ToolException
 
 from ..core.encodings import encoding_of
+from ..core.secrets import conceal
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 _MARK = "\ufeff"
@@ -26,14 +27,22 @@ class Text:
 
     @property
     def lines(self) -> list[str]:
-        lines = LINE_END.split(self.content if self.content.isascii() else _STRAY.sub("\ufffd", self.content))
-        return lines if lines[-1] else lines[:-1]
+        return _lines(self.content)
+
+    @property
+    def shown_lines(self) -> list[str]:
+        """Less their secrets, which only the whole text gives away."""
+        return _lines(conceal(self.content))
 
     @property
     def guess(self) -> str:
         """A line to add to a result."""
         hint = "If the text looks wrong, give `encoding`, such as utf-8 for a file with a few stray bytes."
-        return f"\n[Not valid UTF-8. Its encoding is guessed to be {self.encoding}. {hint}]" * self.guessed
+        return (
+            f"\n[Not valid UTF-8. Its encoding is guessed to be {self.encoding}. {hint}]"
+            if self.guessed
+            else ""
+        )
 
     def with_own_line_ends(self, text: str) -> str:
         usual = Counter(LINE_END.findall(self.content)).most_common(1)
@@ -64,6 +73,11 @@ class Text:
                 f"The file is in {self.encoding}, which has no {error.object[error.start]!a}. Nothing was "
                 f"written. Use an escape or another character, or convert the file first.{self.guess}"
             ) from None
+
+
+def _lines(text: str) -> list[str]:
+    lines = LINE_END.split(text if text.isascii() else _STRAY.sub("\ufffd", text))
+    return lines if lines[-1] else lines[:-1]
 
 
 def decode(data: bytes, given: str | None = None) -> Text | None:

@@ -2,30 +2,35 @@
 
 import asyncio
 import os
+import re
 import shutil
 import sys
 import threading
 from collections.abc import Callable, Generator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from filelock import FileLock
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from ..checkpoints import Snapshots, is_env_file, thread_home
+from ..checkpoints.files.snapshots import LIMIT_GB
 from ..context.editing.groups import INTERRUPTED
 from ..core.calling import calling_thread
 from ..core.config.values import Location, Options
 from ..core.errors import SculptError, SettingsError
-from ..core.home import private_folders
+from ..core.home import private_paths
 from ..core.internals import is_served
+from ..core.messages import calls_of, tag_of, text_of
 from ..core.secrets import storable
 from ..core.thread import Thread, caller_in, fingerprint
 from . import files, search
+from .protection import Protection, undone_text
 from .sandbox import Sandbox, is_sealed, uses_bubblewrap
 from .shell import run_command
 
@@ -44,6 +49,38 @@ class WorkspaceOptions(Options):
     """The folder."""
     per_thread: bool | None = None
     """Give each thread a copy of its own. By default, only under a server such as `langgraph dev`."""
+    read_only: tuple[str, ...] = ()
+    """Paths in the folder that the agent cannot change, or patterns such as `*.lock`."""
+    snapshot_gb: Annotated[float, Field(ge=0, allow_inf_nan=False)] = LIMIT_GB
+    """How many gigabytes of ignored and large files the snapshots may hold."""
+    protect_unsaved: bool = True
+    """Make data that does not fit in the snapshots read-only."""
+
+    @field_validator("read_only", mode="before", json_schema_input_type=list[str] | str)
+    @classmethod
+    def _inside(cls, given: Any, info: ValidationInfo) -> Any:
+        """Relative to the folder. A link stands for itself and for what it leads to."""
+        names = [given] if isinstance(given, str | Path) else given
+        if "path" not in info.data or not isinstance(names, list | tuple):
+            return given
+        found: list[str] = []
+        for name in map(str, names):
+            root = Path(os.path.abspath(info.data["path"]))
+            places = [
+                os.path.relpath(root / name, root),
+                os.path.relpath((root / name).resolve(), root.resolve()),
+            ]
+            places = [place for place in places if Path(place).parts[:1] != ("..",)]
+            if not places or not name.strip() or name.startswith("!"):
+                raise ValueError(f"{name!r} is not a path in the workspace. Give one such as tests/")
+            found += places
+        return tuple(dict.fromkeys(found))
+
+    def snapshots(self, folder: Path, store: Path) -> Snapshots:
+        return Snapshots(folder, store, limit_gb=self.snapshot_gb)
+
+    def protection(self, snapshots: Snapshots) -> Protection:
+        return Protection(snapshots, self.read_only, self.protect_unsaved)
 
 
 def _workspace(value: Any) -> Any:
@@ -83,25 +120,34 @@ class Workspace:
             folder = home.resolve() / "workspace"
             if not folder.is_dir():
                 copy_workspace(source, folder)
-        return Snapshots(folder, (caller_in(config).home or home) / "snapshots")
+        return self.options.snapshots(folder, (caller_in(config).home or home) / "snapshots")
 
     @contextmanager
-    def _open(self, config: RunnableConfig, writing: bool = False, own_text: bool = True) -> Generator[Path]:
-        """The calling thread's folder. Failures inside become results that the model can act on."""
+    def _open(self, config: RunnableConfig) -> Generator[Snapshots]:
+        """The calling thread's. Failures inside become results that the model can act on."""
         try:
-            snapshots = self._snapshots(config)
-            with snapshots.agent_at_work(own_text) if writing else nullcontext():
-                yield snapshots.workspace
+            yield self._snapshots(config)
         except (SculptError, OSError, ValueError, ToolException) as error:
             raise ToolException(storable(str(error))) from error
+
+    @contextmanager
+    def _writing(self, config: RunnableConfig, path: str) -> Generator[Path]:
+        with self._open(config) as snapshots, snapshots.agent_at_work(own_text=True):
+            self.options.protection(snapshots).check(files.locate(snapshots.workspace, path, writing=True))
+            yield snapshots.workspace
 
     def _bash(self) -> BaseTool:
         def run(command: str, timeout: _Timeout, config: RunnableConfig, stop: threading.Event) -> str:
             seconds = min(timeout, _MAX_SECONDS) if timeout and timeout > 0 else _DEFAULT_SECONDS
             if (thread := calling_thread.get(None)) and (left := thread.left().seconds) is not None:
                 seconds = min(seconds, max(1, round(left)))
-            with self._open(config, writing=True, own_text=False) as root:
-                done = run_command(command, root, self.sandbox, seconds, stop)
+            with (
+                self._open(config) as snapshots,
+                self.options.protection(snapshots).around_command(self.sandbox) as (sandbox, undone),
+            ):
+                done = run_command(command, snapshots.workspace, sandbox, seconds, stop)
+            if undone:
+                raise ToolException(f"{done.output.rstrip()}\n[{undone_text(undone)}]".lstrip("\n"))
             if done.exit_code == 0:
                 return done.output or "[no output]"
             ending = f"timed out after {seconds:g} s" if done.exit_code is None else f"exit {done.exit_code}"
@@ -136,15 +182,15 @@ class Workspace:
             config: RunnableConfig,
         ) -> str:
             """Read a text file, or a range of its lines (from 1, inclusive)."""
-            with self._open(config) as root:
-                return storable(files.read(root, path, start_line, end_line, encoding))
+            with self._open(config) as snapshots:
+                return storable(files.read(snapshots.workspace, path, start_line, end_line, encoding))
 
         def write_file(
             path: str, content: str, encoding: str | _Null = None, *, config: RunnableConfig
         ) -> str:
             """Create or overwrite a file."""
-            with self._open(config, writing=True) as root:
-                return storable(files.write(root, path, content, encoding))
+            with self._writing(config, path) as root:
+                return storable(files.write(root, path, content, encoding, _seen_in_part(path)))
 
         def edit_file(
             path: str,
@@ -156,20 +202,20 @@ class Workspace:
             config: RunnableConfig,
         ) -> str:
             """Replace exact text in a file. old must occur once, unless replace_all."""
-            with self._open(config, writing=True) as root:
+            with self._writing(config, path) as root:
                 return storable(files.edit(root, path, old, new, bool(replace_all), encoding))
 
         def list_files(path: str | _Null = ".", glob: str | _Null = None, *, config: RunnableConfig) -> str:
             """List files recursively, except ignored ones."""
-            with self._open(config) as root:
-                return storable(search.list_files(root, path or ".", glob))
+            with self._open(config) as snapshots:
+                return storable(search.list_files(snapshots.workspace, path or ".", glob))
 
         def search_files(
             pattern: str, path: str | _Null = ".", glob: str | _Null = None, *, config: RunnableConfig
         ) -> str:
             """Find lines that match a regex, as path:line:text."""
-            with self._open(config) as root:
-                return storable(search.search_files(root, pattern, path or ".", glob))
+            with self._open(config) as snapshots:
+                return storable(search.search_files(snapshots.workspace, pattern, path or ".", glob))
 
         return [
             _tool(read_file, effects="none"),
@@ -178,6 +224,18 @@ class Workspace:
             _tool(list_files, effects="none"),
             _tool(search_files, effects="none"),
         ]
+
+
+def _seen_in_part(path: str) -> str | None:
+    """The text of the agent's context, if a call that names this file gave it only a part."""
+    messages = thread.messages if (thread := calling_thread.get(None)) else []
+    calls = {call["id"]: [*map(str, call["args"].values())] for m in messages for call in calls_of(m)}
+    name = re.compile(rf"(?<![\w.-]){re.escape(os.path.basename(path))}(?![\w.-])")
+    for message in messages:
+        args = calls.get(message.tool_call_id, ()) if isinstance(message, ToolMessage) else ()
+        if any(map(name.search, args)) and ("form" in tag_of(message) or message.text.startswith("[lines ")):
+            return "\n".join([*map(text_of, messages), *(text for args in calls.values() for text in args)])
+    return None
 
 
 def _tool(function: Callable[..., str], **metadata: object) -> StructuredTool:
@@ -193,13 +251,13 @@ def _bad_arguments(error: ValidationError) -> str:
 
 def copy_workspace(source: Path, copy: Path) -> None:
     """Whole or not at all, and once, however many workers ask."""
-    ours = (*private_folders(), Path(sys.prefix).resolve())
+    ours = (*private_paths(source), Path(sys.prefix).resolve())
 
     def left_out(folder: str, names: list[str]) -> list[str]:
         def wanted(path: Path) -> bool:
             if path.is_dir():
                 return path not in ours and path.name != ".langgraph_api"
-            return (path.is_file() or path.is_symlink()) and not is_env_file(path.name)
+            return (path.is_file() or path.is_symlink()) and not is_env_file(path.name) and path not in ours
 
         return [name for name in names if not wanted(Path(folder, name))]
 

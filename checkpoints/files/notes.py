@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Literal, NamedTuple
 
@@ -30,15 +31,25 @@ class Note:
     foreign: list[str]
     """What someone else changed since the snapshot before. A folder ends in a slash."""
     uncovered: list[str]
-    """Files that were too large, unreadable or an open database."""
+    """Files that are not saved."""
     ignored: list[str]
-    """The files, and whole folders, that are not saved."""
+    """Folders that are not saved, each with a slash at its end. Older snapshots have files here too."""
     folders: list[str] | None = None
     """The empty ones. None in the first format, which records neither these nor what follows."""
     losses: list[Loss] = field(default_factory=list[Loss])
     moved_in: list[str] = field(default_factory=list[str])
     """Files that came from a place that no snapshot covers."""
     maker: Maker = "command"
+    modes: str | None = None
+    """The blob that lists the unusual permissions. None in older snapshots."""
+    spent: tuple[int, int] = (0, 0)
+    """The bytes and the number of ignored and large files that were saved so far."""
+
+    def lacks(self, paths: Iterable[str]) -> set[str]:
+        """Those that may have been there, and were not saved."""
+        unsaved = {*self.uncovered, *self.ignored}
+        folders = tuple(path for path in unsaved if path.endswith("/"))
+        return {path for path in paths if path in unsaved or path.startswith(folders)}
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self)).encode()
@@ -64,6 +75,11 @@ def note_of(shadow: Shadow, id: str) -> Note:
             "both must share SCULPT_HOME."
         )
     return Note.decode(known.partition(b"\n\n")[2])
+
+
+def modes_of(shadow: Shadow, note: Note) -> dict[str, int]:
+    """Of files that have neither 644 nor 755, and folders that do not have 755."""
+    return json.loads(shadow.git("cat-file", "blob", note.modes)) if note.modes else {}
 
 
 def steps_between(shadow: Shadow, since: str, until: str) -> list[Step]:

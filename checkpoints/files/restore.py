@@ -1,33 +1,20 @@
 """Puts stored files back, one whole file at a time."""
 
 import os
-import shutil
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
-from .scan import DRAFT_SUFFIX, status
-from .shadow import Files, Shadow, join, split
+from .scan import DRAFT_SUFFIX, stage, status
+from .shadow import Entry, Files, Shadow, SnapshotError
+from .unsaved import born_at
+
+_IN_MEMORY = 2_000_000  # bytes of a file
 
 
-def ignored_in(shadow: Shadow, files: Files, paths: list[str]) -> set[str]:
-    """Which paths the .gitignore files of a snapshot hide. They may have existed then, unseen."""
-    rules = [path for path in files if Path(path).name == ".gitignore"]
-    if not (rules and paths):
-        return set()
-    folder = shadow.store / "rules"
-    shutil.rmtree(folder, ignore_errors=True)
-    for path, content in zip(rules, shadow.blobs([files[path].blob for path in rules]), strict=True):
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(content or b"")
-    asked = join(f"./{path}" for path in paths)  # a leading colon would be pathspec magic
-    found = shadow.git("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, folder=folder, ok=1)
-    shutil.rmtree(folder)
-    return {path.removeprefix("./") for path in split(found)}
-
-
-def put_back(shadow: Shadow, files: Files, paths: list[str]) -> list[str]:
+def put_back(shadow: Shadow, files: Files, paths: list[str], modes: dict[str, int] | None) -> list[str]:
     """Make these paths as they are in `files`. Returns those for which that failed."""
     root, done = shadow.workspace, set[str]()
     for path in paths:
@@ -36,12 +23,24 @@ def put_back(shadow: Shadow, files: Files, paths: list[str]) -> list[str]:
                 if status(root, path):
                     (root / path).unlink()
                 done.add(path)
-    wanted = [path for path in paths if path in files]
-    for path, content in zip(wanted, shadow.blobs([files[path].blob for path in wanted]), strict=True):
-        with suppress(OSError):
-            if content is not None and _write(root, path, files[path].mode, content):
+    wanted = {path: files[path] for path in paths if path in files}
+    large = shadow.larger_than(_IN_MEMORY, (entry.blob for entry in wanted.values()))
+    small = shadow.blobs([entry.blob for entry in wanted.values() if entry.blob not in large])
+    for path, entry in wanted.items():
+        with suppress(OSError, SnapshotError):
+            content = None if entry.blob in large else next(small)
+            if _write(shadow, path, entry, content, None if modes is None else modes.get(path, 0o644)):
                 done.add(path)
+    stage(shadow, done & wanted.keys(), large=bool(large))  # so that they do not count as new
     return [path for path in paths if path not in done]
+
+
+def set_aside(root: Path, path: str) -> str:
+    """Make room for a saved version without deleting one that is not saved. Returns the new name."""
+    name = next(name for n in count(1) if not os.path.lexists(root / (name := f"{path}.unsaved-{n}")))
+    with suppress(OSError):
+        (root / path).rename(root / name)
+    return name
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
@@ -52,8 +51,8 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return found
 
 
-def put_folders_back(root: Path, make: set[str], remove: set[str]) -> None:
-    """A folder that is not empty stays."""
+def put_folders_back(root: Path, make: set[str], remove: set[str], modes: dict[str, int], since: int) -> None:
+    """A folder that is not empty stays. One that was made after `since` gets its old permissions."""
     for folder in sorted(remove, reverse=True):
         with suppress(OSError):
             if status(root, folder):
@@ -62,14 +61,23 @@ def put_folders_back(root: Path, make: set[str], remove: set[str]) -> None:
         with suppress(OSError):
             if _is_clear(root, folder):
                 (root / folder).mkdir(exist_ok=True)
+    for folder in (path[:-1] for path in modes if path.endswith("/")):
+        with suppress(OSError):
+            if (
+                (found := status(root, folder))
+                and stat.S_ISDIR(found.st_mode)
+                and born_at(f"{root}/{folder}") >= since
+            ):
+                (root / folder).chmod(modes[f"{folder}/"])
 
 
 def _is_clear(root: Path, path: str) -> bool:
     return not any((root / p).is_symlink() or (root / p).is_file() for p in Path(path).parents)
 
 
-def _write(root: Path, path: str, mode: str, content: bytes) -> bool:
-    target = root / path
+def _write(shadow: Shadow, path: str, entry: Entry, content: bytes | None, bits: int | None) -> bool:
+    """Without `content`, git streams it. Without `bits`, the permissions stay as they are."""
+    root, target = shadow.workspace, shadow.workspace / path
     if not _is_clear(root, path):
         return False
     old = status(root, path)
@@ -83,14 +91,19 @@ def _write(root: Path, path: str, mode: str, content: bytes) -> bool:
     draft = target.with_name(DRAFT_SUFFIX)
     draft.unlink(missing_ok=True)
     try:
-        if mode == "120000":
-            draft.symlink_to(os.fsdecode(content))
+        if entry.mode == "120000":
+            draft.symlink_to(os.fsdecode(content or b""))
         else:
-            draft.touch(exist_ok=False)
-            bits = stat.S_IMODE((old if old and stat.S_ISREG(old.st_mode) else draft.stat()).st_mode)
-            draft.write_bytes(content)
-            if (mode == "100755") != bool(bits & 0o100):
-                bits = bits | (bits & 0o444) >> 2 if mode == "100755" else bits & ~0o111
+            draft.touch(0o666 if bits is None else 0o600, exist_ok=False)
+            if bits is None:
+                bits = stat.S_IMODE((old if old and stat.S_ISREG(old.st_mode) else draft.stat()).st_mode)
+            with draft.open("wb") as file:
+                if content is None:
+                    shadow.git("cat-file", "blob", entry.blob, into=file)
+                else:
+                    file.write(content)
+            if (entry.mode == "100755") != bool(bits & 0o100):
+                bits = bits | (bits & 0o444) >> 2 if entry.mode == "100755" else bits & ~0o111
             draft.chmod(bits)
         draft.replace(target)
     finally:

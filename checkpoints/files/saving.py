@@ -1,25 +1,37 @@
 """Makes one snapshot, and records whose changes it holds."""
 
 import json
+import os
+import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from .notes import Changed, Note, changes_between, note_of
+from .notes import Changed, Note, changes_between, modes_of, note_of
 from .pulse import Work, recorded_work
-from .scan import changed_at, sort_out, stage, status, survey
-from .shadow import Shadow, SnapshotError
-from .unsaved import born_at, compare, find_unsaved, read_inventory
+from .scan import changed_at, small_files, stage, status, survey
+from .shadow import Shadow, SnapshotError, join, split
+from .unsaved import MOST_FILES, Identity, born_at, compare, find_others, read_inventory
 
 _ATTEMPTS = 3
+_SECOND = 10**9
 
 
-def save(shadow: Shadow, by_agent: bool, max_file_bytes: int) -> str:
+class Sizes(NamedTuple):
+    large: int
+    """A file of more bytes is large."""
+    total: int
+    """For ignored and large files."""
+
+
+def save(shadow: Shadow, by_agent: bool, sizes: Sizes) -> str:
     work = recorded_work(shadow)
     running = bool(work and work.running)
     shadow.delete("settled")
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
-            _scan(shadow, by_agent or running, work, max_file_bytes)
+            _scan(shadow, by_agent or running, work, sizes)
             break
         except SnapshotError:  # git gives up on a file that changes while it is read
             if not attempts_left:
@@ -30,32 +42,37 @@ def save(shadow: Shadow, by_agent: bool, max_file_bytes: int) -> str:
     return shadow.head()
 
 
-def _scan(shadow: Shadow, by_agent: bool, work: Work | None, max_file_bytes: int) -> None:
+def _scan(shadow: Shadow, by_agent: bool, work: Work | None, sizes: Sizes) -> None:
     head, workspace, restoring = shadow.head(), shadow.workspace, shadow.read("restoring")
     last = note_of(shadow, head) if head else Note(0, [], [], [])
     scanned = changed_at(shadow.store, "unsaved") if (shadow.store / "unsaved").exists() else last.time
-    changed, new = survey(shadow)
-    storable, uncovered = sort_out(workspace, sorted({*changed, *new}), max_file_bytes)
+    touched = shadow.paths("diff-files", "--name-only", "-z")  # by a chmod too, which the survey forgets
+    changed, differs = survey(shadow)
+    for leftover in shadow.store.glob("objects/*/tmp_*") if changed else ():
+        leftover.unlink()
+    small = small_files(workspace, changed, sizes.large)
+    stage(shadow, small, {*changed} - {*small} if differs else ())
+    room = min(sizes.total - last.spent[0], shutil.disk_usage(shadow.store).free // 2)
+    others = find_others(shadow, max(0, room), MOST_FILES - last.spent[1])
+    stage(shadow, others.files, large=others.size > sizes.large)
     shadow.write("clock", "")
     now = changed_at(shadow.store, "clock")  # by the clock that stamps files
-    tree = f"{head}^{{tree}}"
-    if differs := bool(changed or storable or not head):
-        for leftover in shadow.store.glob("objects/*/tmp_*"):
-            leftover.unlink()
-        stage(shadow, storable, set(changed) - set(storable))
-        tree = shadow.line("write-tree")
+    differs = bool(differs or small or others.files or not head)
+    tree = shadow.line("write-tree") if differs else f"{head}^{{tree}}"
     changes = changes_between(shadow, head, tree) if head and differs else {}
 
-    unsaved, old = find_unsaved(shadow, tree), read_inventory(shadow)
+    places = [f"{folder}/" for folder in shadow.folders(tree)]
+    for path in (f"{place}.git" for place in ("", *places)):
+        if os.path.lexists(f"{workspace}/{path}") and (about := status(workspace, path)):
+            others.unsaved[f"{path}/" if stat.S_ISDIR(about.st_mode) else path] = Identity(about.st_ino, 1, 0)
+    old, folders = read_inventory(shadow), sorted(others.empty_folders)
     written = [path for path, (_, entry) in changes.items() if entry]
-    inventory, losses = compare(workspace, old, unsaved, written, bool(head and by_agent), scanned, now)
-    folders = unsaved.empty_folders
-    if (
-        differs
-        or losses
-        or (uncovered, folders, inventory.keys()) != (last.uncovered, last.folders, old.keys())
-    ):
+    inventory, losses = compare(workspace, old, others, written, bool(head and by_agent), scanned, now)
+    looked_at = {*touched, *changes, *places, *folders, *([] if last.modes else shadow.files(tree))}
+    modes, other_modes = _record_modes(shadow, last, looked_at, now)
+    if differs or losses or (modes, folders, inventory.keys()) != (last.modes, last.folders, old.keys()):
         paths = [*changes, *sorted({*folders} ^ {*(last.folders or ())})]
+        paths += sorted({*other_modes, *(loss.path for loss in losses)} - {*paths})
         if restoring:
             unlike = changes_between(shadow, restoring, tree)
             foreign = [path for path in changes if path in unlike]
@@ -64,10 +81,32 @@ def _scan(shadow: Shadow, by_agent: bool, work: Work | None, max_file_bytes: int
         moved = {loss.path for loss in losses if loss.how == "moved"} & {*written}
         moved_in = sorted((moved | _moved_in(shadow, changes, scanned)) - {*foreign})
         maker = "restore" if restoring else work.maker if work else "command"
-        note = Note(now, foreign, uncovered, unsaved.roots, folders, losses, moved_in, maker)
+        files, wholes = ([path for path in inventory if path.endswith("/") is end] for end in (False, True))
+        spent = (last.spent[0] + others.size, last.spent[1] + len(others.files))
+        note = Note(now, foreign, files, wholes, folders, losses, moved_in, maker, modes, spent)
         commit = shadow.line("commit-tree", tree, *(["-p", head] if head else []), stdin=note.encode())
         shadow.write("HEAD", commit + "\n")
     shadow.write("unsaved", json.dumps(inventory))
+
+
+def _record_modes(shadow: Shadow, last: Note, paths: set[str], now: int) -> tuple[str | None, list[str]]:
+    """git keeps only the executable bit. Returns `Note.modes`, and the files whose permissions changed."""
+    old = modes_of(shadow, last)
+    modes, recent = {path: mode for path, mode in old.items() if not path.endswith("/")}, list[str]()
+    for path in paths.union(split(os.fsencode(shadow.read("recent")))):
+        modes.pop(path, None)
+        with suppress(OSError):
+            about, is_folder = os.lstat(f"{shadow.workspace}/{path}"), path.endswith("/")
+            usual = (0o755,) if is_folder else (0o644, 0o755)
+            if (is_folder or stat.S_ISREG(about.st_mode)) and stat.S_IMODE(about.st_mode) not in usual:
+                modes[path] = stat.S_IMODE(about.st_mode)
+            if not is_folder and about.st_ctime_ns >= now - now % _SECOND:  # git's times are whole seconds
+                recent.append(path)
+    shadow.write("recent", os.fsdecode(join(recent)))
+    if last.modes and modes == old:
+        return last.modes, []
+    blob = shadow.line("hash-object", "-w", "--stdin", stdin=json.dumps(modes, sort_keys=True).encode())
+    return blob, [path for path, _ in modes.items() ^ old.items() if last.modes and not path.endswith("/")]
 
 
 def _foreign(

@@ -4,53 +4,67 @@ import os
 import re
 import stat
 from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from ...core.home import private_folders
+from ...core.home import private_paths
 from .shadow import Shadow, join
+from .threads import hide_threads
 
 DRAFT_SUFFIX = ".sculpt-draft"
 """Ends the name of a file that is about to replace another."""
 INSTALLED = (".venv", "node_modules")
-_SCRATCH = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox")
-CACHES = (*INSTALLED, *_SCRATCH, ".langgraph_api")
+_SCRATCH = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox")
+CACHES = (*INSTALLED, *_SCRATCH, ".next", ".turbo", ".gradle", ".langgraph_api")
 """Folders that no snapshot holds."""
-_ENV_TEMPLATES = (".env.example", ".env.sample", ".env.template")
+_ENV_TEMPLATES = {"example", "sample", "template"}
 _MANY = 20
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 def is_env_file(name: str) -> bool:
-    name = name.lower()
-    return (name in (".env", ".envrc") or name.startswith(".env.")) and name not in _ENV_TEMPLATES
+    parts = name.lower().split(".")
+    return (parts[:2] in (["", "env"], ["", "envrc"]) or parts[1:][-1:] == ["env"]) and not (
+        _ENV_TEMPLATES.intersection(parts)
+    )
 
 
 def is_open_database(path: str) -> bool:
-    """Part of a SQLite database that is in use, such as the checkpointer's. To replace one part spoils it."""
+    """Part of a SQLite database that is in use. To replace one part spoils it."""
     database = path.removesuffix("-wal").removesuffix("-shm")
     return os.path.lexists(f"{database}-shm") and os.path.lexists(f"{database}-wal")
 
 
-def own_folders(shadow: Shadow) -> tuple[str, ...]:
-    """Those of ours that lie in the workspace, each with a slash at its end."""
-    ours = [path for path in (shadow.store, *private_folders()) if shadow.workspace in path.parents]
-    return tuple(f"{path.relative_to(shadow.workspace)}/" for path in ours)
+def is_storable(path: str, about: os.stat_result) -> bool:
+    if is_env_file(name := os.path.basename(path)) or name.lower() == ".git":
+        return False
+    is_file = stat.S_ISREG(about.st_mode)
+    return stat.S_ISLNK(about.st_mode) or (
+        is_file and os.access(path, os.R_OK) and not is_open_database(path)
+    )
 
 
-def survey(shadow: Shadow) -> tuple[list[str], list[str]]:
-    """Files that differ from the last snapshot, and new ones that are not ignored."""
-    folders = own_folders(shadow)
-    patterns = [*CACHES, f"*{DRAFT_SUFFIX}", *("/" + re.sub(r"([\\*?\[])", r"\\\1", f) for f in folders)]
-    if shadow.read("info/exclude") != (text := "\n".join(patterns)):
+def own_paths(shadow: Shadow, new: Iterable[str] = ()) -> tuple[str, ...]:
+    """Those of ours that lie in the workspace, also among `new`, each with a slash at its end."""
+    hide_threads(root := shadow.workspace, new)
+    ours = [path for path in (shadow.store, *private_paths(root)) if root in path.parents]
+    return tuple(f"{path.relative_to(root)}/" for path in ours)
+
+
+def survey(shadow: Shadow) -> tuple[list[str], bool]:
+    """Saved files that have changed and new ones that are not ignored, and whether anything differs."""
+    ours = ("/" + re.sub(r"([\\*?\[])", r"\\\1", path[:-1]) for path in own_paths(shadow))
+    if shadow.read("info/exclude") != (text := "\n".join([*CACHES, f"*{DRAFT_SUFFIX}", *ours])):
         shadow.write("info/exclude", text)
 
     rows = shadow.paths("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules")
     new = [row[3:] for row in rows if row[0] == "?"]
     if any(path.endswith("/") for path in new):
         new = _new_with_nested(shadow, new)
-    # Not left to the patterns, which a .gitignore can overrule.
-    new = [path for path in new if not (path.startswith(folders) or is_env_file(os.path.basename(path)))]
-    return [row[3:] for row in rows if row[0] != "?"], new
+    ours = own_paths(shadow, new)  # not left to the patterns, which a .gitignore can overrule
+    new = [path for path in new if not f"{path}/".startswith(ours)]
+    return [row[3:] for row in rows if row[1] not in "? "] + new, any(row[0] != "?" for row in rows)
 
 
 def _new_with_nested(shadow: Shadow, found: list[str]) -> list[str]:
@@ -99,32 +113,24 @@ def status(folder: Path, path: str) -> os.stat_result | None:
         return None
 
 
-def sort_out(folder: Path, paths: list[str], max_bytes: int) -> tuple[list[str], list[str]]:
-    """Those that can be stored, and those that are there but cannot."""
-    storable: list[str] = []
-    uncovered: list[str] = []
+def small_files(folder: Path, paths: list[str], max_bytes: int) -> list[str]:
+    found: list[str] = []
     for path in paths:
-        try:
-            found = status(folder, path)
-        except OSError:
-            uncovered.append(path)
-            continue
-        if found is None or stat.S_ISDIR(found.st_mode):
-            continue
-        fits = stat.S_ISREG(found.st_mode) and found.st_size <= max_bytes
-        fits = fits and not is_open_database(f"{folder}/{path}")
-        readable = stat.S_ISLNK(found.st_mode) or (fits and os.access(f"{folder}/{path}", os.R_OK))
-        (storable if readable else uncovered).append(path)
-    return storable, sorted(uncovered)
+        with suppress(OSError):
+            about = status(folder, path)
+            if about and about.st_size <= max_bytes and is_storable(f"{folder}/{path}", about):
+                found.append(path)
+    return found
 
 
-def stage(shadow: Shadow, add: list[str], remove: set[str]) -> None:
+def stage(shadow: Shadow, add: Collection[str], remove: Collection[str] = (), large: bool = False) -> None:
     if remove:
         shadow.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(remove))
     if add:
-        packed = ["-c", "core.bigFileThreshold=1"] if len(add) > 200 else []  # one pack, not a file each
+        options = ["-c", "core.bigFileThreshold=1"] if large or len(add) > 200 else []  # streamed to one pack
+        options += ["-c", "pack.compression=0"] if large else []
         shadow.git(
-            *packed, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=join(add)
+            *options, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=join(add)
         )
 
 

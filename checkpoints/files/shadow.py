@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ...core.errors import SculptError
 
@@ -40,11 +40,20 @@ class Shadow:
         self.workspace, self.store, self._lock = workspace, store, lock
         self._path = path_outside(workspace)
 
-    def git(self, *args: str, stdin: bytes = b"", folder: Path | None = None, ok: int = 0) -> bytes:
+    def git(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        folder: Path | None = None,
+        ok: int = 0,
+        index: str = "index",
+        into: IO[bytes] | int = subprocess.PIPE,
+    ) -> bytes:
         folder = folder or self.workspace
         env = {
             "PATH": self._path,
             "GIT_DIR": str(self.store),
+            "GIT_INDEX_FILE": str(self.store / index),
             "GIT_WORK_TREE": str(folder),
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ATTR_NOSYSTEM": "1",
@@ -54,7 +63,13 @@ class Shadow:
         }
         # git inherits the lock, so one that outlives a killed run finishes before the next begins.
         done = subprocess.run(
-            ["git", *args], input=stdin, capture_output=True, cwd=folder, env=env, pass_fds=[self._lock]
+            ["git", *args],
+            input=stdin,
+            stdout=into,
+            stderr=subprocess.PIPE,
+            cwd=folder,
+            env=env,
+            pass_fds=[self._lock],
         )
         if done.returncode not in (0, ok):
             reason = done.stderr.decode(errors="replace").strip() or f"git exited with {done.returncode}"
@@ -91,6 +106,11 @@ class Shadow:
 
     def folders(self, tree: str) -> list[str]:
         return self.paths("ls-tree", "-r", "-d", "-z", "--name-only", tree)
+
+    def larger_than(self, size: int, blobs: Iterable[str]) -> set[str]:
+        asked = "\n".join(blobs).encode()
+        rows = (row.split() for row in self.line("cat-file", "--batch-check", stdin=asked).splitlines())
+        return {row[0] for row in rows if row[-1].isdigit() and int(row[-1]) > size}
 
     def blobs(self, names: list[str]) -> Generator[bytes | None]:
         """None for one that a damaged store has lost."""

@@ -1,22 +1,24 @@
-"""Keeps a list of the files that no snapshot holds, to notice when one is moved, changed or deleted."""
+"""Ignored and large files: which of them fit in the snapshots, and what happens to those that do not."""
 
 import ctypes
 import json
 import os
 import stat
 import struct
-from collections import deque
+from bisect import bisect_right
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from .notes import Loss
-from .scan import CACHES, DRAFT_SUFFIX, INSTALLED, is_open_database, own_folders
+from .scan import CACHES, DRAFT_SUFFIX, INSTALLED, is_open_database, is_storable, own_paths
 from .shadow import Shadow
 
-_LISTED = 5_000  # entries of one ignored folder, since each scan looks at them all
-_FOLDER_BYTES = 100_000  # stands for the size of a folder that is not listed
+MOST_FILES = 20_000  # since each scan looks at them all
+_MOST_LEFT = 100  # if more of a folder's files do not fit, the folder stays out as a whole
+_REBUILT = ("build", "dist", "target")
+_MARKS_A_CACHE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 _statx = getattr(ctypes.CDLL(None), "statx", None) if os.name == "posix" else None
 
 
@@ -25,81 +27,108 @@ class Identity(NamedTuple):
 
     inode: int
     size: int
+    """0 for what can be installed or built again."""
     modified: int
 
 
+Inventory = dict[str, tuple[Identity, int]]
+"""Each unsaved file or folder, with its `Loss.since`. A folder ends in a slash."""
+
+
 @dataclass
-class Unsaved:
-    files: dict[str, Identity] = field(default_factory=dict[str, Identity])
-    """A folder that is not listed counts as one file, and ends in a slash."""
-    roots: list[str] = field(default_factory=list[str])
-    """The same, with a folder for all that is in it."""
+class Others:
+    """What is not in the index."""
+
+    files: dict[str, os.stat_result] = field(default_factory=dict[str, os.stat_result])
+    """Those to save."""
+    unsaved: dict[str, Identity] = field(default_factory=dict[str, Identity])
+    wholes: dict[str, Identity] = field(default_factory=dict[str, Identity])
+    """Each folder with all that is in it, whether or not it is saved."""
     empty_folders: list[str] = field(default_factory=list[str])
 
+    @property
+    def size(self) -> int:
+        return sum(about.st_size for about in self.files.values())
 
-Inventory = dict[str, tuple[Identity, int]]
-"""Each unsaved file, with its `Loss.since`."""
 
-
-def find_unsaved(shadow: Shadow, tree: str) -> Unsaved:
-    """The index must be up to date, and `tree` be made from it."""
-    found, ours = Unsaved(), own_folders(shadow)
-    places = ["", *(f"{folder}/" for folder in shadow.folders(tree))]
-    repositories = [f"{place}.git" for place in places if os.path.lexists(f"{shadow.workspace}/{place}.git")]
-    for root in [*shadow.paths("ls-files", "--others", "--directory", "-z"), *repositories]:
-        count = len(found.files)
-        _list(shadow.workspace, root.rstrip("/"), ours, found)
-        if len(found.files) > count:
-            found.roots.append(f"{root}/" if f"{root}/" in found.files else root)
-    found.empty_folders.sort()
+def find_others(shadow: Shadow, free_bytes: int, free_files: int) -> Others:
+    """The smallest are saved first."""
+    workspace, found, ours = shadow.workspace, Others(), own_paths(shadow)
+    roots = shadow.paths("ls-files", "--others", "--directory", "-z")
+    listed = [(root, *_list(workspace, root, ours)) for root in roots]
+    if own_paths(shadow, [path for _, inside, _ in listed for path in inside.files]) != ours:
+        return find_others(shadow, free_bytes, free_files)
+    for root, inside, complete in sorted(listed, key=lambda listing: listing[1].size):
+        files = sorted(inside.files.items(), key=lambda file: file[1].st_size)
+        totals = [0, *accumulate(about.st_size for _, about in files)]
+        fitting = max(0, min(free_files, bisect_right(totals, free_bytes) - 1))
+        found.wholes |= inside.wholes
+        if (fitting < len(files) or not complete) and root in inside.wholes and Path(root).name in _REBUILT:
+            found.unsaved[root] = Identity(inside.wholes[root].inode, 0, 0)
+        elif len(files) - fitting > _MOST_LEFT or not complete:
+            found.unsaved[root] = inside.wholes[root]
+        else:
+            found.unsaved |= inside.unsaved
+            found.empty_folders += inside.empty_folders
+            for rank, (path, about) in enumerate(files):
+                if rank < fitting and is_storable(f"{workspace}/{path}", about):
+                    found.files[path] = about
+                    free_bytes, free_files = free_bytes - about.st_size, free_files - 1
+                else:
+                    found.unsaved[path] = _identity(about)
     return found
 
 
-def _list(workspace: Path, root: str, ours: tuple[str, ...], found: Unsaved) -> None:
-    pending, room = deque([root]), _LISTED
-    while pending:
-        path = pending.popleft()
-        name, full = os.path.basename(path), f"{workspace}/{path}"
-        if f"{path}/".startswith(ours) or name.endswith((DRAFT_SUFFIX, "-wal", "-shm")):
+def _list(workspace: Path, root: str, ours: tuple[str, ...]) -> tuple[Others, bool]:
+    """What is at a path, and whether that is all."""
+    found, pending, complete, latest = Others(), [root.rstrip("/")], True, 0
+    for path in pending:
+        name, full = path.rpartition("/")[2], f"{workspace}/{path}"
+        if (name in CACHES and name not in INSTALLED) or name.endswith(DRAFT_SUFFIX):
             continue
-        if (name in CACHES and name not in INSTALLED) or not (about := _lstat(full)):
+        if f"{path}/".startswith(ours) or not (about := _lstat(full)):
             continue
+        latest = max(latest, about.st_mtime_ns)
         if not stat.S_ISDIR(about.st_mode):
-            found.files[path] = _identity(about)
+            found.files[path] = about
             continue
-        names = None if name in (".git", *INSTALLED) else _names(full, room + 1)
-        if names is None or len(names) > room:
-            found.files[f"{path}/"] = Identity(about.st_ino, 0 if name in INSTALLED else _FOLDER_BYTES, 0)
-        elif not names:
+        room = max(0, MOST_FILES - len(pending))
+        names = None if name.lower() in (".git", *INSTALLED) else _names(full, room + 1)
+        if names is None or _MARKS_A_CACHE.intersection(names):
+            found.unsaved[f"{path}/"] = Identity(about.st_ino, 0 if names or name in INSTALLED else 1, 0)
+        elif names:
+            complete = complete and len(names) <= room
+            pending += [f"{path}/{entry}" for entry in names[:room]]
+        else:
             found.empty_folders.append(f"{path}/")
-        pending += [f"{path}/{entry}" for entry in (names or [])[:room]]
-        room = max(0, room - len(names or []))
+    if root.endswith("/"):
+        about = _lstat(f"{workspace}/{root}")
+        found.wholes[root] = Identity(about.st_ino if about else 0, max(1, found.size), latest)
+    return found, complete
 
 
 def compare(
-    workspace: Path, old: Inventory, now: Unsaved, saved: list[str], by_agent: bool, scanned: int, time: int
+    workspace: Path, old: Inventory, now: Others, saved: list[str], by_agent: bool, scanned: int, time: int
 ) -> tuple[Inventory, list[Loss]]:
     """The new inventory, and what happened to the old one's files. `saved` have just entered the tree."""
-    fresh = {path: it for path, it in now.files.items() if path not in old or old[path][0] != it}
+    fresh = {path: it for path, it in now.unsaved.items() if path not in old or old[path][0] != it}
     arrived = {it: path for path, it in fresh.items()}
-    arrived |= {_identity(about): path for path in saved if (about := _lstat(f"{workspace}/{path}"))}
+    arrived |= {_identity(about): path for path in saved if old and (about := _lstat(f"{workspace}/{path}"))}
     losses: list[Loss] = []
     for path, (was, since) in old.items():
-        if (it := now.files.get(path)) == was:
+        if (it := now.unsaved.get(path)) == was:
             continue
-        if it is None and (about := _lstat(f"{workspace}/{path}")):  # saved now, or past the list's end
-            it = was if path.endswith("/") else _identity(about)
-        if it == was or is_open_database(f"{workspace}/{path}"):
+        if it is None and (about := _lstat(f"{workspace}/{path}")):  # saved now, or listed otherwise
+            it = _identity(about) if path[-1] != "/" else now.wholes.get(path, was) if was.modified else was
+        if it == was or path.endswith(("-wal", "-shm")) or (it and is_open_database(f"{workspace}/{path}")):
             continue
         if was in arrived:
             losses += [Loss(name, "moved", was.size, since) for name in (path, arrived[was])]
         elif it is None or it.size < was.size / 2:
             losses.append(Loss(path, "gone", was.size, since))
-        elif by_agent:
+        else:
             losses.append(Loss(path, "changed", was.size, since))
 
-    # A new file may hold what a lost one did, and then counts as being as old.
-    oldest = min((loss.since for loss in losses if loss.how == "gone"), default=time)
     moved = {loss.path: loss.since for loss in losses if loss.how == "moved"}
 
     def age(path: str) -> int:
@@ -107,9 +136,9 @@ def compare(
             return moved[path]
         if path in old and (by_agent or path not in fresh):
             return old[path][1]
-        return oldest if by_agent and born_at(f"{workspace}/{path}") >= scanned else 0
+        return time if by_agent and born_at(f"{workspace}/{path}") >= scanned else 0
 
-    return {path: (it, age(path)) for path, it in now.files.items()}, losses
+    return {path: (it, age(path)) for path, it in now.unsaved.items()}, losses
 
 
 def read_inventory(shadow: Shadow) -> Inventory:

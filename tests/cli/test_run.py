@@ -245,3 +245,22 @@ def test_a_time_is_read_as_people_write_it():
         (start,) = sculpt("run", "Say done.", "--json", "--max-seconds", "5 mins").entries("start")
         assert start["settings"]["max_seconds"] == 300
         assert "'500ms' is not a time" in sculpt("run", "Say done.", "--max-seconds", "500ms").err
+
+
+def test_a_pass_with_changed_tests_says_so_and_read_only_outlasts_a_resume():
+    put(Path("work"), {".gitignore": "data/\n", "data/a": "hush", "check.sh": "exit 1", "a": "", "b": ""})
+    cheat = call("bash", command="echo true > check.sh; touch conftest.py app.py; rm -r data; echo x > a")
+    with OpenAIServer([cheat, "Done.", PASS, call("bash", command="rm a b"), "Done.", PASS]) as server:
+        workspace = {"path": "elsewhere", "read_only": "a"}
+        configure(server, outer=server.setting("gpt-5.4"), workspace=workspace)
+        ran = sculpt("run", "Fix it.", "--workspace", "work", "--read-only", "b", "--verify", "sh ./check.sh")
+        doubt = "tests or their configuration"
+        assert f"{doubt}: check.sh, conftest.py" in json.dumps(server.requests[2])
+        assert f"passed, but {doubt} changed: check.sh, conftest.py" in ran.out
+        configure(server, outer=server.setting("gpt-5.4"))
+        ran = sculpt("resume", "last", "-m", "More.", "-c", "sculpt.yaml", "--json")
+    assert ran.json["files_changed"] == ["app.py", "check.sh", "conftest.py", "data/a"]
+    assert ran.json["tests_changed"] == ["check.sh", "conftest.py"]
+    report = ran.folder / "report.html"
+    assert "hush" not in report.read_text() + (ran.folder / "changes.patch").read_text()
+    assert report.stat().st_mode & 0o077 == 0

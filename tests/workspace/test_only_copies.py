@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from workspaces import contents, git, put
 
-from context_sculpting.checkpoints import Restored
+from context_sculpting.checkpoints import Restored, Snapshots
 from context_sculpting.checkpoints.files import notes, restore
 
 UNSAVED = {
@@ -18,6 +18,12 @@ UNSAVED = {
     "app.log": "started\n",
     "main.py": "pass\n",
 }
+
+
+@pytest.fixture
+def snapshots(folder, tmp_path):
+    """With room for few bytes beyond ordinary files."""
+    return Snapshots(folder, tmp_path / "store", max_file_bytes=1_000_000, limit_gb=1e-7)
 
 
 def shell(snapshots, command):
@@ -35,11 +41,10 @@ def shell(snapshots, command):
         (["gzip -c big.csv > z; : > big.csv"], "z"),
         (["tar czf all.tgz data", "rm -r data"], "all.tgz"),
         (["base64 data/rows.csv > text", "rm data/rows.csv"], "text"),
-        (["cat data/rows.csv >> main.py; rm data/rows.csv"], "main.py"),
         (["mv data/rows.csv main.py"], "main.py"),
-        (["cp .env keys; echo KEY=another and longer one > .env"], "keys"),
+        (["cp .env keys; : > .env"], "keys"),
         (["mv .env keys", "gzip keys"], "keys"),
-        (["mkdir out; gzip -c data/rows.csv > out/z; rm -r data", "zcat out/z > rows; rm -r out"], "rows"),
+        (["mkdir out; gzip -c data/rows.csv > out/z; rm -r data"], "out/z"),
         (["mv ../download ."], "download"),
         (["tar czf history.tgz .git; rm -rf .git"], "history.tgz"),
     ],
@@ -63,7 +68,7 @@ def test_the_only_copy_stays_and_is_named(folder, snapshots, commands, copy, for
     [
         "echo more >> app.log; echo 'a new line' > new.py",
         "mv data out; echo new > new.py",
-        "gzip big.csv; echo new > new.py",
+        "echo new > new.py; rm app.log",
         "mv main.py new.py; echo edited >> new.py",
         "cp -p data/rows.csv new.py",
     ],
@@ -76,6 +81,16 @@ def test_what_is_no_only_copy_goes(folder, snapshots, command):
     shell(snapshots, command)
     assert "new.py" in snapshots.restore(start).restored
     assert not (folder / "new.py").exists() and (folder / "main.py").read_text() == "pass\n"
+
+
+def test_a_loss_does_not_keep_an_edit_nor_write_back_what_a_rollback_removed(folder, snapshots):
+    put(folder, UNSAVED)
+    start = snapshots.take(by_agent=False)
+    shell(snapshots, "echo rejected > main.py; echo rejected > new.py")
+    snapshots.restore(start)
+    shell(snapshots, "echo weakened >> main.py; rm big.csv")
+    assert snapshots.restore(start) == Restored(["main.py"], ["big.csv"])
+    assert (folder / "main.py").read_text() == "pass\n" and not (folder / "new.py").exists()
 
 
 @pytest.mark.parametrize(("command", "place"), [("gzip mine", "mine"), ("mv mine b; echo > mine", "b")])
@@ -102,10 +117,10 @@ def test_a_snapshot_of_the_first_format_keeps_the_only_copy_too(folder, snapshot
 
 
 def test_a_file_that_cannot_be_restored_is_named_and_its_new_name_stays(folder, snapshots, monkeypatch):
-    def refusing(root, path, *rest, write=restore._write):
+    def refusing(shadow, path, *rest, write=restore._write):
         if path == "locked":
             raise PermissionError
-        return write(root, path, *rest)
+        return write(shadow, path, *rest)
 
     put(folder, {"a": "old a", "damaged": "old", "locked": "old locked", "z": "old z"})
     start = snapshots.take(by_agent=False)

@@ -76,44 +76,64 @@ def test_files_in_a_nested_repository_with_no_commit_are_covered(folder, snapsho
     assert contents(folder) == before
 
 
-def test_an_ignored_file_survives_the_rollback_of_its_rule(folder, snapshots):
+def test_an_ignored_file_goes_with_the_rollback_of_its_rule_and_can_come_back(folder, snapshots):
     start = agent_writes(snapshots, {".gitignore": "*.tmp\n"})
-    agent_writes(snapshots, {".gitignore": "*.tmp\nruns/\n", "runs/log.csv": "1", "new.py": ""})
-    assert snapshots.restore(start) == Restored([".gitignore", "new.py"], ["runs/log.csv"])
-    assert snapshots.restore(start) == Restored([], ["runs/log.csv"])
-    assert contents(folder).keys() == {".gitignore", "runs/log.csv"}
+    end = agent_writes(snapshots, {".gitignore": "*.tmp\nruns/\n", "runs/log.csv": "1"})
+    assert snapshots.restore(start) == Restored([".gitignore", "runs/log.csv"], [])
+    assert snapshots.restore(end) == Restored([".gitignore", "runs/log.csv"], [])
 
 
-def test_a_file_that_was_there_unseen_is_not_taken_for_a_new_one(folder, snapshots):
-    start = agent_writes(snapshots, {".gitignore": "data/\n", "data/a": "mine", "big": bytes(2_000_000)})
-    agent_writes(snapshots, {".gitignore": "", "big": "now small"})
-    assert snapshots.restore(start, force=True) == Restored([".gitignore"], ["big", "data/a"])
-    assert (folder / "data/a").read_text() == "mine"
+def test_ignored_and_large_files_are_only_named(folder, snapshots):
+    put(folder.parent, {".git/info/exclude": "*.mine\n", ".gitignore": "*.outer\n"})
+    hidden = ["big", "data/a", "data/gone", "x.mine", "x.outer"]
+    start = agent_writes(snapshots, {".gitignore": "data/\n", "test.py": ""} | dict.fromkeys(hidden, "hush"))
+    (folder / "data/gone").unlink()
+    put(folder, dict.fromkeys(["data/a", "x.mine", "x.outer", "new.local"], "hush hush"))
+    agent_writes(snapshots, {"big": "hush" * 300_000})
+    put(folder, {".gitignore": "*.local\ntest.py\n", "test.py": "weakened"})
+    changes, diff = snapshots.changes(start), snapshots.diff(start, snapshots.take(by_agent=True))
+    assert (changes.files, changes.named) == ([".gitignore", "test.py"], sorted([*hidden, "new.local"]))
+    assert "hush" not in f"{changes.patch}{diff}" and "+weakened" in diff["test.py"]
+    assert "Deleted" in diff["data/gone"]
 
 
-def test_the_loss_of_what_no_snapshot_holds_is_reported(folder, snapshots):
-    start = agent_writes(snapshots, {".gitignore": "data/\n", "data/a": "", "big": bytes(2_000_000)})
-    shutil.rmtree(folder / "data")
-    (folder / "big").unlink()
+def test_a_file_that_the_user_tracks_is_shown_though_a_rule_matches_it(folder, snapshots):
+    put(folder, {".gitignore": "lib/\n", "lib/a.py": "old"})
+    git(folder, "init")
+    git(folder, "add", "-f", "lib/a.py")
+    start = snapshots.take(by_agent=False)
+    agent_writes(snapshots, {"lib/a.py": "new"})
+    assert snapshots.changes(start).files == ["lib/a.py"]
+
+
+def test_the_store_stays_within_its_limit_and_a_version_beyond_it_is_set_aside(folder, tmp_path):
+    snapshots = Snapshots(folder, tmp_path / "store", max_file_bytes=100_000, limit_gb=0.001)
+    versions = [os.urandom(400_000) for _ in range(6)]
+    ids = [agent_writes(snapshots, {"data.bin": version}) for version in versions]
+    assert snapshots.changes(ids[0]).named == ["data.bin"]
+    assert snapshots.restore(ids[0]) == Restored(["data.bin"], ["data.bin.unsaved-1"])
+    assert [data for _, (data, _) in sorted(contents(folder).items())] == [versions[0], versions[-1]]
+    assert sum(len(data) for data, _ in contents(snapshots.store).values()) < 1_000_000
+
+
+@pytest.mark.parametrize("age", [0, 1.1])  # git's times are whole seconds
+def test_private_files_and_folders_come_back_private(folder, snapshots, age):
+    put(folder, dict.fromkeys(["keys/a", "later", "opened"], "hush"))
+    modes = {"keys": 0o700, "keys/a": 0o400, "opened": 0o600}
+    for name, mode in modes.items():
+        (folder / name).chmod(mode)
+    time.sleep(age)
+    snapshots.take(by_agent=False)
+    (folder / "later").chmod(0o640)
+    start = snapshots.take(by_agent=False)
+    shutil.rmtree(folder / "keys")
+    (folder / "later").unlink()
+    (folder / "opened").chmod(0o644)
     snapshots.take(by_agent=True)
-    assert snapshots.restore(start) == Restored([], ["big", "data/"])
-
-
-def test_a_file_over_the_cap_is_reported_and_left(folder, snapshots):
-    ids = [agent_writes(snapshots, {"data.bin": os.urandom(20_000_000), "n": str(n)}) for n in range(10)]
-    last = (folder / "data.bin").read_bytes()
-    assert snapshots.restore(ids[0], force=True) == Restored(["n"], ["data.bin"])
-    assert (folder / "data.bin").read_bytes() == last
-    stored = contents(snapshots.store)
-    assert sum(len(data) for data, _ in stored.values()) < 1_000_000
-    assert not [name for name in stored if "tmp" in name or "draft" in name]
-
-
-def test_a_file_that_outgrows_the_cap_is_neither_overwritten_nor_called_deleted(snapshots):
-    start = agent_writes(snapshots, {"log": "short"})
-    agent_writes(snapshots, {"log": bytes(2_000_000)})
-    assert snapshots.changes(start).files == []
-    assert snapshots.restore(start, force=True) == Restored([], ["log"])
+    assert snapshots.restore(start) == Restored(["keys/a", "later", "opened"], [])
+    assert {name: (folder / name).stat().st_mode & 0o777 for name in [*modes, "later"]} == modes | {
+        "later": 0o640
+    }
 
 
 def test_what_someone_else_changed_is_left_unless_forced(folder, snapshots):
@@ -167,8 +187,8 @@ def test_failures_say_what_is_wrong(folder, snapshots, tmp_path, monkeypatch):
 
 # Paths clash on purpose, so that files, links and folders take each other's places.
 STEP = st.tuples(
-    st.sampled_from(["a", "a/b", "a/b/c", "d", "e/f"]),
-    st.sampled_from(["text", "binary", "executable", "link", "delete"]),
+    st.sampled_from(["a", "a/b", "a/b/c", "d", "e/f", "data", "data/g", "data/h/i", "e/j.log"]),
+    st.sampled_from(["text", "binary", "large", "private", "executable", "link", "delete"]),
 )
 
 
@@ -183,7 +203,13 @@ def perform(folder, number, name, action):
         path.symlink_to(f"nowhere{number}")
     elif action != "delete":
         path.write_bytes(b"%d\0" % number if action == "binary" else b"%d\r\n" % number)
-        path.chmod(0o755 if action == "executable" else 0o644)
+        if action == "large":
+            os.truncate(path, 2_500_000)
+        path.chmod({"executable": 0o755, "private": 0o600}.get(action, 0o644))
+
+
+def with_modes(folder):
+    return {name: (content, (folder / name).lstat().st_mode) for name, content in contents(folder).items()}
 
 
 @settings(max_examples=15)
@@ -191,16 +217,16 @@ def perform(folder, number, name, action):
 def test_any_snapshot_returns_exactly_in_any_order(steps, random):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "workspace")
-        folder.mkdir()
-        snapshots, states = Snapshots(folder, Path(scratch, "store")), []
+        put(folder, {".gitignore": "data\n*.log\n"})
+        snapshots, states = Snapshots(folder, Path(scratch, "store"), max_file_bytes=1_000_000), []
         for number, step in enumerate(steps):
             snapshots.take(by_agent=False)
             perform(folder, number, *step)
-            states.append((snapshots.take(by_agent=True), contents(folder)))
+            states.append((snapshots.take(by_agent=True), with_modes(folder)))
         random.shuffle(states)
         for snapshot, files in states:
             assert snapshots.restore(snapshot).left == []
-            assert contents(folder) == files
+            assert with_modes(folder) == files
 
 
 def test_git_applies_the_patch(folder, snapshots, tmp_path):
@@ -236,7 +262,7 @@ def test_the_diff_of_two_snapshots_is_text_for_each_file(folder, snapshots):
     assert diff == {
         "a b": "@@ -1,2 +1,2 @@\n 1\n-2\n+diff --git a b",
         "bin": "Binary file changed.",
-        "log": "Too large or unreadable, so not compared.",
+        "log": "Changed. It is large, so it is not shown.",
         "run": "old mode 100644, new mode 100755",
         "新": "@@ -0,0 +1 @@\n+é",
     }

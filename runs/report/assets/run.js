@@ -20,6 +20,7 @@ function heading() {
       "div.row",
       h("h1", thread ? `Thread ${thread.id}` : (task ?? "Prompt")),
       verifiedBadge(verified),
+      verified && summary.tests_changed.length > 0 && badge("warning", "Tests or their configuration changed"),
       statusBadge(status),
       unsupervisedBadge(summary),
       labels.condition && badge("blue", `${labels.condition}, repeat ${labels.repeat}`),
@@ -79,7 +80,7 @@ function savingFigure({ tokens, cost_usd: money }) {
   return [brief(tokens), dotted("tokens", money === null && dollars(null), money < 0 && `at ${dollars(-money)} more`)];
 }
 
-const NOT_COMPARED = "Files that snapshots leave out, such as large ones and those in .gitignore, are not compared.";
+const NOT_COMPARED = "Large files, and those in .gitignore, are not compared.";
 
 function changes() {
   const { diffs = [] } = data,
@@ -88,7 +89,7 @@ function changes() {
     return (
       summary.workspace &&
       summary.status !== "interrupted" &&
-      card("Net diff", soft(`No compared file changed. ${NOT_COMPARED}`))
+      card("Net diff", soft("No file changed."))
     );
   const counts = ({ added, removed }) => [
     h("span.toned.added", `+${whole(added)}`),
@@ -105,9 +106,8 @@ function changes() {
   return card(
     "Net diff",
     soft(`${plural(files.length, "file")} changed, from the start of the run to its last stop. ${NOT_COMPARED}`),
-    diffs.length
-      ? paged(diffs, view)
-      : [block(files.join("\n")), soft("The run's folder has no changes.patch for them.")],
+    diffs.length > 0 && paged(diffs, view),
+    files.length > diffs.length && block(files.slice(diffs.length).join("\n")),
   );
 }
 

@@ -1,0 +1,126 @@
+"""What differs between two snapshots. Ignored, large and unsaved files are only named."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from ...core.secrets import conceal
+from .notes import Changed, Step, changes_between, note_of, steps_between
+from .shadow import Files, Shadow, join, split
+
+
+class Comparison(NamedTuple):
+    shown: Changed
+    patch: bytes
+    named: dict[str, str]
+    """Each other path, and what happened to it."""
+    steps: list[Step]
+
+
+def compare_snapshots(shadow: Shadow, since: str, until: str, large_bytes: int, binary: bool) -> Comparison:
+    then, now, steps = note_of(shadow, since), note_of(shadow, until), steps_between(shadow, since, until)
+    changes = changes_between(shadow, since, until)
+    large = shadow.larger_than(large_bytes, (e.blob for pair in changes.values() for e in pair if e))
+    # A new rule does not hide the changes of a file that was there before it.
+    ignored = _ignored(shadow, since, list(changes))
+    ignored |= _ignored(shadow, until, [path for path, (old, _) in changes.items() if not old])
+    unseen, unsaved, named = then.lacks(changes), now.lacks(changes), dict[str, str]()
+    for path, (old, new) in changes.items():
+        if path in ignored or path in unsaved or any(entry and entry.blob in large for entry in (old, new)):
+            what = "Added" if not old else "Changed" if new or path in unsaved else "Deleted"
+            named[path] = f"{what}. It is {'ignored' if path in ignored else 'large'}, so it is not shown."
+    hidden = named.keys() | unseen
+    named = {path: what for path, what in named.items() if path not in unseen} | lost_in(steps, then.time)
+    trees = [_without(shadow, snapshot, hidden) for snapshot in (since, until)]
+    patch = shadow.git("diff-tree", "-r", "--patch", *(["--binary"] if binary else []), *trees)
+    return Comparison(
+        {path: pair for path, pair in changes.items() if path not in hidden}, patch, named, steps
+    )
+
+
+def lost_in(steps: list[Step], since: int) -> dict[str, str]:
+    """What happened to data that no snapshot holds, and that was there at the time `since`."""
+    words = {"gone": "Deleted or cut short", "changed": "Changed", "moved": "Moved"}
+    losses = [loss for step in steps for loss in step.note.losses if loss.size and loss.since <= since]
+    return {
+        loss.path: f"{words[loss.how]}. No snapshot holds it, so a rollback cannot undo that."
+        for loss in losses
+    }
+
+
+def by_file(shadow: Shadow, found: Comparison) -> dict[str, str]:
+    """The diff of each file from its first `@@`, after a line that says so if someone else changed it."""
+    parts: dict[str, str] = {}  # by header, which comes twice where a file became a link
+    for part in f"\n{found.patch.decode(errors='replace')}".split("\ndiff --git ")[1:]:
+        header, _, body = part.partition("\n")
+        parts[header] = f"{parts.get(header, '')}\n{_readable(body)}".strip("\n")
+    texts = dict(zip(found.shown, parts.values(), strict=True)) | found.named
+    steps = [(step, {*step.note.foreign}) for step in found.steps]
+    for path in texts.keys() & {path for _, foreign in steps for path in foreign}:
+        if not any(path in step.changes and path not in foreign for step, foreign in steps):
+            texts[path] = f"Someone else made this change, not the agent.\n{texts[path]}"
+            continue
+        pairs = [step.changes.get(path, (None, None)) for step, foreign in steps if path in foreign]
+        for old, new in pairs if path in found.shown else ():
+            if old and new:
+                patch = shadow.git("diff", "--unified=0", old.blob, new.blob).decode(errors="replace")
+                texts[path] += f"\nOf that, someone else's change:\n{_readable(patch).rstrip()}"
+        texts[path] = f"Both the agent and someone else changed this.\n{texts[path]}"
+    return {path: conceal(text) for path, text in texts.items()}
+
+
+def _readable(patch: str) -> str:
+    about, mark, hunks = patch.partition("\n@@ ")
+    if mark:
+        return f"@@ {hunks}"
+    if "\nBinary files " in about:
+        what = {"new": "added", "deleted": "deleted"}.get(about.split()[0], "changed")
+        return f"Binary file {what}."
+    return ", ".join(line for line in about.splitlines() if not line.startswith("index "))
+
+
+def _without(shadow: Shadow, snapshot: str, paths: set[str]) -> str:
+    if not paths:
+        return snapshot
+    shadow.delete("part.lock")
+    shadow.git("read-tree", snapshot, index="part")
+    shadow.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(paths), index="part")
+    return shadow.git("write-tree", index="part").decode().strip()
+
+
+def _ignored(shadow: Shadow, snapshot: str, paths: list[str]) -> set[str]:
+    """By the .gitignore files of a snapshot, and by the rules of the repository around the workspace."""
+    if not paths:
+        return set()
+    above = [shadow.workspace, *shadow.workspace.parents]
+    top = next((place for place in above if (place / ".git").exists()), shadow.workspace)
+    inner, folder = shadow.workspace.relative_to(top), shadow.store / "rules"
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / inner).mkdir(parents=True)
+    for place in inner.parents:
+        if (top / place / ".gitignore").is_file():
+            shutil.copyfile(top / place / ".gitignore", folder / place / ".gitignore")
+    rules: Files = {
+        path: it for path, it in shadow.files(snapshot).items() if Path(path).name == ".gitignore"
+    }
+    for path, content in zip(rules, shadow.blobs([entry.blob for entry in rules.values()]), strict=True):
+        (folder / inner / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / inner / path).write_bytes(content or b"")
+    private = top / ".git/info/exclude"
+    check = ["-c", f"core.excludesFile={private if private.is_file() else '/dev/null'}", "check-ignore"]
+
+    def ask(place: Path, names: list[str]) -> set[str]:
+        asked = join(f"./{name}" for name in names)  # a leading colon would be pathspec magic
+        found = shadow.git(*check, "--no-index", "-z", "--stdin", stdin=asked, folder=place, ok=1)
+        return {name.removeprefix("./") for name in split(found)}
+
+    if not inner.parts or ask(folder, [str(inner)]):  # an ignored workspace has only its own rules
+        return ask(folder / inner, paths) - (set() if inner.parts else _tracked(shadow, top))
+    found = ask(folder, [f"{inner}/{path}" for path in paths]) - _tracked(shadow, top)
+    return {name.removeprefix(f"{inner}/") for name in found}
+
+
+def _tracked(shadow: Shadow, top: Path) -> set[str]:
+    """Read from the user's index, with none of the user's configuration."""
+    index = top / ".git/index"
+    return {*split(shadow.git("ls-files", "-z", index=str(index), ok=128) if index.is_file() else b"")}

@@ -1,0 +1,24 @@
+"""Which files decide what a check finds. If the agent changed them, "passed" says less."""
+
+import os
+import re
+
+from pathspec import GitIgnoreSpec
+
+_TESTS = """
+    test/ tests/ __tests__/ spec/ e2e/ testdata/ __snapshots__/ __mocks__/
+    test_* tests.* test.* *_test.* *_tests.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* *.snap *.feature
+"""
+_CONFIGURATION = """
+    conftest.py sitecustomize.py pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py setup.cfg
+    pyproject.toml .coveragerc mypy.ini ruff.toml package.json jest.config.* jest.setup.* vitest.config.*
+    .mocharc* playwright.config.* phpunit.xml* .rspec Cargo.toml pom.xml build.gradle* Makefile justfile
+"""
+_FILES = GitIgnoreSpec.from_lines([*_TESTS.split(), *_CONFIGURATION.split()])
+
+
+def tests_among(files: list[str], command: str | None) -> list[str]:
+    """Tests and their configuration, by their names, and the scripts that the check's command starts."""
+    started = (word.strip("'\"") for part in re.split(r"[;&|\n]", command or "") for word in part.split()[:2])
+    scripts = {*map(os.path.normpath, started)}
+    return [path for path in files if path in scripts or _FILES.match_file(path)]
