@@ -111,7 +111,7 @@ def test_check_reads_an_experiment(write, capsys):
 
 
 def test_an_edited_tool_makes_new_runs_only_where_it_is_used(write, tmp_path):
-    path = write("conditions: [inner_only, {with_tool: {tools: ['edited_tools:look']}}]")
+    path = write("tasks: dead-end\nconditions: [inner_only, {with_tool: {tools: ['edited_tools:look']}}]")
 
     def ids(result):
         (tmp_path / "edited_tools.py").write_text(
