@@ -36,6 +36,8 @@ class Turn:
     spent_after: list[Usage] = field(default_factory=list[Usage])
     verdicts: list[VerdictEvent] = field(default_factory=list[VerdictEvent])
     end: EndEvent | None = None
+    before_end: int = 0
+    """How many of the verdicts came before the end. A rewind comes after it."""
 
 
 def host_of(steps: Sequence[Step]) -> Host | None:
@@ -90,9 +92,9 @@ class StoredThread:
             self.turns[self._turn].ledger = ledger
         self._recall_verdicts(known, first)
         if ledger.next == "end" != known.next and (status := values.get("status")):
-            self.turns[ledger.turn].end = EndEvent(
-                type="end", turn=ledger.turn, status=status, answer=None, message_id=None
-            )
+            turn = self.turns[ledger.turn]
+            turn.end = EndEvent(type="end", turn=ledger.turn, status=status, answer=None, message_id=None)
+            turn.before_end = len(turn.verdicts)
 
     def _ours(self, values: Mapping[str, Any]) -> dict[str, Any]:
         prefix = self.host.prefix

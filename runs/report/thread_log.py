@@ -155,11 +155,13 @@ class ThreadLog:
         turn = self._thread.turns[number]
         for spent in turn.spent_after:
             self._calls(spent, number)
-        for verdict in turn.verdicts:
+        for verdict in turn.verdicts[: turn.before_end]:
             self._add(verdict)
         if turn.end:
             last = self._made[number][-1] if turn.end["status"] == "done" and number in self._made else None
             self._add({**turn.end, "answer": last and text_of(last)})
+        for verdict in turn.verdicts[turn.before_end :]:
+            self._add(verdict)
 
     def _stop(self, last: int) -> None:
         thread = self._thread
@@ -174,7 +176,8 @@ class ThreadLog:
             self._stashed(reference, -1)
         self._calls(_less(thread.value("usage") or {}, self._spent), last)
         waits = {channel for task in thread.latest.unfinished for channel in task}
-        status: RunStatus = thread.value("status") or "interrupted"
+        steered = any(verdict["trigger"] == "steer" for verdict in thread.turns[last].verdicts[-1:])
+        status: RunStatus = thread.value("status") or ("rewound" if steered else "interrupted")
         status = "error" if "__error__" in waits else "waiting" if "__interrupt__" in waits else status
         error = next(
             (str(task["__error__"]) for task in thread.latest.unfinished if "__error__" in task), None

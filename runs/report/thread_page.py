@@ -1,5 +1,6 @@
 """The page of a thread that has no run's folder, from its checkpoints."""
 
+import json
 import re
 from os import PathLike
 from pathlib import Path
@@ -97,6 +98,10 @@ async def _find(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> tuple[li
 
 def _draw(thread: StoredThread, stash: dict[str, StashItem], about: dict[str, Any], path: Path) -> Path:
     in_order = dict(sorted(stash.items(), key=lambda pair: (len(pair[0]), pair[0])))
+    asked = (pause.value for task in thread.latest.unfinished for pause in task.get("__interrupt__", ()))
+    about["questions"] = [
+        json.dumps(question, ensure_ascii=False, indent=2, default=str) for question in asked
+    ]
     data = page_data(ThreadLog(thread, in_order).log) | {"thread": about}
     try:
         return write_page(path, f"{about['id']}: thread report", SCRIPTS, storable(data))

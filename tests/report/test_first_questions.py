@@ -99,6 +99,22 @@ def test_a_verdict_that_was_not_applied_is_no_pass(show, report_of):
     assert "Not supervised" not in page.inner_text("header")
 
 
+def test_an_ending_in_failure_is_red_and_nothing_is_green(show, report_of):
+    outer = reviewer({1: {"action": "terminate", "status": "failure", "reason": "It cannot be done."}})
+    page = show(report_of(inner=Scripted(*fetches(3)), outer=outer, **REVIEWED))
+    page.locator(".chart .mark.terminate").wait_for()
+
+    def has_tone(node, colour):
+        return node.evaluate(
+            "(node, name) => ((style) => style.getPropertyValue('--tone') === style.getPropertyValue(name))"
+            "(getComputedStyle(node))",
+            f"--{colour}",
+        )
+
+    assert has_tone(page.locator(".entry", has_text="Reviewer: failure"), "red")
+    assert not any(has_tone(node, "green") for node in page.locator(".entry, .mark, .badge").all())
+
+
 def test_a_comparison_names_the_settings_that_differ(show, folder):
     card = compare(show(folder / "report.html"), "managed", "plain")
     headline = card.locator("p").first.inner_text()
@@ -138,6 +154,7 @@ def test_search_finds_shows_and_marks(show, report_of):
         ("ferry is late", "Compaction"),
         ("Rollback to turn", "SECRET-REASON"),
         ("abandoned", "doc2"),
+        ("The task", "User"),
         ("doc5 line 80 ", "doc5"),
     ]:
         page.get_by_label("Search the turns").fill(words.upper())

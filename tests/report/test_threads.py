@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from hosts import host, refund_tool
-from langchain.agents.middleware import PIIMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from pages import data_in, overflows, unfold, unfold_all
@@ -108,7 +108,8 @@ def test_the_page_says_what_it_lacks(show, make):
     page = show(run_on_new_loop(awrite_thread_report(agent, "1")), 360)
     assert "do not hold the system prompt" in page.inner_text("header")
     assert "assumes the same turns" in page.inner_text("main")
-    assert "Leave doc2." in unfold(page, "Rollback to turn 1").get_by_label("After").inner_text()
+    after = unfold(page, "Rollback to turn 1").get_by_label("After").inner_text()
+    assert "Leave doc2." in after and "tokens, without the system prompt" in after
     unfold(unfold(page, "b1"), "The context that it was sent").get_by_text("open the stashed text").click()
     assert page.locator("dialog pre").text_content() == filler("doc1", 3_000)
     page.keyboard.press("Escape")
@@ -182,6 +183,31 @@ def test_a_blocked_call_and_an_escalated_turn(in_a_host):
     [review] = rows(data, "review")
     assert review["event"]["blocked"] == ['refund({"amount": 5})'] and review["edit"]["to_turn"] == 0
     assert not rows(data, "call")
+
+
+def test_a_rewind_comes_after_the_answer_that_it_took_back(show):
+    run(agent := sculptor(Scripted(*fetches(1), "First.", "Second.")))
+    rewind(agent, THREAD, 1)
+    assert "Rewound" in show(write_thread_report(agent, "1")).inner_text("header")
+    run(agent, "Again.")
+    titles = show(write_thread_report(agent, "1")).locator(".entry .gist > strong").all_inner_texts()
+    assert titles == ["Answered", "Rollback to turn 1, by a person", "User", "Answered"]
+
+
+def test_a_paused_thread_says_what_it_waits_for(show, database):
+    tools, inner = [refund_tool([])], Scripted(call("refund", amount=5))
+    run(agent := sculptor(inner, "human", tools=tools, review="chat", checkpointer=database))
+    agent.checkpointer.close()
+    page = show(write_thread_report(database, "1"))
+    assert "waits for a person's verdict on refund" in page.inner_text("header")
+    assert '"amount": 5' in page.evaluate("document.querySelector('header .fold').reveal().textContent")
+
+
+def test_a_hosts_own_pause_is_shown_too(show):
+    approval = HumanInTheLoopMiddleware({"fetch": True})
+    run(agent := host(Scripted(call("fetch", label="<b>a</b>")), approval, SculptMiddleware()))
+    unfold_all(page := show(write_thread_report(agent, "1")))
+    assert all(text in page.inner_text("header") for text in ("waits for an answer", "fetch", "<b>a</b>"))
 
 
 def test_a_step_that_failed():

@@ -105,7 +105,7 @@ function beforeAndAfter(edit) {
     return h(
       "section.stack",
       { "aria-label": title },
-      h("h3", `${title}: ${plural(tokens, "token")}`),
+      h("h3", `${title}: ${plural(tokens, "token")}${data.thread ? ", without the system prompt and tools" : ""}`),
       paged(stretches, view),
     );
   };

@@ -36,6 +36,7 @@ function heading() {
     error && notice("bad", error),
     status in WHY_STOPPED && notice("bad", WHY_STOPPED[status]),
     status === "interrupted" && notice("warning", "The run did not come to an end. This is what is saved so far."),
+    thread?.questions.map(waitsFor),
     thread && notice("plain", NOT_HELD),
     thread?.namespaces.length > 0 && notice("plain", subgraphs(thread.namespaces)),
   );
@@ -44,7 +45,19 @@ function heading() {
 const NOT_HELD =
   "This is drawn from the thread's checkpoints. They do not hold the system prompt, injected text, the tools on offer, " +
   "the settings, what the reviewer saw, warnings, sub-agents' turns or changes to files. " +
-  "All that was done to the context between two turns shows as one edit.";
+  "All that was done to the context between two turns shows as one edit. " +
+  "Its sizes leave out the system prompt and tools, as does a turn's where the provider reported none.";
+
+const AWAITED = { verdict: "a person's verdict", approval: "a person to approve the reviewer's edit" };
+
+/** The value of an interrupt, which may be the host's own, as JSON. */
+function waitsFor(text) {
+  const asked = JSON.parse(text),
+    names = Array.isArray(asked?.calls) && asked.calls.map((call) => call?.name).join(", ");
+  const what = `The thread is paused. It waits for ${AWAITED[asked?.type] ?? "an answer"}${names ? ` on ${names}` : ""}.`;
+  const question = fold("What it asks", () => block(text));
+  return [notice("warning", what), text.length < 600 ? question.reveal() : question];
+}
 
 function subgraphs([own, ...others]) {
   const more = ` The thread has ${plural(others.length, "other")}, which --namespace picks: ${others.slice(0, 10).join(", ")}`;

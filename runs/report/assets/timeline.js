@@ -9,7 +9,8 @@ const EDITED = { rollback: (edit) => `rolled back to turn ${edit.to_turn}`, rewr
 
 const clipped = (text) => h("div.clip", text.slice(0, 300));
 const labelled = (label, ...content) => h("div", h("h3", label), content);
-const sizes = (edit) => `${brief(edit.tokens_before)} → ${brief(edit.tokens_after)} tokens`;
+const sizes = (edit) =>
+  `${brief(edit.tokens_before)} → ${brief(edit.tokens_after)} tokens${data.thread ? " in messages" : ""}`;
 const paid = (calls) =>
   calls.some(({ spend }) => spend.cost_usd !== 0) && dollars(costOf(calls.map(({ spend }) => spend)));
 
@@ -133,7 +134,10 @@ const ROWS = {
   user: ({ event }) => plainRow("loud.human", "User", event.message),
   warning: ({ event }) => plainRow("loud.warning", "Warning", event.message),
   resume: ({ event }) => plainRow("loud.blue", event.message ? "Resumed with a message" : "Resumed", event.message),
-  end: ({ event }) => plainRow("", STATUSES[event.status]?.[1] ?? event.status, event.answer),
+  end({ event }) {
+    const [tone, title] = STATUSES[event.status] ?? ["plain", event.status];
+    return plainRow(tone === "plain" ? "" : `loud.${tone}`, title, event.answer);
+  },
   stop: ({ event }) => plainRow("loud.bad", "Error", [event.error, event.traceback].filter(Boolean).join("\n")),
   verification: ({ event }) =>
     plainRow(
@@ -206,6 +210,7 @@ function timeline(all) {
   const entries = all.filter(
     (entry, at) => (entry.kind !== "stop" || entry.event.error) && !beginsRewind(entry, all[at + 1]),
   );
+  const task = { kind: "user", event: { message: data.prompt } }; // it heads the page, so only a search lists it
   const list = h("div", { onfilled: ({ target }) => marked(target.lastChild) }),
     count = h("span.soft", { role: "status" });
   const search = h("input", {
@@ -220,13 +225,13 @@ function timeline(all) {
 
   function draw() {
     seek(search.value);
-    const shown = entries.filter(
+    const rows = sought ? [task, ...entries] : entries;
+    const shown = rows.filter(
       (entry) =>
         (!eventful.checked || isEventful(entry)) && (!sought || searched(entry).some(([, text]) => holds(text))),
     );
     for (const entry of entries) entry.group = entry.node = null;
-    count.textContent =
-      shown.length < entries.length ? `${whole(shown.length)} of ${plural(entries.length, "row")}` : "";
+    count.textContent = shown.length < rows.length ? `${whole(shown.length)} of ${plural(rows.length, "row")}` : "";
     list.replaceChildren(...(shown.length > FLAT ? groupViews(shown) : shown.map(foundView)));
   }
 
