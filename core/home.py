@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 _private: set[Path] = set()
+_originals: dict[Path, Path] = {}
 
 
 def sculpt_home() -> Path:
@@ -25,3 +26,12 @@ def private_paths(workspace: Path) -> list[Path]:
         paths += [Path(f"{database}-{part}") for part in ("wal", "shm", "journal")]
         paths += sorted(database.parent.glob(f"{glob.escape(database.name)}-busy-*"))
     return paths
+
+
+def note_copy(copy: Path, original: Path) -> None:
+    """Record what a workspace is a copy of. Its repository and its editable installs are the original's."""
+    _originals[copy.resolve()] = original
+
+
+def original_of(folder: Path) -> Path:
+    return _originals.get(folder, folder)

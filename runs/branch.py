@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+from ..checkpoints import Changes, path_outside
+from ..checkpoints.files.users_git import git, git_paths
 from ..core.errors import SculptError, SettingsError
-from ..tools.repository import git, git_paths
 from .entries import Branch, Start
 
 _warn = logging.getLogger(__name__).warning
@@ -31,13 +33,13 @@ def plan_branch(name: str, workspace: Path) -> Branch:
     return Branch(name=name, repository=top, base=base, uncommitted=[row[3:] for row in rows])
 
 
-def commit_changes(start: Start, workspace: Path, files: list[str], patch: bytes, ending: str) -> str | None:
+def commit_changes(
+    branch: Branch, start: Start, workspace: Path, changes: Changes, status: str
+) -> str | None:
     """Bring the run's branch up to date. Returns its name, or None if there has been nothing to commit."""
-    branch = start.get("branch")
-    assert branch
     top, name, mark = Path(branch["repository"]), branch["name"], f"Sculpt-Run: {start['id']}"
     prefix = Path(start["copied_from"] or workspace).relative_to(top)
-    tree = _tree(branch, prefix, {str(prefix / file): workspace / file for file in files}, patch)
+    tree = _tree(branch, prefix, workspace, changes)
     tip = git(top, "rev-parse", "--quiet", "--verify", f"refs/heads/{name}", ok=1)
     if tree == git(top, "rev-parse", f"{tip or branch['base']}^{{tree}}"):
         return name if tip else None
@@ -47,50 +49,39 @@ def commit_changes(start: Start, workspace: Path, files: list[str], patch: bytes
     author = () if known else ("-c", "user.name=sculpt", "-c", "user.email=sculpt@localhost")
     subject = start["prompt"].strip().splitlines()[0]
     subject = subject if len(subject) <= 72 else f"{subject[:69]}..."
-    message = f"{subject}\n\n{ending}\n\n{mark}\n"
+    message = f"{subject}\n\nThe run's status: {status}.\n\n{mark}\n"
     commit = git(top, *author, "commit-tree", tree, "-p", tip or branch["base"], stdin=message)
     git(top, "branch", "--force", name, commit)  # it refuses a branch that is checked out
     return name
 
 
-def _tree(branch: Branch, prefix: Path, files: dict[str, Path], patch: bytes) -> str:
+def _tree(branch: Branch, prefix: Path, workspace: Path, changes: Changes) -> str:
     """The tree of the commit that the run began on, with the run's changes."""
-    top = Path(branch["repository"])
+    top, whole = Path(branch["repository"]), list[str]()
+    files = {str(prefix / file): file for file, makers in changes.makers.items() if "agent" in makers}
     with tempfile.TemporaryDirectory(prefix="sculpt-branch-") as temporary:
         (stage := Path(temporary, "files")).mkdir()
-        own = {"GIT_INDEX_FILE": f"{temporary}/index"}
-        git(top, "read-tree", branch["base"], **own)
-        whole: list[str] = []
-        for path in _committable(top, list(files), git_paths(top, "ls-files", "-z", "--stage", **own)):
-            if path in branch["uncommitted"]:
-                only = [
-                    "--include=" + re.sub(r"[*?[\\]", r"\\\g<0>", path),
-                    f"--directory={'/'.join(prefix.parts)}",
-                ]
-                try:
-                    git(
-                        top,
-                        "apply",
-                        "--cached",
-                        "--whitespace=nowarn",
-                        *only,
-                        stdin=os.fsdecode(patch),
-                        **own,
-                    )
+        own = {"GIT_INDEX_FILE": f"{temporary}/index", "PATH": path_outside(top)}
+        git(top, "read-tree", branch["base"], env=own)
+        for path in _committable(top, list(files), git_paths(top, "ls-files", "-z", "--stage", env=own)):
+            source, shared = workspace / files[path], "others" in changes.makers[files[path]]
+            if path in branch["uncommitted"] and files[path] in changes.files and not shared:
+                only = re.sub(r"[*?[\\]", r"\\\g<0>", path)
+                apply = ["apply", "--cached", "--whitespace=nowarn", f"--directory={'/'.join(prefix.parts)}"]
+                with suppress(SculptError):
+                    git(top, *apply, f"--include={only}", stdin=os.fsdecode(changes.patch), env=own)
                     continue
-                except SculptError:
-                    _warn(f"The branch has your uncommitted work in {path}: the run built on it.")
+            if shared or path in branch["uncommitted"]:
+                _warn(f"The branch has your uncommitted work in {path}: the run changed that file too.")
             whole.append(path)
-            source = files[path]
             if source.parent.resolve() == source.parent and (source.is_symlink() or source.is_file()):
                 (stage / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source, stage / path, follow_symlinks=False)
         # As `git add` would take them, with the user's filters and line ends.
         own |= {"GIT_DIR": git(top, "rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": str(stage)}
-        git_paths(
-            stage, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=whole, **own
-        )
-        return git(stage, "write-tree", **own)
+        update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]
+        git_paths(stage, *update, given=whole, env=own)
+        return git(stage, "write-tree", env=own)
 
 
 def _committable(top: Path, paths: list[str], index: list[str]) -> list[str]:
@@ -99,10 +90,7 @@ def _committable(top: Path, paths: list[str], index: list[str]) -> list[str]:
     submodules = tuple(f"{path}/" for path, mode in modes.items() if mode == "160000")
     if inside := [path for path in paths if path.startswith(submodules)]:
         _warn(f"The branch lacks these changes, which are in a submodule: {', '.join(inside)}")
-    new = [
-        f"./{path}"
-        for path in paths
-        if path not in modes and (top / path).parent.resolve() == (top / path).parent
-    ]
+    real = [path for path in paths if (top / path).parent.resolve() == (top / path).parent]
+    new = [f"./{path}" for path in real if path not in modes]
     ignored = git_paths(top, "check-ignore", "--no-index", "-z", "--stdin", given=new, ok=1)
     return [path for path in paths if path not in inside and f"./{path}" not in ignored]

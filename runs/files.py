@@ -5,12 +5,12 @@ from functools import cached_property
 from pathlib import Path
 
 from ..core.errors import SculptError, SettingsError
-from ..core.home import keep_private
+from ..core.home import keep_private, note_copy
 from ..core.secrets import REDACTED, redact
 from ..tasks import Task, Verification, load_task, verify
 from ..tasks.copies import remove
 from ..tools import Sandbox, WorkspaceOptions
-from ..tools.environments import note_copy, relocate_virtualenvs
+from ..tools.environments import relocate_virtualenvs
 from ..tools.protection import undone_text
 from ..tools.workspace import copy_workspace
 from .branch import commit_changes
@@ -79,11 +79,8 @@ class RunFiles:
         write_whole(self._log.folder / "changes.patch", shown.encode(errors="surrogateescape"))
         stop["files_changed"] = changes.files + changes.named if changes else []
         if changes and (branch := self._start.get("branch")):
-            ending = f"The run's status: {stop['status']}."
             try:
-                stop["branch"] = commit_changes(
-                    self._start, self._workspace, changes.files, changes.patch, ending
-                )
+                stop["branch"] = commit_changes(branch, self._start, self._workspace, changes, stop["status"])
             except SculptError as error:
                 raise SculptError(f"The changes are not on the branch {branch['name']}. {error}") from None
 

@@ -6,19 +6,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..core.home import original_of
+
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims")
 _VIRTUALENV_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
 _EDITABLE = ("lib/python3*/*-packages/*.pth", "lib/python3*/*-packages/_*editable*.py")
-_originals: dict[Path, Path] = {}
-
-
-def note_copy(copy: Path, original: Path) -> None:
-    """Have commands in a copy of a workspace use the copy, where their environment names the original."""
-    _originals[copy.resolve()] = original
-
-
-def original_of(folder: Path) -> Path:
-    return _originals.get(folder, folder)
 
 
 def relocate_virtualenvs(copy: Path, original: Path) -> None:
@@ -56,7 +48,7 @@ def python_variables(folder: Path) -> dict[str, str]:
 
 def _editable_in_copy(folder: Path, path: list[str]) -> Iterator[str]:
     """The copy's folders for what an environment outside it imports from the original."""
-    prefixes = [Path(entry).parent for entry in path] if folder in _originals else []
+    prefixes = [Path(entry).parent for entry in path] if original_of(folder) != folder else []
     named = rf"(?m)(?:^|['\"]){re.escape(str(original_of(folder)))}(/[^'\"\n]*)?(?:$|['\"])"
     for file in (file for prefix in prefixes for pattern in _EDITABLE for file in prefix.glob(pattern)):
         if file.is_file() and not file.resolve().is_relative_to(folder):

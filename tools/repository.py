@@ -2,41 +2,18 @@
 
 import os
 import shutil
-import subprocess
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from uuid import uuid4
 
-from ..checkpoints import path_outside
+from ..checkpoints.files.users_git import git, git_paths
 from ..core.errors import SculptError
-from ..core.home import sculpt_home
+from ..core.home import original_of, sculpt_home
 from ..core.thread import fingerprint
-from .environments import original_of
 
-# The agent may have written the programs that the first two name.
-_SETTINGS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false")
-_SET_IN_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 # Named one by one, since a bare repository's folder may hold other worktrees.
 _PARTS = "HEAD config index info logs modules objects packed-refs refs reftable shallow worktrees"
-
-
-def git(top: Path, *args: str, stdin: str = "", ok: int = 0, **variables: str) -> str:
-    """Run git outside the sandbox. `top` must not be a folder in which the agent could make a `.git`."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _SET_IN_HOOKS}
-    env = {**inherited, "PATH": path_outside(top), "GIT_OPTIONAL_LOCKS": "0", **variables}
-    command = ["git", *_SETTINGS, *args]
-    done = subprocess.run(command, input=os.fsencode(stdin), capture_output=True, cwd=top, env=env)
-    if done.returncode not in (0, ok):
-        raise SculptError(done.stderr.decode(errors="replace").strip())
-    return os.fsdecode(done.stdout).removesuffix("\n")
-
-
-def git_paths(top: Path, *args: str, given: Iterable[str] = (), ok: int = 0, **variables: str) -> list[str]:
-    """Run a git command that reads or writes paths, each ended by a zero byte."""
-    stdin = "".join(f"{path}\0" for path in given)
-    return git(top, *args, stdin=stdin, ok=ok, **variables).split("\0")[:-1]
 
 
 def repository_mounts(folder: Path) -> dict[Path, Path]:
@@ -80,8 +57,7 @@ def _write_own_index(top: Path, folder: Path, index: Path, _changed: int, own: P
         return False
     own.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     draft = shutil.copy2(index, own.with_name(uuid4().hex))
-    git_paths(
-        top, "update-index", "--skip-worktree", "-z", "--stdin", given=outside, GIT_INDEX_FILE=str(draft)
-    )
+    mark = ["update-index", "--skip-worktree", "-z", "--stdin"]
+    git_paths(top, *mark, given=outside, env={"GIT_INDEX_FILE": str(draft)})
     os.replace(draft, own)
     return True

@@ -1,12 +1,17 @@
 """What differs between two snapshots. Ignored, large and unsaved files are only named."""
 
+import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ...core.errors import SculptError
+from ...core.home import original_of
 from ...core.secrets import conceal
 from .notes import Changed, Step, changes_between, note_of, steps_between
 from .shadow import Files, Shadow, join, split
+from .users_git import git
 
 
 class Comparison(NamedTuple):
@@ -15,6 +20,8 @@ class Comparison(NamedTuple):
     named: dict[str, str]
     """Each other path, and what happened to it."""
     steps: list[Step]
+    large: list[str]
+    """Those of `named` that are not ignored."""
 
 
 def compare_snapshots(shadow: Shadow, since: str, until: str, large_bytes: int, binary: bool) -> Comparison:
@@ -33,9 +40,8 @@ def compare_snapshots(shadow: Shadow, since: str, until: str, large_bytes: int, 
     named = {path: what for path, what in named.items() if path not in unseen} | lost_in(steps, then.time)
     trees = [_without(shadow, snapshot, hidden) for snapshot in (since, until)]
     patch = shadow.git("diff-tree", "-r", "--patch", *(["--binary"] if binary else []), *trees)
-    return Comparison(
-        {path: pair for path, pair in changes.items() if path not in hidden}, patch, named, steps
-    )
+    shown = {path: pair for path, pair in changes.items() if path not in hidden}
+    return Comparison(shown, patch, named, steps, sorted(changes.keys() & hidden - ignored - set(unseen)))
 
 
 def lost_in(steps: list[Step], since: int) -> dict[str, str]:
@@ -92,9 +98,9 @@ def _ignored(shadow: Shadow, snapshot: str, paths: list[str]) -> set[str]:
     """By the .gitignore files of a snapshot, and by the rules of the repository around the workspace."""
     if not paths:
         return set()
-    above = [shadow.workspace, *shadow.workspace.parents]
-    top = next((place for place in above if (place / ".git").exists()), shadow.workspace)
-    inner, folder = shadow.workspace.relative_to(top), shadow.store / "rules"
+    workspace = original_of(shadow.workspace)
+    top = next((place for place in (workspace, *workspace.parents) if (place / ".git").exists()), workspace)
+    inner, folder = workspace.relative_to(top), shadow.store / "rules"
     shutil.rmtree(folder, ignore_errors=True)
     (folder / inner).mkdir(parents=True)
     for place in inner.parents:
@@ -106,8 +112,9 @@ def _ignored(shadow: Shadow, snapshot: str, paths: list[str]) -> set[str]:
     for path, content in zip(rules, shadow.blobs([entry.blob for entry in rules.values()]), strict=True):
         (folder / inner / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / inner / path).write_bytes(content or b"")
-    private = top / ".git/info/exclude"
-    check = ["-c", f"core.excludesFile={private if private.is_file() else '/dev/null'}", "check-ignore"]
+    private, tracked = _kept_by_git(shadow, top)
+    shadow.write("excludes", private)
+    check = ["-c", f"core.excludesFile={shadow.store / 'excludes'}", "check-ignore"]
 
     def ask(place: Path, names: list[str]) -> set[str]:
         asked = join(f"./{name}" for name in names)  # a leading colon would be pathspec magic
@@ -115,12 +122,18 @@ def _ignored(shadow: Shadow, snapshot: str, paths: list[str]) -> set[str]:
         return {name.removeprefix("./") for name in split(found)}
 
     if not inner.parts or ask(folder, [str(inner)]):  # an ignored workspace has only its own rules
-        return ask(folder / inner, paths) - (set() if inner.parts else _tracked(shadow, top))
-    found = ask(folder, [f"{inner}/{path}" for path in paths]) - _tracked(shadow, top)
+        return ask(folder / inner, paths) - (set() if inner.parts else tracked)
+    found = ask(folder, [f"{inner}/{path}" for path in paths]) - tracked
     return {name.removeprefix(f"{inner}/") for name in found}
 
 
-def _tracked(shadow: Shadow, top: Path) -> set[str]:
-    """Read from the user's index, with none of the user's configuration."""
-    index = top / ".git/index"
-    return {*split(shadow.git("ls-files", "-z", index=str(index), ok=128) if index.is_file() else b"")}
+def _kept_by_git(shadow: Shadow, top: Path) -> tuple[str, set[str]]:
+    """The user's and the repository's own ignore rules, and the files in the repository's index."""
+    users = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    own, index = ".git/info/exclude", ".git/index"
+    with suppress(SculptError):  # git refuses another user's repository
+        users = git(top, "config", "--path", "core.excludesFile", ok=1) or users
+        own, index = git(top, "rev-parse", "--git-path", "info/exclude", "--git-path", "index").split("\n")
+    rules = "\n".join(os.fsdecode(file.read_bytes()) for file in (top / users, top / own) if file.is_file())
+    listed = shadow.git("ls-files", "-z", index=str(top / index), ok=128) if (top / index).is_file() else b""
+    return rules, set(split(listed))

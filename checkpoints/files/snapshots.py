@@ -40,6 +40,8 @@ class Changes:
     patch: bytes
     named: list[str] = field(default_factory=list[str])
     """Ignored, large and unsaved files that changed too. Neither `files` nor the patch has them."""
+    makers: dict[str, set[str]] = field(default_factory=dict[str, set[str]])
+    """Who changed each file that is not ignored: the `agent`, `others`, or both."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,12 @@ class Snapshots:
         """From a snapshot to the workspace as it is now."""
         with open_shadow(self.workspace, self.store) as shadow:
             found = compare_snapshots(shadow, since_id, self._take(shadow, False), self._sizes.large, True)
-            return Changes(list(found.shown), found.patch, sorted(in_short(found.named.keys() - found.shown)))
+        makers = {path: set[str]() for path in (*found.shown, *found.large)}
+        for step in found.steps:
+            for path in step.changes.keys() & makers.keys() if step.note.maker != "restore" else ():
+                makers[path].add("others" if path in step.note.foreign else "agent")
+        named = sorted(in_short(found.named.keys() - found.shown))
+        return Changes(list(found.shown), found.patch, named, makers)
 
     def diff(self, since_id: str, until_id: str) -> dict[str, str]:
         """The unified diff of each file that differs, from its first `@@`. Other changes take one line."""

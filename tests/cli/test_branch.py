@@ -103,3 +103,38 @@ def test_a_branch_that_cannot_be_made_is_refused_before_anything_is_paid(flags, 
     before = contents(Path("project"))
     ran = run("touch new", *flags)
     assert ran.code == 2 and said in ran.err and contents(Path("project")) == before
+
+
+@pytest.mark.parametrize("flags", [[], ["--copy"]])
+@pytest.mark.parametrize("workspace", ["project", "project/pkg", "tree", "tree/pkg"])
+def test_what_git_ignores_by_any_rule_is_in_neither_patch_nor_branch(workspace, flags):
+    put(Path(), {"project/pkg/tracked.log": "", "project/.git/info/exclude": "*.local\n", "mine": "*.mine\n"})
+    Path(".gitconfig").write_text("[core]\nexcludesFile = ~/mine\n")
+    for command in ("add --force pkg/tracked.log", "commit -m second", "worktree add ../tree"):
+        git("project", *command.split())
+    ran = run(
+        "cd pkg; echo hush | tee a.log a.local a.mine; echo 1 > tracked.log", *flags, workspace=workspace
+    )
+    patch = (ran.folder / "changes.patch").read_text()
+    assert "hush" not in patch and "tracked.log" in patch
+    assert read("diff", "--name-only", "main", "fix") == "pkg/tracked.log\n"
+
+
+def test_a_large_file_is_committed_too():
+    run("head -c 11000000 /dev/zero > large")
+    assert read("cat-file", "-s", "fix:large") == "11000000\n"
+
+
+def test_what_a_person_changes_during_the_run_is_left_out():
+    with OpenAIServer([*writes("a"), "Done.", *writes("b"), "Done."]) as server:
+        configure(server)
+        sculpt("run", "Make a.", "--branch", "fix")
+        put(Path("project"), {"mine": "mine\n", "pkg/kept": "mine\n"})
+        sculpt("resume", "last", "-m", "Make b.")
+    assert read("diff", "--name-only", "main", "fix").split() == ["a", "b"]
+
+
+def test_no_git_that_the_agent_wrote_is_run(monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path('project/bin').absolute()}:{os.environ['PATH']}")
+    ran = run(f"mkdir bin; printf '#!/bin/sh\\ntouch {os.getcwd()}/ran' > bin/git; chmod +x bin/git")
+    assert ran.json["branch"] and not Path("ran").exists()
