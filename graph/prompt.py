@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..tools import Workspace
 from ..tools.instructions import instructions_of, skills_of
-from ..tools.sandbox import is_sealed, uses_bubblewrap
+from ..tools.sandbox import asks_for_network, is_sealed, uses_bubblewrap
 
 _PROMPT = """\
 You work on the files of one folder, the workspace. Paths are relative to it.
@@ -21,6 +21,8 @@ _CONFINED = (
 
 def default_prompt(workspace: Workspace, window: int | None) -> str:
     sandbox = " There is no network." if is_sealed(workspace.sandbox) else ""
+    if asks_for_network(workspace.sandbox):
+        sandbox = " It has no network, unless the call asks for it."
     if uses_bubblewrap(workspace.sandbox):
         sandbox = f"{_CONFINED}{sandbox}"
     root = workspace.options.path.resolve()

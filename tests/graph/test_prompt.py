@@ -48,6 +48,20 @@ def test_the_agent_is_told_that_git_is_read_only_where_it_is(tmp_path):
     assert ".git" not in system_prompt(workspace=tmp_path, sandbox="none")
 
 
+def test_the_agent_is_told_when_a_command_may_ask_for_the_network(tmp_path):
+    inner = Scripted()
+    run(
+        sculptor(
+            inner,
+            outer=Scripted(),
+            workspace=tmp_path,
+            sandbox={"network": "review"},
+            review={"answers": False},
+        )
+    )
+    assert "unless the call asks" in inner.requests[0][0].text
+
+
 def test_claude_md_is_read_where_there_is_no_agents_md(tmp_path):
     put(tmp_path, {"CLAUDE.md": "Use spaces."})
     assert "Use spaces." in system_prompt(workspace=tmp_path)
