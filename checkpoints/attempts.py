@@ -37,7 +37,7 @@ class Attempt(TypedDict, total=False):
     final: bool
     """The call must not run again."""
     ruling: dict[str, Any]
-    """Of a review that the step's calls waited for."""
+    """The gate's decision on the step's calls, under the name that it is stored by."""
 
 
 async def save_attempt(thread: Thread, attempt: Attempt, call: str = "") -> None:

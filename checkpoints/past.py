@@ -56,7 +56,7 @@ async def context_at(thread: Thread, checkpoint: str) -> list[BaseMessage] | Non
     reader = _context_reader()
     for wait in WAITS:
         state = await either(reader.get_state, reader.aget_state, at_checkpoint(thread, checkpoint))
-        if state.created_at and (messages := state.values.get(f"{thread.host.prefix}messages")):
+        if state.created_at and (messages := state.values.get(f"{thread.prefix}messages")):
             return messages if await _reads_whole(thread, checkpoint, CONTEXTS) else None
         await sleep(wait)
     return None

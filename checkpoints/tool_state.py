@@ -3,7 +3,7 @@
 The checkpointer's history tells who wrote each key. Other writes to it, such as a person's, are made again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,8 +13,7 @@ from langgraph.types import Overwrite
 
 from ..core.internals import NO_TASK, checkpointer_in, runs_tools, state_channels
 from ..core.io import either, sleep
-from ..core.state import State
-from ..core.thread import GRAPH, MIDDLEWARE, Thread
+from ..core.thread import HOSTED, Thread
 from .past import WAITS, at_checkpoint, current_checkpoint, state_at
 
 _REDUCING = (BinaryOperatorAggregate, DeltaChannel)
@@ -26,24 +25,24 @@ class _Write(NamedTuple):
     by_tool: bool
 
 
-async def restore_tool_state(thread: Thread, checkpoint: str) -> bool:
-    """Add the writes that take it back to a turn's checkpoint. False if the history cannot be read."""
-    ours = (
-        State.__annotations__.keys() - {"state"}
-        if thread.host is GRAPH
-        else {"messages", "structured_response"}
-    )
+async def restore_tool_state(
+    thread: Thread, checkpoint: str, ours: Collection[str], marked_late: bool = False, rewinds: bool = False
+) -> bool:
+    """Add the writes that take it back to a turn's checkpoint. False if the history cannot be read.
+
+    The keys in `ours` stay. With `marked_late`, that checkpoint follows the next turn's calls. With
+    `rewinds`, an earlier rollback is undone too.
+    """
     channels = {
         key: channel
         for key, channel in state_channels(thread.config).items()
-        if isinstance(channel, (LastValue, *_REDUCING))
-        and not (key in ours or key.startswith(MIDDLEWARE.prefix))
+        if isinstance(channel, (LastValue, *_REDUCING)) and not (key in ours or key.startswith(HOSTED))
     }
     if not channels:
         return True
-    if not (history := await _history(thread, checkpoint)):
+    if not (history := await _history(thread, checkpoint, marked_late)):
         return False
-    writes = _writes(thread, history, channels)
+    writes = _writes(thread, history, channels, rewinds)
     changed = {write.key: channels[write.key] for write in writes if write.by_tool}
     past = await state_at(thread, history[0].checkpoint["id"], changed) if changed else {}
     for key, channel in changed.items():
@@ -59,7 +58,7 @@ async def restore_tool_state(thread: Thread, checkpoint: str) -> bool:
     return True
 
 
-async def _history(thread: Thread, checkpoint: str) -> list[CheckpointTuple]:
+async def _history(thread: Thread, checkpoint: str, marked_late: bool) -> list[CheckpointTuple]:
     """From the end of the turn to now."""
     saver = checkpointer_in(thread.config)
     assert saver, "the turn's context was read from it"
@@ -83,25 +82,27 @@ async def _history(thread: Thread, checkpoint: str) -> list[CheckpointTuple]:
             break
         history.append(saved)
         reached = reached or saved.checkpoint["id"] == checkpoint
-        if not saved.parent_config or (reached and thread.host is GRAPH):
+        if not saved.parent_config or (reached and not marked_late):
             break
         saved = await read(saved.parent_config.get("configurable", {})["checkpoint_id"])
     return history[::-1] if reached else []
 
 
-def _writes(thread: Thread, history: list[CheckpointTuple], channels: Mapping[str, object]) -> list[_Write]:
+def _writes(
+    thread: Thread, history: list[CheckpointTuple], channels: Mapping[str, object], rewinds: bool
+) -> list[_Write]:
     found: list[_Write] = []
     for saved, following in pairwise(history):
         if (source := following.metadata.get("source")) == "input":  # it drops a step that was cut short
             continue
         writes, tools = saved.pending_writes or [], source == "loop" and runs_tools(saved.checkpoint)
-        steps = {task for task, key, _ in writes if key == f"{thread.host.prefix}ledger"}
+        steps = {task for task, key, _ in writes if key == f"{thread.prefix}ledger"}
         for task, key, value in writes:
             if key in channels:
                 replaces = isinstance(value, Overwrite) or not isinstance(channels[key], _REDUCING)
                 if tools or task not in steps or not replaces:
                     found.append(_Write(key, value, tools and task != NO_TASK))
-                elif thread.host is GRAPH:  # an earlier rollback, which a rewind may undo
+                elif rewinds:
                     found.append(_Write(key, value, True))
     return found
 

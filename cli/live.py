@@ -65,6 +65,10 @@ class Live:
                 return [[(f"    {one_line(entry['tool'], 40)}{failed}: {one_line(' '.join(last))}", "dim")]]
             case "verdict" if entry["trigger"] != "steer":
                 return _verdict(entry)
+            case "end" if "fallback_reply" in entry:
+                return [[("  the user reads: ", "bold"), one_line(entry["fallback_reply"])]]
+            case "rewrite" if entry["cause"] == "correction":  # the next turn shows it
+                pass
             case "compaction" | "rewrite" | "rollback":
                 return [*_edit(entry), *context_diff(messages.get("before", ()), messages.get("after", ()))]
             case "warning":
@@ -85,6 +89,7 @@ class Live:
         said: list[list[Part]] = [[f"    {one_line(text)}"]] if (text := text_of(reply).strip()) else []
         calls = [line for call in calls_of(reply) for line in _call(call)]
         title = f"turn {turn['turn']}{_ESCALATED if turn.get('escalated') else ''}"
+        title += " (the correction, in place of the turn above)" if turn.get("corrected") else ""
         return [[(title, "bold"), (f"  {size}, spent {spent}", "dim")], *said, *calls]
 
 
@@ -99,12 +104,15 @@ def _verdict(verdict: VerdictEvent) -> list[list[Part]]:
     quiet, when = outcome == "pass_through", " before a call" if "blocked" in verdict else ""
     if outcome == "failed":
         text = problem or text
+    elif outcome == "observed":
+        text = f"(it would have given {verdict['proposed']}) {text}"
     elif outcome == "blocked":
+        text = f"{text} Note: {note}" if (note := verdict.get("note")) else text
         text = f"{text} ({problem})" if problem else text
     elif problem:
         text = f"({verdict['proposed']} was not applied: {problem}) {text}"
     style = "dim" if quiet else "bold yellow" if outcome == "failed" else "bold magenta"
-    head = (f"  review{when}: {_named(outcome)}", style)
+    head = (f"  {'rule' if verdict['by'] == 'rule' else 'review'}{when}: {_named(outcome)}", style)
     blocked: list[list[Part]] = [[f"    not run: {one_line(call)}"] for call in verdict.get("blocked", [])]
     return [[head, (f"  {one_line(text, 100 if quiet else 400)}", "dim" if quiet else "")], *blocked]
 

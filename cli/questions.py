@@ -10,6 +10,8 @@ from .terminal import Terminal
 
 _VERDICTS = """\
   pass (or Enter)        go on
+  no [NOTE]              do not run the calls that wait
+  reply TEXT             answer so, in place of the waiting calls or the answer
   rewrite TURNS TEXT     keep only these turns, such as 1-3,7 or none, and add the text
   rollback TURN [NOTE]   take context and files back to the end of that turn
   terminate STATUS       end the run as success, failure or unachievable
@@ -84,7 +86,11 @@ def _read_verdict(line: str) -> Any:
     """A mapping, if the line has a verdict's form. The graph says whether it can be applied."""
     action, first, rest = [*line.split(maxsplit=2), "", "", ""][:3]
     match action.lower():
-        case "pass" | "pass_through":
+        case "no" | "n":
+            return {"action": "rollback", "note": f"{first} {rest}".strip() or None}
+        case "reply":
+            return {"action": "rewrite_context", "reply": f"{first} {rest}".strip()}
+        case "pass" | "pass_through" | "yes" | "y":
             return {"action": "pass_through", "reason": f"{first} {rest}".strip()}
         case "rollback":
             return {"action": "rollback", "turn": first or None, "note": rest or None}

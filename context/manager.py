@@ -92,11 +92,6 @@ _StrategySetting = Annotated[
 ]
 
 
-def _optional(default: object) -> Any:
-    """Recorded only when it is set, so that an experiment still knows its runs from before the option."""
-    return Field(default, exclude_if=lambda value: value == default)
-
-
 def _listed(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
@@ -112,13 +107,13 @@ class ContextManager(Options):
     """Give the model tools to summarize, truncate and pin, and a gauge."""
     summarizer: ModelSetting | None = None
     """Who writes summaries. Default: the inner model."""
-    threshold: Amount | None = _optional(None)
+    threshold: Amount | None = None
     """Preview a result above so many tokens, or that share of the window. Default: 4,000, more for code."""
-    keep_recent: Amount = _optional(RECENT)
+    keep_recent: Amount = RECENT
     """Fold none of the latest turns that take so many tokens, or that share of the window."""
-    keep_tools: Annotated[Sequence[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)] = (
-        _optional(())
-    )
+    keep_tools: Annotated[
+        Sequence[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)
+    ] = ()
     """The tools whose results stay whole while they fit."""
 
     @cached_property

@@ -12,8 +12,15 @@ Action = Literal["pass_through", "rewrite_context", "rollback", "terminate"]
 Outcome = Literal["success", "failure", "unachievable"]
 Limit = Literal["max_turns", "max_cost", "max_seconds"]
 Stopped = Literal["blocked", "unreviewed"]
-"""Calls were kept from running: too often in a row, or because the reviewer is down."""
-Status = Literal["done"] | Stopped | Outcome | Limit
+"""Calls were blocked too often in a row, or the review of calls or of the answer failed."""
+Status = Literal["done", "rejected", "incomplete"] | Stopped | Outcome | Limit
+STANDING: tuple[Status, ...] = ("done", "success", "unreviewed", "incomplete")
+"""With these statuses, the agent's answer goes to the user, if it gave one."""
+
+ReviewOutcome = Literal[
+    "passed", "asked", "blocked", "corrected", "applied", "not_applied", "rejected", "observed", "failed"
+]
+CallsOutcome = Literal["passed", "blocked", "observed"]
 
 
 class _Event(TypedDict):
@@ -43,6 +50,8 @@ class TurnEvent(_Event):
     window: int
     escalated: NotRequired[bool]
     """The outer model took this turn."""
+    corrected: NotRequired[bool]
+    """It is a verdict's correction of the turn before, and no model was asked for it."""
     unmanaged_tokens: NotRequired[int]
     """The request's estimated size without context management. Like the next, it is not in older logs."""
     estimated_saving: NotRequired[Saving]
@@ -70,19 +79,26 @@ class StashEvent(_Event):
 
 
 class VerdictRecord(_Event):
-    """A review, as the state keeps it."""
+    """A review or a rule's decision, as the state keeps it. Older records lack the optional keys."""
 
-    action: Action
-    """What took effect: `pass_through` where the verdict was unusable, refused or only observed."""
-    proposed: Action | None
+    outcome: NotRequired[ReviewOutcome]
+    action: Action | Literal["block"] | None
+    """What took effect. None where the review failed, or another check had the last word."""
+    proposed: Action | Literal["allow", "ask", "block"] | None
     reason: str
-    by: Literal["model", "person"]
+    note: NotRequired[str | None]
+    """Its words for the agent."""
+    by: Literal["model", "person", "rule"]
     trigger: str
     """Why there was a review."""
     problem: str | None
-    """Why `action` is not what was proposed, or why its edit was not made."""
+    """Why the review failed, or why its edit was not made."""
+    calls: NotRequired[CallsOutcome]
+    """Before calls: what became of them."""
     blocked: NotRequired[list[str]]
-    """In a review before calls: those that did not run. With any, it was no pass, whatever the `action`."""
+    """Before calls: those that did not run."""
+    withdrawn: NotRequired[list[str]]
+    """The id of the reply that it took back."""
 
 
 class VerdictEvent(VerdictRecord):
@@ -108,16 +124,20 @@ class WarningEvent(_Event):
     type: Literal["warning"]
     source: str
     message: str
+    code: NotRequired[Literal["reviewer_down"]]
 
 
 class EndEvent(_Event):
-    """The invocation ended. An answer here has had its review."""
+    """The invocation ended. It has an answer only if that goes to the user."""
 
     type: Literal["end"]
     status: Status
     answer: str | None
     message_id: str | None
     estimated_saving: NotRequired[Saving]
+    fallback_reply: NotRequired[str]
+    """What the user reads in place of an answer."""
+    withdrawn: NotRequired[list[str]]
 
 
 Event = CallEvent | TurnEvent | ResultEvent | StashEvent | VerdictEvent | EditEvent | WarningEvent | EndEvent

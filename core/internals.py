@@ -1,11 +1,11 @@
-"""With host_internals.py, every use of a name that LangGraph, LangChain or a client does not document.
+"""Every use of a name that LangGraph, LangChain or a client does not document.
 
 tests/core/test_internals.py has a test for each, which says what moved when an upgrade moves it.
 """
 
 import asyncio
 import importlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
@@ -14,10 +14,17 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.tools import BaseTool
 from langgraph._internal._config import ensure_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph.message import push_message
+from langgraph.prebuilt import ToolNode
 
 _TASK, _RESUMING, _SCRATCHPAD = "__pregel_call", "__pregel_resuming", "__pregel_scratchpad"
+ERROR, INTERRUPT = "__error__", "__interrupt__"
+"""The channels of what a task writes when it fails or pauses."""
+SOURCE = "lc_source"
+"""In a message or a traced call: which of LangChain's middleware made it."""
 NO_TASK = "00000000-0000-0000-0000-000000000000"
 """The task of the writes that a caller's `Command` makes."""
 
@@ -79,6 +86,31 @@ def keep_from_stream(config: RunnableConfig, messages: Sequence[BaseMessage]) ->
     for handler in getattr(config.get("callbacks"), "handlers", ()):
         if type(handler).__name__.startswith("StreamMessagesHandler"):
             handler.seen.update(message.id for message in messages if message.id)
+
+
+def stream_message(message: BaseMessage) -> None:
+    """Put a message on the `messages` stream, however the running step writes it."""
+    push_message(message, state_key=None)
+
+
+def source_of(message: BaseMessage) -> str | None:
+    """Which of LangChain's middleware wrote it."""
+    return message.additional_kwargs.get(SOURCE)
+
+
+def answered_by_person(result: BaseMessage) -> bool:
+    """Whether LangChain's human-in-the-loop middleware gave this result in the tool's place."""
+    return source_of(result) == "hitl_interrupt_decision"
+
+
+def edited_calls(state: Mapping[str, Any]) -> Mapping[str | None, Any]:
+    """By id, the name and arguments that a person gave a call in that middleware."""
+    return state.get("hitl_edited_tool_calls") or {}
+
+
+def is_bookkeeping(channel: str) -> bool:
+    """Whether a channel is LangGraph's own, and no key of the state."""
+    return channel.startswith(("__", "branch:"))
 
 
 def forget_clients(chat: BaseChatModel) -> None:
@@ -153,6 +185,12 @@ def unfinished_inputs(config: RunnableConfig) -> list[Any]:
     return [task.input for task in list(_loop(config).tasks.values()) if not task.writes]
 
 
+def tools_of_graph(config: RunnableConfig) -> dict[str, BaseTool]:
+    """Those of every ToolNode in the graph whose step is running."""
+    nodes = [node.bound for node in _loop(config).nodes.values() if isinstance(node.bound, ToolNode)]
+    return {name: tool for node in nodes for name, tool in node.tools_by_name.items()}
+
+
 def pending_writes(config: RunnableConfig) -> list[tuple[str, str, Any]]:
     """Task, key and value of what was saved with this step's checkpoint before the step began again."""
     return list(_loop(config).checkpoint_pending_writes)
@@ -177,3 +215,24 @@ def outermost_config(own: RunnableConfig | None, given: RunnableConfig | None) -
 def as_first_subgraph(config: RunnableConfig) -> dict[str, Any]:
     """Keys without which a second try within one step would get checkpoints of its own, and start afresh."""
     return {_SCRATCHPAD: replace(config.get("configurable", {})[_SCRATCHPAD], subgraph_counter=lambda: 0)}
+
+
+def read_state(config: RunnableConfig, keys: Sequence[str], with_own_writes: bool = False) -> dict[str, Any]:
+    """Those of the keys that have a value, whatever the running step was given as its input."""
+    return config.get("configurable", {})["__pregel_read"](list(keys), with_own_writes)
+
+
+def tool_node_options(node: Any) -> dict[str, Any]:
+    """The keywords that a `ToolNode` was made with."""
+    kept = ("handle_tool_errors", "messages_key", "wrap_tool_call", "awrap_tool_call")
+    return {"name": node.name, "tags": node.tags} | {key: getattr(node, f"_{key}") for key in kept}
+
+
+def letting_through(schema: Mapping[str, Any], keys: Container[str]) -> dict[str, Any]:
+    """The same JSON. LangGraph's server keeps a key of a run's context only if it is `in` the properties."""
+
+    class Properties(dict[str, Any]):
+        def __contains__(self, key: object) -> bool:
+            return str(key) in keys or super().__contains__(key)
+
+    return {**schema, "properties": Properties(schema.get("properties", {}))}

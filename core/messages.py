@@ -5,12 +5,12 @@ import uuid
 from collections.abc import Sequence
 from typing import Any, Literal, TypeVar, Unpack
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 from typing_extensions import TypedDict
 
 M = TypeVar("M", bound=BaseMessage)
 
-NoteKind = Literal["marker", "log", "summary", "effects", "rewrite", "notice", "injected"]
+NoteKind = Literal["marker", "log", "summary", "effects", "rewrite", "notice", "injected", "fallback"]
 Form = Literal["preview", "summary", "stub"]
 
 NOT_THE_USER = "[Automatic note, not from the user]"
@@ -60,7 +60,11 @@ class Tag(TypedDict, total=False):
     delegated: list[Any]
     """On a sub-agent's result: the irreversible calls that it made."""
     withdrawn: bool
-    """In a history, and in a host agent's messages: a rewrite or a rollback took it back."""
+    """A verdict took it back, so the user should not see it."""
+    not_run: bool
+    """On a result: the gate stopped its call."""
+    blocked_below: bool
+    """On a sub-agent's result: the gate stopped one of its calls, which it then left undone."""
 
 
 def tag_of(message: BaseMessage) -> Tag:
@@ -117,6 +121,16 @@ def from_user(message: BaseMessage) -> bool:
     return isinstance(message, HumanMessage) and "note" not in tag_of(message)
 
 
+def is_fallback(message: BaseMessage) -> bool:
+    """Whether it stands in for an answer. The user reads it, and no model does."""
+    return tag_of(message).get("note") == "fallback"
+
+
+def latest_reply(messages: Sequence[BaseMessage]) -> AIMessage | None:
+    replies = (m for m in reversed(messages) if isinstance(m, AIMessage) and "note" not in tag_of(m))
+    return next(replies, None)
+
+
 def calls_of(message: BaseMessage) -> list[ToolCall]:
     """Every call that needs a result, the malformed ones too."""
     if not isinstance(message, AIMessage):
@@ -126,6 +140,10 @@ def calls_of(message: BaseMessage) -> list[ToolCall]:
         for call in message.invalid_tool_calls
     ]
     return [*message.tool_calls, *malformed]
+
+
+def error_result(call: ToolCall, text: str) -> ToolMessage:
+    return ToolMessage(text, tool_call_id=call["id"] or "", name=call["name"], status="error")
 
 
 def call_text(call: ToolCall) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from langchain_core.messages import AnyMessage
 from langgraph.channels import DeltaChannel, EphemeralValue
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from typing_extensions import TypedDict
 
 from .channels import fold_items, fold_list, fold_messages, merge
@@ -26,7 +26,7 @@ class SideEffect(TypedDict):
     call: str
     effects: Effects
     key: NotRequired[str]
-    """Of an irreversible call: the hash by which a repeat is known."""
+    """The hash by which a repeat is known."""
 
 
 class TurnRecord(TypedDict, total=False):
@@ -42,7 +42,7 @@ class TurnRecord(TypedDict, total=False):
     deeds: list[SideEffect]
     """The calls that may have had side effects."""
     withdrawn: bool
-    """A rewrite took it back."""
+    """A verdict took it back."""
 
 
 class Backoff(BaseModel):
@@ -88,6 +88,12 @@ class Ledger(BaseModel):
     closed: int = 0
     """The latest turn whose results have been taken in."""
     answered: bool = False
+    whole: bool = True
+    """The answer is not cut off, and is no call written as text."""
+    doubt: Literal["rejected", "unreviewed"] | None = None
+    """The reviewer objects to the answer, or failed to review it."""
+    host_end: Literal["expected", "reached"] | None = None
+    """In another agent, which decides for itself when a turn is the last."""
     used: Allowance = Allowance()
     files: str | None = None
     """The snapshot of the workspace as it is now."""
@@ -128,24 +134,52 @@ class Ledger(BaseModel):
     """Whether a call since the last review may have changed the world."""
     notes: str = ""
     verdicts: list[str] = []
+    """The latest objections, as the reviewer is reminded of them."""
+    latest_pass: str = ""
     pending: dict[str, Any] | None = None
-    """A verdict on its way from the reviewer to the node that carries it out."""
+    """A verdict, or the gate's decision, on its way to the step that carries it out."""
+    correction: dict[str, Any] | None = None
+    """The step that takes the place of the next turn."""
     reviewed_files: str | None = None
     """The workspace's snapshot at the last review."""
     passed: dict[str, str] = {}
     """The calls of the latest reply that a review let run, each with the hash of what it saw."""
+    once: list[str] = []
+    """Those of them that needed the pass, and so may run only once."""
+    vouched: list[str] = []
+    """The hashes of a correction's calls, which its reviewer need not pass again."""
+    gated: int = 0
+    """The latest turn that was reviewed before its calls."""
     blocks: int = 0
     """Reviews in a row that kept calls from running."""
+    stopped: list[str] = []
+    """The tools that were blocked in this invocation, and have not run since."""
+    objected: bool = False
+    """An answer was sent back in this invocation, and nothing has been done since."""
     escalated: int = 0
     """How many more turns the outer model takes."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        """Version 0.1 kept `host_end` as an edge."""
+        host_end = {"ending": "expected", "answer": "reached"}.get(stored.get("next"))
+        return stored | {"next": "tools", "host_end": host_end} if host_end else stored
+
+    @property
+    def answer_status(self) -> Status:
+        if self.whole or self.doubt == "rejected":
+            return self.doubt or "done"
+        return "incomplete"
 
     def route(self, edge: str) -> None:
         self.next = edge
 
     def begin_invocation(self, answered: bool, new_question: bool) -> None:
         self.answered, self.nudges, self.blocks = answered, 0, 0
+        self.correction = self.host_end = None
         if new_question:  # the cool-down and the escalation were for another one
-            self.steered, self.escalated = None, 0
+            self.steered, self.escalated, self.stopped, self.objected = None, 0, [], False
 
     def renew_allowance(self, dollars: float) -> None:
         self.used = Allowance(first_turn=self.turn, first_dollar=dollars, files=self.files)
@@ -155,9 +189,19 @@ class Ledger(BaseModel):
         self.used.advice += advice
 
     def begin_turn(self, window: int, reported: tuple[int, int] | None) -> None:
-        self.turn = self.head = self.turn + 1
-        self.window, self.reported, self.refused = window, reported, {}
+        self._next_turn()
+        self.window, self.reported = window, reported
         self.escalated = max(0, self.escalated - 1)
+
+    def begin_corrected_turn(self, vouched: list[str]) -> None:
+        """It stands in for the turn before, so it uses up no turn, and has had its review."""
+        self._next_turn()
+        self.used.first_turn += 1
+        self.vouched, self.correction, self.reviewed = vouched, None, self.turn
+
+    def _next_turn(self) -> None:
+        self.turn = self.head = self.turn + 1
+        self.refused, self.vouched, self.whole, self.doubt = {}, [], True, None
 
     def adopt_turn(self, turn: int) -> None:
         """A reply that was made elsewhere is not reviewed."""
@@ -177,11 +221,28 @@ class Ledger(BaseModel):
     def record_answer(self, answered: bool) -> None:
         self.answered = answered
 
+    def record_incomplete(self) -> None:
+        self.whole = False
+
+    def record_doubt(self, doubt: Literal["rejected", "unreviewed"] | None) -> None:
+        self.doubt, self.objected = doubt, self.objected or doubt == "rejected"
+
+    def record_host_end(self, end: Literal["expected", "reached"] | None) -> None:
+        self.host_end = end
+
+    def record_call(self, tool: str, changed_something: bool) -> None:
+        """A call ran, and did not fail."""
+        self.stopped = [name for name in self.stopped if name != tool]
+        self.objected = self.objected and not changed_something
+
+    def record_stopped(self, tool: str) -> None:
+        self.stopped = list(dict.fromkeys([*self.stopped, tool]))
+
     def record_results(self, acted: bool, recent: list[tuple[str, bool]]) -> None:
         self.acted, self.recent = self.acted or acted, recent
 
     def close_turn(self) -> None:
-        self.closed, self.refused, self.passed = self.turn, {}, {}
+        self.closed, self.refused, self.passed, self.once = self.turn, {}, {}, []
 
     def record_snapshot(self, files: str | None) -> None:
         self.files = files
@@ -231,8 +292,10 @@ class Ledger(BaseModel):
         self.false_alarms = self.false_alarms + 1 if false_alarm else 0
         self.recent = self.recent if routine else []  # else a loop that has just begun would be hidden
 
-    def record_pass(self, calls: dict[str, str]) -> None:
-        self.passed, self.blocks = calls, 0
+    def record_pass(self, calls: dict[str, str], once: list[str], reviewed: bool = False) -> None:
+        self.passed, self.once = calls, once
+        self.blocks = 0 if once or reviewed else self.blocks
+        self.gated = self.turn if reviewed else self.gated
 
     def record_block(self) -> None:
         self.passed, self.blocks, self.reviewed = {}, self.blocks + 1, self.turn
@@ -243,8 +306,12 @@ class Ledger(BaseModel):
     def set_pending(self, verdict: dict[str, Any] | None) -> None:
         self.pending = verdict
 
-    def remember(self, notes: str, verdicts: list[str]) -> None:
-        self.notes, self.verdicts = notes, verdicts
+    def remember(self, notes: str, verdicts: list[str], latest_pass: str = "") -> None:
+        self.notes, self.verdicts, self.latest_pass = notes, verdicts, latest_pass
+
+    def record_correction(self, correction: dict[str, Any], by_model: bool) -> None:
+        self.correction, self.answered, self.blocks = correction, False, 0
+        self.used.edits += by_model
 
     def return_to(self, turn: int) -> None:
         self.head = turn
@@ -259,7 +326,7 @@ class Ledger(BaseModel):
 
 # A snapshot is a whole copy, but each invocation begins by reading every checkpoint since the last one.
 Messages = Annotated[list[AnyMessage], DeltaChannel(fold_messages, snapshot_frequency=600)]
-Turns = Annotated[dict[str, TurnRecord], DeltaChannel(fold_items, snapshot_frequency=600)]
+TurnRecords = Annotated[dict[str, TurnRecord], DeltaChannel(fold_items, snapshot_frequency=600)]
 Digest = Annotated[dict[str, str], DeltaChannel(fold_items, snapshot_frequency=300)]
 # It is large and only grows, so it takes as few as LangGraph allows.
 Stashed = Annotated[dict[str, StashItem], DeltaChannel(fold_items, snapshot_frequency=100_000)]
@@ -286,6 +353,6 @@ class Output(TypedDict):
 
 class State(Input, Output):
     ledger: dict[str, Any]
-    turns: Turns
+    turns: TurnRecords
     stash: Stashed
     digest: Digest

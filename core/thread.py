@@ -8,7 +8,7 @@ from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -19,23 +19,15 @@ from .events import CallEvent, Event, Limit, Recorder, Status, WarningEvent
 from .internals import keep_from_stream
 from .messages import tag_of
 from .secrets import redact
-from .state import Ledger, SideEffect, StashItem, TurnRecord
+from .state import Ledger, SideEffect, StashItem
+from .turns import Turns
 from .usage import Saving, Spend, Usage, add_saving, add_usage, as_loss, counted_dollars, saving
 
 logger = logging.getLogger("context_sculpting")
 
 CALLER = "__sculpt_caller"
-
-
-@dataclass(frozen=True)
-class Host:
-    """What runs the steps: our own graph, or another agent."""
-
-    prefix: str
-    """Of our keys in the state. In another agent they sit beside that agent's own."""
-
-
-GRAPH, MIDDLEWARE = Host(""), Host("sculpt_")
+HOSTED = "sculpt_"
+"""The prefix of our keys in another agent's state."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +70,6 @@ class Caller:
     """The sub-agents from the top down to this one."""
     limits: Limits = NO_LIMITS
     """What a parent has left for this sub-agent."""
-    supervisors: tuple[Any, ...] = ()
-    """Of a sub-agent: the `Supervisor` of each agent above it that reviews calls before they run."""
     verify: Callable[[], "Check"] | None = None
     """The user's own check of the work, which runs before an answer is reviewed."""
 
@@ -96,9 +86,9 @@ class Thread:
         limits: Limits = NO_LIMITS,
         config: RunnableConfig | None = None,
         runtime: Runtime[Any] | None = None,
-        host: Host = GRAPH,
+        prefix: str = "",
     ) -> None:
-        self.state, self.limits, self.host = state, limits, host
+        self.state, self.limits, self.prefix = state, limits, prefix
         self.config: RunnableConfig = config or {}
         self.runtime: Runtime[Any] = runtime or Runtime()
         thread_id = self.config.get("configurable", {}).get("thread_id")
@@ -106,9 +96,9 @@ class Thread:
 
         self.messages: list[BaseMessage] = list(self._read("messages") or [])
         self.ledger = Ledger.model_validate(self._read("ledger") or {})
-        self.status: Status | None = self._read("status")
+        self._status: Status | None = self._read("status")
         self.usage: Usage = self._read("usage") or {}
-        self.turns: ChainMap[str, TurnRecord] = ChainMap({}, self._read("turns") or {})
+        self.turns = Turns(self._read("turns") or {})
         self.stash: ChainMap[str, StashItem] = ChainMap({}, self._read("stash") or {})
         self.digest: ChainMap[str, str | None] = ChainMap({}, self._read("digest") or {})
         self.writes: dict[str, Any] = {}
@@ -119,34 +109,52 @@ class Thread:
         self.last_spend: Spend | None = None
         self.delegated: list[SideEffect] = []
         """The irreversible calls of a sub-agent that this step ran."""
+        self.blocked_below = False
+        """The gate stopped a call of that sub-agent's, which it then left undone."""
         self._opened = time.monotonic()
+
+    @property
+    def status(self) -> Status | None:
+        """Why the invocation ended. None while it goes on."""
+        return self._status
+
+    def end(self, status: Status) -> None:
+        self._status = status
+
+    def reopen(self) -> None:
+        self._status = None
+
+    @property
+    def elapsed(self) -> float:
+        """The seconds that this step has taken so far."""
+        return time.monotonic() - self._opened
 
     def take_over(self, failed: "Thread") -> None:
         """Go on from where an earlier attempt at this same step failed."""
-        self.messages, self.ledger, self.status = failed.messages, failed.ledger, failed.status
+        self.messages, self.ledger, self._status = failed.messages, failed.ledger, failed.status
         self.turns, self.stash, self.digest = failed.turns, failed.stash, failed.digest
         self.writes, self.charged = failed.writes, failed.charged
         self.add_usage(failed.spent)
 
     def _read(self, key: str) -> Any:
-        return self.state.get(self.host.prefix + key)
+        return self.state.get(self.prefix + key)
 
     def update(self) -> dict[str, Any]:
         """What changed, as a node's return value."""
-        self.ledger.use(seconds=time.monotonic() - self._opened)
+        self.ledger.use(seconds=self.elapsed)
         self.ledger.record_context(self.messages)
         changes = {
             "messages": self._message_write(),
             "ledger": self.ledger.model_dump(exclude_defaults=True, by_alias=True),
             "usage": self.spent,
-            "turns": self.turns.maps[0],
+            "turns": self.turns.changes,
             "stash": self.stash.maps[0],
             "digest": self.digest.maps[0],
         }
         update: dict[str, Any] = {key: value for key, value in changes.items() if value}
         if self.status != self._read("status"):
             update["status"] = self.status
-        return {self.host.prefix + key: value for key, value in update.items()} | self.writes
+        return {self.prefix + key: value for key, value in update.items()} | self.writes
 
     def was_read_as_left(self) -> bool:
         """If not, the caller has removed messages, or checkpoints are missing."""
@@ -167,15 +175,18 @@ class Thread:
             keep_from_stream(self.config, [*messages.get("reply", ()), *messages.get("result", ())])
         if event["type"] == "verdict":
             record = {name: value for name, value in event.items() if name not in ("type", "notes")}
-            self.writes.setdefault(f"{self.host.prefix}reviewer_verdicts", []).append(record)
+            self.writes.setdefault(f"{self.prefix}reviewer_verdicts", []).append(record)
         if self.caller.record:
             self.caller.record(event, messages)
         self.runtime.stream_writer(event)
 
-    def warn(self, source: str, message: str) -> None:
+    def warn(self, source: str, message: str, code: Literal["reviewer_down"] | None = None) -> None:
         message = redact(message)
         logger.warning("%s: %s", source, message)
-        self.emit(WarningEvent(type="warning", turn=self.ledger.turn, source=source, message=message))
+        event = WarningEvent(type="warning", turn=self.ledger.turn, source=source, message=message)
+        if code:
+            event["code"] = code
+        self.emit(event)
 
     def charge(
         self, role: str, spend: Spend, request: Sequence[BaseMessage], reply: BaseMessage | None
@@ -192,19 +203,18 @@ class Thread:
         self.spent, self.usage = add_usage(self.spent, usage), add_usage(self.usage, usage)
 
     def add_saving(self, more: Saving) -> None:
-        key = f"{self.host.prefix}estimated_saving"
+        key = f"{self.prefix}estimated_saving"
         self.writes[key] = add_saving(self.writes.get(key), more)
 
     @property
     def saving(self) -> Saving:
         """Of the whole thread, with this step."""
-        key = f"{self.host.prefix}estimated_saving"
+        key = f"{self.prefix}estimated_saving"
         return add_saving(self.state.get(key), self.writes.get(key, saving(0, 0.0)))
 
     def irreversible(self) -> list[tuple[int, SideEffect]]:
         """Each call that cannot be undone, with its turn."""
-        made = ((int(turn), call) for turn, record in self.turns.items() for call in record.get("deeds", []))
-        return [(turn, call) for turn, call in made if call["effects"] == "irreversible"]
+        return [(turn, call) for turn, call in self.turns.side_effects() if call["effects"] == "irreversible"]
 
     def renew_allowance(self) -> None:
         self.ledger.renew_allowance(counted_dollars(self.usage.values()))
@@ -231,7 +241,7 @@ class Thread:
 
     def _seconds_used(self) -> float:
         # Summed step by step, so that a pause for a person or after a crash is not counted.
-        return self.ledger.used.seconds + time.monotonic() - self._opened
+        return self.ledger.used.seconds + self.elapsed
 
 
 def _less(used: float, *caps: float | None) -> float | None:

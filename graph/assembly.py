@@ -12,16 +12,18 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ..context.editing.sizes import Frame
 from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
-from ..core.thread import GRAPH, Host, Limits
+from ..core.thread import Limits
 from ..models import Model, make_model
 from ..models.providers import profile_window
-from ..nodes.gate import unknown_tool
+from ..nodes.gate import check_names
 from ..nodes.harness import Harness
+from ..nodes.host import Host
 from ..review.advisor import advisor_tool
 from ..review.reviewer import Reviewer
 from ..tools import Workspace
 from ..tools.answer import AnswerFormat
 from ..tools.sources import load_tools, provider_tools
+from .hosts import OwnGraph
 from .prompt import default_prompt
 from .settings import AgentSettings, ContextSettings
 
@@ -41,6 +43,8 @@ class Builder:
             injectors=[*settings.injectors, *(manager.injectors() if manager else [])],
             review=None if outer is None else settings.review,
             reviewer=reviewer,
+            rules=settings.review.rules,
+            fallback_reply=settings.review.fallback_reply,
             limits=Limits(settings.max_turns, settings.max_cost_usd, settings.max_seconds),
             host=host,
         )
@@ -58,7 +62,7 @@ class Builder:
 def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Harness:
     model, builder = (
         make_model(settings.inner, settings.window),
-        Builder(settings, GRAPH, lambda: harness.frame),
+        Builder(settings, OwnGraph(), lambda: harness.frame),
     )
     workspace = settings.workspace and Workspace(settings.workspace, settings.sandbox)
     answer_format = None if settings.response_format is None else AnswerFormat(settings.response_format)
@@ -76,8 +80,7 @@ def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Har
         prompt = default_prompt(workspace, settings.window or profile_window(model.chat))
     system = (SystemMessage(prompt) if prompt.strip() else None) if isinstance(prompt, str) else prompt
     harness = builder.harness(model, system, [*tools, *provider_tools(settings.tools)])
-    if problem := unknown_tool(harness):
-        raise SettingsError(problem)
+    check_names(harness)
     if unknown := sorted(harness.frame.kept_tools - harness.tools.keys()):
         hint = suggestion(unknown[0], list(harness.tools))
         raise SettingsError(f"context_manager.keep_tools: there is no tool {unknown[0]!r}. {hint}")
@@ -86,6 +89,7 @@ def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Har
         workspace=workspace,
         reads_instructions=settings.system_prompt is None,
         answer_format=answer_format,
+        structured=bool(answer_format),
         tool_timeout=settings.tool_timeout,
     )
 

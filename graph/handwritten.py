@@ -21,11 +21,11 @@ from typing_extensions import TypedDict
 
 from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
-from ..core.host_internals import read_state, tool_node_options
-from ..core.internals import write_state
+from ..core.events import STANDING
+from ..core.internals import is_bookkeeping, read_state, state_channels, tool_node_options, write_state
 from ..core.io import either, run_blocking
-from ..core.messages import calls_of
-from ..core.thread import MIDDLEWARE, logger
+from ..core.messages import calls_of, is_fallback
+from ..core.thread import HOSTED, logger
 from .middleware.hooks import SculptMiddleware, SculptState
 from .middleware.transcript import is_placeholder
 from .sculpted import ModelStep, NoReply, running_step
@@ -44,7 +44,7 @@ class _Routed(TypedDict, total=False):
 
 _make: Any = TypedDict
 _HINTS = get_type_hints(SculptState, include_extras=True)
-_Keys = _make("_Keys", {key: hint for key, hint in _HINTS.items() if key.startswith(MIDDLEWARE.prefix)})
+_Keys = _make("_Keys", {key: hint for key, hint in _HINTS.items() if key.startswith(HOSTED)})
 
 
 def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | None = None) -> Builder:
@@ -66,7 +66,9 @@ def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | Non
 
     def begin(_: Any, config: RunnableConfig) -> list[str]:
         """An edge, since a node would use up one of the graph's steps."""
-        for key, value in (host.middleware.before_agent(_state(config), get_runtime()) or {}).items():
+        for key, value in (
+            host.middleware.before_agent(_state(config, with_input=True), get_runtime()) or {}
+        ).items():
             write_state(config, key, value)
         return []
 
@@ -178,8 +180,8 @@ class _Host:
         if update.pop("jump_to", None):
             return update | {"sculpt_detour": self._node}
         last = next((message for message in reversed(state["messages"]) if not is_placeholder(message)), None)
-        stands = (state | update).get("sculpt_status") in (None, "done", "success")
-        if not (stands and last and last.type == "ai" and not calls_of(last)):
+        stands = (state | update).get("sculpt_status") in (None, *STANDING)
+        if not (stands and last and last.type == "ai" and not calls_of(last) and not is_fallback(last)):
             return update | {"sculpt_detour": END}  # the graph's own edges expect an answer
         return Command(update=update, goto=state["sculpt_goto"]) if state.get("sculpt_goto") else update
 
@@ -214,9 +216,9 @@ def _within(theirs: Callable[..., Any] | None, ours: Callable[..., Any]) -> Call
     return wrap
 
 
-def _state(config: RunnableConfig) -> Any:
-    """What the middleware reads. The graph's own nodes are given none of our keys."""
-    return read_state(config, ["messages", "sculpt_goto", *_Keys.__annotations__])
+def _state(config: RunnableConfig, with_input: bool = False) -> Any:
+    """The whole state, which the graph's own nodes are given only a part of."""
+    return read_state(config, [key for key in state_channels(config) if not is_bookkeeping(key)], with_input)
 
 
 def _joined(ours: Mapping[str, Any], theirs: Any) -> Any:

@@ -13,9 +13,8 @@ from ..context.editing.groups import paired
 from ..core.channels import as_messages
 from ..core.errors import SculptError
 from ..core.io import off_loop, run_blocking
-from ..core.messages import tag_of, tagged, turn_of
+from ..core.messages import is_fallback, tag_of, tagged, turn_of
 from ..core.thread import Thread
-from ..review.choices import ancestors
 from .threads import address, saver_of
 
 AnyGraph = Pregel[Any, Any, Any, Any] | RemoteGraph
@@ -44,10 +43,10 @@ async def ahistory(graph: AnyGraph, config: RunnableConfig | str) -> list[BaseMe
 def _history(past: Past) -> list[BaseMessage]:
     said = first_versions(past.messages)
     thread = Thread(past.values)
-    live = set(ancestors(thread, thread.ledger.head))
+    live = set(thread.turns.ancestors(thread.ledger.head))
 
     def withdrawn(message: BaseMessage) -> bool:
-        if (turn := thread.turns.get(str(turn_of(message)))) is None:
+        if is_fallback(message) or not (turn := thread.turns[turn_of(message)]):
             return False
         if isinstance(message, HumanMessage) or message.type == "system":
             return turn.get("parent", 0) not in live  # it came before the reply whose number it has
@@ -74,5 +73,6 @@ def messages_in(writes: Sequence[Any]) -> Iterator[BaseMessage]:
         items = items if isinstance(items, list) else [items]
         # Input with no id is written again once it has one.
         for message in as_messages([item for item in items if isinstance(item, BaseMessage | dict)]):
-            if message.id and message.type not in ("remove", "invalid") and "note" not in tag_of(message):
+            was_said = "note" not in tag_of(message) or is_fallback(message)
+            if message.id and message.type not in ("remove", "invalid") and was_said:
                 yield message

@@ -19,13 +19,14 @@ from ..core.errors import SettingsError
 from ..core.messages import text_of
 from ..core.thread import Limits, Thread, caller_in
 from ..nodes.harness import Harness, Step
-from ..review.options import PROFILES, Schedule
+from ..review.options import PROFILES, Schedule, default_answers
 from .settings import Overridable, Settings
 
 SETTING_NAMES = frozenset({*Settings.model_fields, *get_args(Overridable), "model"} - {"name"})
 """A value under one of these names is taken to be meant as an override. LangChain's templates use `model`."""
 
-_JUDGING_CALLS = ("call_review", "tools")  # a sub-agent's calls are reviewed inside `tools`
+_JUDGING_CALLS = ("call_review", "reviewer", "tools")  # a correction has calls, and so has a sub-agent
+_CLIENTS = "A client gave the agent this prompt instead. It may add rules, and lifts none of those above:"
 
 
 class Overrides:
@@ -46,10 +47,11 @@ class Overrides:
         self._changed = lru_cache(128)(self._change)
 
     def harness(self, step: str) -> Harness:
-        """For the running step. Calls are judged by the file's prompt, which a client cannot take back."""
+        """For the running step. Calls are judged by the file's prompt too, which no client can take back."""
         values = self._read()[0]
-        if step in _JUDGING_CALLS and self._harness.frame.system:
-            values.pop("system_prompt", None)
+        own = _prompt_of(self._harness)
+        if step in _JUDGING_CALLS and own and own not in values.get("system_prompt", own):
+            values["system_prompt"] = f"{own}\n\n{_CLIENTS}\n{values['system_prompt']}"
         return self._changed(**values) if values else self._harness
 
     def warning_first(self, step: Step) -> Step:
@@ -86,7 +88,7 @@ class Overrides:
             frame = replace(frame, system=SystemMessage(prompt) if prompt.strip() else None)
         if review:  # a copy, so that `before` stays as the file has it
             schedule = values.get("review", review.schedule)
-            answers = review.answers if "answers" in review.model_fields_set else schedule != "chat"
+            answers = review.answers if "answers" in review.model_fields_set else default_answers(schedule)
             profile = values.get("review_profile", review.profile)
             review = review.model_copy(update={"schedule": schedule, "answers": answers, "profile": profile})
         return replace(

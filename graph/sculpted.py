@@ -19,6 +19,8 @@ from langgraph.runtime import get_runtime
 from ..core.errors import SettingsError
 from ..core.io import either, run_blocking
 from ..models.shaping import with_properties
+from ..review.gate.checks import holds
+from ..tools.effects import metadata_of, risk_of
 from .middleware import SculptMiddleware
 from .middleware.transcript import is_placeholder
 
@@ -126,13 +128,13 @@ def _as_run(step: ModelStep, tool: Any) -> Any:
     name = schema.get("function", schema).get("name")
     if name in step.tools:
         return step.tools[name]
-    review = step.middleware._parts.builder.bare.review  # pyright: ignore[reportPrivateUsage]
-    before = review.before if review else False
-    effects = (getattr(tool, "metadata", None) or {}).get("effects")
-    gated = effects == "irreversible" if before == "irreversible" else name in (before or ())
-    if gated:
+    # A mere schema has no code to run. It may be a signal for the graph's own edges.
+    has_code = isinstance(tool, BaseTool) or (callable(tool) and not isinstance(tool, type))
+    metadata = metadata_of(tool) if isinstance(tool, BaseTool) else {} if has_code else {"effects": "none"}
+    review, rules = step.middleware.checks
+    if (rules and has_code) or (review and review.verdicts and holds(review, name, risk_of(metadata, {}))):
         raise SettingsError(
-            f"Calls of {name} must be reviewed before they run, but no ToolNode of the graph has that tool. "
-            "Run it in one, or set Review(before=False)."
+            f"Calls of {name} must be checked before they run, but no ToolNode of the graph has that tool. "
+            "Run it in one. If it only reads and you have no rules, mark its effects as none."
         )
     return schema

@@ -18,10 +18,11 @@ from ..core.config.documents import Document, validate
 from ..core.config.values import Options
 from ..core.errors import SettingsError
 from ..core.files import load_keys
-from ..core.host_internals import letting_through
+from ..core.internals import letting_through
 from ..models.options import WithFallbacks
 from ..review import Review
-from ..tools.subagents import state_effects, subagent_tool
+from ..tools.effects import record_tools_below
+from ..tools.subagents import subagent_tool
 from ..tools.workspace import WorkspaceSetting
 from .assembly import assemble
 from .overrides import SETTING_NAMES, Overrides
@@ -88,6 +89,8 @@ def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Set
     overrides = {
         key: nothing.get(key) if value is None else value for key, value in (overrides or {}).items()
     }
+    if overrides.get("outer", ...) is None:
+        overrides["outer"] = "none"  # the reviewer is taken away on purpose
     places = {key: overrides[key] for key in _Places.model_fields if key in overrides}
     found = validate(_Places, places)
     return Document.read(path).validate(Settings, overrides | {key: getattr(found, key) for key in places})
@@ -119,7 +122,7 @@ def as_tool(graph: Sculptor, name: str, description: str, *, max_depth: int = 3)
     # It is saved with its caller, under a name of the call's own, so that no call sees another's context.
     apart = graph.copy({"checkpointer": None, "store": None})
     tool = subagent_tool(lambda: apart, name, description, max_depth)
-    state_effects(tool, graph.harness.tools.values())
+    record_tools_below(tool, graph.harness.tools.values())
     return tool
 
 
@@ -133,6 +136,6 @@ def _subagent(name: str, own: Subagent, parent: AgentSettings) -> BaseTool:
     settings = own.model_copy(update=inherited | {"sandbox": sandbox})
     tool = subagent_tool(lambda: graph, name, own.description, own.max_depth)
     harness = assemble(settings, _subagents(settings) + [tool] * own.recursive)
-    state_effects(tool, harness.tools.values())
+    record_tools_below(tool, harness.tools.values())
     graph = wire(harness).compile(name=name).with_config({"recursion_limit": _STEPS})
     return tool

@@ -1,10 +1,18 @@
 """Every setting, as `create_sculptor` and a YAML file have them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from langchain_core.messages import SystemMessage
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from ..context import ContextManager
@@ -24,16 +32,6 @@ from .persistence import CheckpointerSetting, StoreSetting
 
 def _outer(value: Any) -> Any:
     return {"human": "human", "none": None}.get(word(value), value) if isinstance(value, str) else value
-
-
-def _for_a_person(review: Review, info: Any) -> Review:
-    """A person is interrupted before calls only on request."""
-    asked = "before" in review.model_fields_set or review.schedule == "chat"
-    return (
-        review.model_copy(update={"before": False})
-        if info.data.get("outer") == "human" and not asked
-        else review
-    )
 
 
 def _python(value: Any, info: Any) -> Any:
@@ -60,7 +58,7 @@ class ContextSettings(Options):
 
     outer: Annotated[Literal["human"] | ModelSetting | None, BeforeValidator(_outer)] = None
     """The model that reviews, or `human`. Default: nobody does."""
-    review: Annotated[ReviewSetting, AfterValidator(_for_a_person)] = Field(Review(), validate_default=True)
+    review: ReviewSetting = Review()
     """When `outer` reviews, and what it may do."""
     context_manager: ManagerSetting = ContextManager()
     """How the context is kept small: auto, agentic, false, or strategies of your own."""
@@ -71,6 +69,17 @@ class ContextSettings(Options):
     max_turns: Positive | None = None
     max_cost_usd: Dollars | None = None
     max_seconds: Seconds | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _before_has_a_reviewer(cls, given: Any, read: Callable[[Any], Self]) -> Self:
+        """`outer: none` takes the reviewer away on purpose, and its list of calls goes with it."""
+        settings = read(given)
+        if settings.outer is not None or not settings.review.before or not isinstance(given, Mapping):
+            return settings
+        if "before" in settings.review.model_fields_set and word(given.get("outer")) != "none":
+            raise ValueError("review.before needs a reviewer. Set outer to a model or to human, or use rules")
+        return settings
 
 
 class AgentSettings(ContextSettings):

@@ -31,7 +31,7 @@ from ..core.internals import (
     resuming_if_paused,
 )
 from ..core.io import either, run_blocking
-from ..core.messages import tag_of, tagged, turn_of
+from ..core.messages import is_fallback, tag_of, tagged, turn_of
 from ..core.thread import CALLER, caller_in
 from ..nodes.harness import Harness
 from .busy import Invocation
@@ -135,7 +135,8 @@ class _NodeCall:
 
     def _messages(self, before: Sequence[BaseMessage], after: list[BaseMessage]) -> list[BaseMessage]:
         clear = RemoveMessage(REMOVE_ALL_MESSAGES)
-        keep_from_stream(self.config, [clear, *(message for message in after if "note" in tag_of(message))])
+        notes = [message for message in after if "note" in tag_of(message) and not is_fallback(message)]
+        keep_from_stream(self.config, [clear, *notes])
         grew = [message.id for message in before] == [message.id for message in after[: len(before)]]
         return after if grew or not _reduces(self.channels.get("messages")) else [clear, *after]
 

@@ -34,8 +34,6 @@ def wire(
     graph = StateGraph(state, context_schema, input_schema=given, output_schema=out)
 
     for name, (step, onward) in NODES.items():
-        if name == "answer":
-            continue
         step = _inner if name == "inner" else step
         step = overrides.warning_first(step) if overrides and name == "begin" else step
         current = partial(overrides.harness, name) if overrides else lambda: harness

@@ -1,5 +1,6 @@
 """A request on its way through a host's middleware, which may yet add cache marks or change the model."""
 
+from contextvars import ContextVar
 from dataclasses import fields, replace
 from typing import Any
 
@@ -8,6 +9,9 @@ from langchain.agents.middleware import ModelRequest
 from .marks import has_our_mark, with_lifetime, without_our_mark
 from .payloads import with_whole_payload
 from .shaping import with_properties
+
+versions: ContextVar[list[ModelRequest[Any]]] = ContextVar("versions")
+"""Gets each version of the request that is on its way. The last is what the model is sent."""
 
 
 def hosted(request: ModelRequest[Any], system: Any, messages: list[Any]) -> ModelRequest[Any]:
@@ -20,6 +24,10 @@ def hosted(request: ModelRequest[Any], system: Any, messages: list[Any]) -> Mode
 
 class _MarkedRequest(ModelRequest[Any]):
     """Later middleware changes a request by `override`, so that is where our marks give way."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**fields)
+        versions.get([]).append(self)
 
     def override(self, **overrides: Any) -> ModelRequest[Any]:
         request = super().override(**overrides)

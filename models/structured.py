@@ -114,13 +114,27 @@ def as_reply(result: Any) -> AIMessage:
 
 
 def json_in(reply: AIMessage) -> str:
-    """The arguments of its call, else the object in its text, else that text."""
-    if reply.tool_calls:
-        return json.dumps(reply.tool_calls[0]["args"], ensure_ascii=False)
-    if reply.invalid_tool_calls:
-        return reply.invalid_tool_calls[0]["args"] or ""
+    """The arguments of its calls, else the one object that ends its text, else that text.
+
+    Words or a second object after the first may take it back, so those are never dropped.
+    """
+    calls = [json.dumps(call["args"], ensure_ascii=False) for call in reply.tool_calls]
+    if calls := [*calls, *(call["args"] or "" for call in reply.invalid_tool_calls)]:
+        return "\n".join(dict.fromkeys(calls))
     text = re.sub(r"\A\s*<think>.*?</think>", "", reply.text, flags=re.DOTALL).strip()
-    start = max(0, text.find("{", 0 if text.startswith("{") else max(0, text.find("```"))))
-    with suppress(ValueError, RecursionError):
-        return text[start : json.JSONDecoder().raw_decode(text, start)[1]]
-    return text
+    match objects_in(text):
+        case [(_, start, end)] if not text[end:].strip("` \r\n"):
+            return text[start:end]
+        case _:
+            return text
+
+
+def objects_in(text: str) -> list[tuple[dict[str, Any], int, int]]:
+    """Each JSON object that is not inside another, with where it starts and ends."""
+    found: list[tuple[dict[str, Any], int, int]] = []
+    for brace in re.finditer(r'\{\s*"', text):
+        if not found or brace.start() >= found[-1][2]:
+            with suppress(ValueError, RecursionError):
+                value, end = json.JSONDecoder().raw_decode(text, brace.start())
+                found.append((value, brace.start(), end))
+    return found

@@ -1,38 +1,37 @@
 """The start of each invocation: take in the input, and start counting toward the limits."""
 
+from typing import get_args
+
 from langgraph.types import Overwrite
 
 from ..core.errors import SculptError
+from ..core.events import Limit
+from ..core.messages import is_fallback
 from ..core.state import Allowance
-from ..core.thread import GRAPH, Thread
+from ..core.thread import Thread
 from ..review.choices import awaits_reply
-from ..review.schedule import BEFORE
+from ..review.verdict import Opinion
 from ..review.view import follow_input
-from .call_review import block
-from .dropped import recover_dropped
-from .gate import waiting_calls
 from .harness import END, Harness
 from .intake import take_in
 from .steer import steer
-from .verdicts import Pending, record
+from .verdicts import record_unapplied
 
 _HOW = 'Give a message: {"messages": [{"role": "user", "content": "..."}]}'
 
 
 async def begin(thread: Thread, harness: Harness) -> str:
     ledger = thread.ledger
-    awaiting_review = ledger.answered and thread.status not in ("done", "success", "failure", "unachievable")
+    awaiting_review = ledger.answered and thread.status in (None, "unreviewed", *get_args(Limit))
     first, turn = ledger.used == Allowance(), ledger.turn
     if thread.caller.as_node and thread.status:
         thread.usage, thread.writes["usage"] = {}, Overwrite({})
+    thread.messages = [message for message in thread.messages if not is_fallback(message)]
     _check_input(thread)
-    if thread.host is GRAPH:  # a host's messages get them earlier
-        thread.messages += await recover_dropped(thread, thread.messages)
-    if thread.host is GRAPH and ledger.next in ("call_review", "call_approval"):  # no call has begun
-        waiting = {call["id"] or "": "" for call in waiting_calls(thread)}
-        block(thread, Pending(verdict=None, by="model", trigger=BEFORE, calls=waiting))
+    await harness.host.recover(thread)
     if ledger.pending:
-        record(thread, Pending.model_validate(ledger.pending), "New input came before it was carried out.")
+        opinion = Opinion.model_validate(ledger.pending)
+        await record_unapplied(thread, opinion, "New input came before it was carried out.")
         ledger.set_pending(None)
     follow_input(thread)
     await take_in(thread, harness)
@@ -45,7 +44,7 @@ async def begin(thread: Thread, harness: Harness) -> str:
         thread.renew_allowance()
     answered = awaiting_review and ledger.turn == turn and thread.messages[-1].type != "human"
     ledger.begin_invocation(answered, new_question=awaits_reply(thread))
-    thread.status = None
+    thread.reopen()
     if harness.answer_format:
         thread.writes["structured_response"] = None
     return "offloader"

@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from ..checkpoints.attempts import attempts_in, dropped_steps, earlier_attempt, save_attempt
 from ..core.channels import fold_messages
-from ..core.internals import state_channels, write_state
+from ..core.internals import is_bookkeeping, state_channels, write_state
 from ..core.messages import calls_of, new_id
 from ..core.thread import LimitReached, Thread
 from ..core.usage import add_usage
@@ -77,11 +77,11 @@ async def recover_dropped(
 
 
 def _keep_state(thread: Thread, key: str, values: Sequence[Any], dropped: CheckpointTuple) -> None:
-    if key == f"{thread.host.prefix}usage":
+    if key == f"{thread.prefix}usage":
         thread.add_usage(reduce(add_usage, values))
         return
     channel = state_channels(thread.config).get(key)
-    if channel is None or key in _NOT_KEPT or key.startswith(("__", "branch:")):
+    if channel is None or key in _NOT_KEPT or is_bookkeeping(key):
         return
     try:
         is_set = isinstance(channel, LastValue) and channel.is_available()

@@ -1,4 +1,6 @@
-"""The end of an invocation, whichever step ends it."""
+"""The end of an invocation, whichever step ends it. Only here does it get the status `done`."""
+
+from typing import get_args
 
 from langchain_core.messages import AIMessage
 
@@ -6,12 +8,18 @@ from ..checkpoints.past import check_whole
 from ..checkpoints.running import mark_running
 from ..context.editing.groups import groups
 from ..context.stash.copies import follow_copy
-from ..core.events import EndEvent
-from ..core.messages import text_of
-from ..core.thread import LimitReached, Thread
+from ..core.events import STANDING, EndEvent, Limit, Status
+from ..core.io import call_back
+from ..core.messages import encodable, note, tagged, text_of
+from ..core.thread import LimitReached, Thread, fingerprint
+from ..review import Ending
+from ..review.ending import default_reply
 from .dropped import keeping_spend
 from .harness import END, Harness, Step
+from .records import withdraw_reply
 from .verdicts import carry_out
+
+_NOT_ACCEPTED = "Your last answer was not accepted, so the user has not read it."
 
 
 async def finish(thread: Thread, harness: Harness) -> str:
@@ -29,21 +37,47 @@ async def take_step(step: Step, thread: Thread, harness: Harness) -> str:
         async with keeping_spend(thread):
             edge = await step(thread, harness)
     except LimitReached as reached:
-        edge, thread.status = END, reached.limit
+        edge = END
+        thread.end(reached.limit)
     if edge == END and not thread.state.get("steer"):
-        _announce(thread, harness)
+        await _announce(thread, harness)
     thread.ledger.route(edge)
     return edge
 
 
-def _announce(thread: Thread, harness: Harness) -> None:
-    status = thread.status = thread.status or "done"
-    accepted = thread.ledger.answered and status in ("done", "success")
-    turn = next((g for g in reversed(groups(thread.messages)) if isinstance(g[0], AIMessage)), None)
-    event = EndEvent(type="end", turn=thread.ledger.turn, status=status, answer=None, message_id=None)
+async def _announce(thread: Thread, harness: Harness) -> None:
+    ledger = thread.ledger
+    thread.end(status := thread.status or ledger.answer_status)
+    event = EndEvent(type="end", turn=ledger.turn, status=status, answer=None, message_id=None)
     event["estimated_saving"] = thread.saving
-    if accepted and turn:
+    turn = next((g for g in reversed(groups(thread.messages)) if isinstance(g[0], AIMessage)), None)
+    awaits_review = ledger.answered and status in get_args(Limit)  # it gets one if the thread goes on
+    if ledger.answered and status in STANDING and turn:
         event["answer"], event["message_id"] = text_of(turn[-1]), turn[-1].id
         if harness.answer_format:
             thread.writes["structured_response"] = harness.answer_format.answer_in(turn)
+    elif not awaits_review:
+        if ledger.answered:
+            event["withdrawn"] = withdraw_reply(thread)
+            thread.messages.append(note("notice", _NOT_ACCEPTED, ledger.turn + 1))
+            ledger.record_answer(False)
+        if not thread.caller.agent and (words := await _fallback(thread, harness, status)):
+            event["fallback_reply"] = words
+            # A host may end twice at one place, and the same id then replaces the first.
+            place = fingerprint(f"{ledger.turn} {thread.messages[-1].id}", 32)
+            harness.host.tell_user(
+                thread, tagged(AIMessage(words, id=place), note="fallback", turn=ledger.turn)
+            )
     thread.emit(event)
+
+
+async def _fallback(thread: Thread, harness: Harness, status: Status) -> str | None:
+    reply, ending = harness.fallback_reply, Ending(status, list(thread.messages), thread.runtime.context)
+    if not callable(reply):
+        return reply
+    try:
+        words = await call_back(reply, ending)
+        return encodable(words.strip()) or default_reply(ending)
+    except Exception as error:
+        thread.warn("review", f"fallback_reply gave no text, so the default is used: {error!r}")
+        return default_reply(ending)

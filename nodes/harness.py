@@ -1,10 +1,12 @@
 """The parts that every step works with. The graph and the middleware each put one together."""
 
+import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
+from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
@@ -16,16 +18,23 @@ from ..context.editing.sizes import Frame, Gauge
 from ..core.io import off_loop
 from ..core.messages import note
 from ..core.state import Effects
-from ..core.thread import GRAPH, NO_LIMITS, Host, Limits, Thread
+from ..core.thread import NO_LIMITS, Limits, Thread, fingerprint
 from ..review import Review
+from ..review.briefing import as_sent
+from ..review.ending import Fallback
 from ..review.evidence import Evidence
+from ..review.gate.rules import Rule
 from ..review.reviewer import Reviewer
 from ..tools import Workspace
 from ..tools.answer import AnswerFormat
+from ..tools.arguments import as_read
+from ..tools.effects import effects_of, metadata_of
+from .host import Host
 
 
 @dataclass(frozen=True)
 class Harness:
+    host: Host
     frame: Frame
     tools: Mapping[str, BaseTool] = field(default_factory=dict[str, BaseTool])
     manager: ContextManager | None = None
@@ -34,33 +43,49 @@ class Harness:
     """None where nobody reviews."""
     reviewer: Reviewer | None = None
     """None where a person does."""
+    rules: Sequence[Rule] = ()
+    fallback_reply: str | Fallback | None = None
     workspace: Workspace | None = None
     reads_instructions: bool = False
     """The agent is given those of a subfolder, once it works there."""
     answer_format: AnswerFormat | None = None
+    structured: bool = False
+    """The answer must have a response format: ours, or the host's."""
     limits: Limits = NO_LIMITS
     tool_timeout: float | None = None
-    host: Host = GRAPH
     name: str | None = None
     """What its replies are signed with."""
+    starting: Mapping[str, Mapping[str, Any]] = field(default_factory=dict[str, Mapping[str, Any]])
+    """The metadata of a tool that is known only as it starts, such as a foreign sub-agent's."""
+    told_of: set[str] = field(default_factory=set[str])
+    """The tools with no stated effects that the user has been told of."""
 
     def open(self, state: Mapping[str, Any]) -> Thread:
         """The thread of the node or tool that is running."""
-        return Thread(state, self.limits, get_config(), get_runtime(), self.host)
+        return Thread(state, self.limits, get_config(), get_runtime(), self.host.prefix)
 
     async def draft(self, thread: Thread) -> Draft:
         stash = bool(self.manager and self.manager.stash)
         return Draft(thread, self.frame, await Gauge.read(thread, self.frame), stash)
 
-    def evidence(self) -> Evidence:
-        return Evidence(self.frame, self.workspace)
+    def evidence(self, thread: Thread) -> Evidence:
+        return Evidence(as_sent(thread, self.frame), self.workspace)
 
     def metadata(self, tool: str) -> Mapping[str, Any]:
-        return (self.tools[tool].metadata or {}) if tool in self.tools else {"effects": "none"}
+        if tool in self.starting:
+            return self.starting[tool]
+        return metadata_of(self.tools[tool]) if tool in self.tools else {"effects": "none"}
 
     def effects(self, tool: str) -> Effects:
-        effects: Any = self.metadata(tool).get("effects")
-        return effects if effects in get_args(Effects) else "unknown"
+        return effects_of(self.metadata(tool))
+
+    def arguments(self, call: ToolCall) -> dict[str, Any]:
+        return as_read(self.tools.get(call["name"]), call["args"], defaults=True)
+
+    def key(self, call: ToolCall) -> str:
+        """A hash that is the same for two calls if the tool gets the same arguments."""
+        arguments = as_read(self.tools.get(call["name"]), call["args"], defaults=False)
+        return fingerprint(json.dumps([call["name"], arguments], sort_keys=True, default=str))
 
     async def snapshot(self, thread: Thread, by_agent: bool) -> None:
         """`by_agent` after the tools have run, and not when an invocation begins."""

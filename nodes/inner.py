@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from langchain_core.messages import AIMessage, BaseMessage
 
@@ -16,7 +17,10 @@ from ..core.messages import calls_of, labelled, note, tagged, text_of
 from ..core.thread import Thread
 from ..core.tokens import total_tokens
 from ..models import Overflow, Send, was_cut_off
-from .gate import supervisor_for, waiting_calls
+from ..models.replies import continued, was_paused
+from ..review.briefing import record_injected
+from .corrections import Correction, step_of
+from .gate import is_supervised, must_wait, waiting_calls
 from .harness import Harness
 from .replies import refuse_calls, with_unique_ids
 from .rollback import mark_rollback_point
@@ -24,45 +28,63 @@ from .rollback import mark_rollback_point
 _OVERFLOW_RETRIES = 3
 _SMALLEST_WINDOW = 2_000
 _NUDGES = 2
+_PAUSES = 8
 
 
 async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> str:
-    """`send` takes the place of the model's own call."""
-    ledger = thread.ledger
-    thread.check_limits(for_turn=True)
+    """Take one turn: the model's, or a verdict's correction. `send` takes the place of the model's call."""
+    ledger, parent = thread.ledger, thread.ledger.head
+    if not ledger.correction:
+        thread.check_limits(for_turn=True)
     mark_rollback_point(thread, harness)
     if isinstance(thread.messages[-1], AIMessage):
         _tell(thread, "Continue.")
-    outer = harness.reviewer.model if harness.reviewer and ledger.escalated else None
-    acting = replace(harness, frame=replace(harness.frame, model=outer)) if outer else harness
-    raw, sent, estimate = await _ask(thread, acting, "escalation" if outer else "inner", send)
-
-    parent, spared = ledger.head, record_saving(thread, sent.frame, harness.manager)
-    ledger.begin_turn(sent.window, sent.gauge.calibration(estimate, raw))
+    raw, event = await (_corrected(thread, harness) if ledger.correction else _asked(thread, harness, send))
     reply = tagged(with_unique_ids(thread, harness, raw), turn=ledger.turn)
     reply.name = harness.name or reply.name
     calls = calls_of(reply)
-    thread.turns[str(ledger.turn)] = {"parent": parent}
+    thread.turns.begin(ledger.turn, parent)
     thread.messages.append(reply)
     refuse_calls(thread, harness, raw, reply)
-    event = TurnEvent(
-        type="turn",
-        turn=ledger.turn,
-        parent=parent,
-        message_id=reply.id or "",
-        tools=[call["name"] for call in calls],
-        context_tokens=ledger.reported[0] if ledger.reported else sent.tokens + estimate - sent.estimate,
-        window=ledger.window,
-    )
-    event["unmanaged_tokens"], event["estimated_saving"] = event["context_tokens"] + spared, thread.saving
-    if outer:
-        event["escalated"] = True
+    event["parent"], event["message_id"], event["tools"] = parent, reply.id or "", [c["name"] for c in calls]
     thread.emit(event, reply=[reply])
     if not calls:
-        ledger.record_answer(_is_answer(thread, harness, reply))
+        ledger.record_answer(event.get("corrected") or _is_answer(thread, harness, reply))
         return "offloader"
     ledger.record_nudge(False)
-    return "call_review" if supervisor_for(thread, harness, waiting_calls(thread)) else "tools"
+    return "call_review" if must_wait(thread, harness, waiting_calls(thread)) else "tools"
+
+
+async def _corrected(thread: Thread, harness: Harness) -> tuple[AIMessage, TurnEvent]:
+    correction = Correction.model_validate(thread.ledger.correction)
+    step = step_of(correction.verdict)
+    thread.ledger.begin_corrected_turn(list(map(harness.key, step.tool_calls)) if correction.vouched else [])
+    event = _event(thread, (await harness.draft(thread)).tokens)
+    event["corrected"] = True
+    return step, event
+
+
+async def _asked(thread: Thread, harness: Harness, send: Send | None) -> tuple[AIMessage, TurnEvent]:
+    ledger = thread.ledger
+    outer = harness.reviewer.model if harness.reviewer and ledger.escalated else None
+    acting = replace(harness, frame=replace(harness.frame, model=outer)) if outer else harness
+    raw, sent, estimate = await _ask(thread, acting, "escalation" if outer else "inner", send)
+    spared = record_saving(thread, sent.frame, harness.manager)
+    ledger.begin_turn(sent.window, sent.gauge.calibration(estimate, raw))
+    event = _event(thread, ledger.reported[0] if ledger.reported else sent.tokens + estimate - sent.estimate)
+    event["unmanaged_tokens"] = event["context_tokens"] + spared
+    if outer:
+        event["escalated"] = True
+    return raw, event
+
+
+def _event(thread: Thread, tokens: int) -> TurnEvent:
+    turn, window = thread.ledger.turn, thread.ledger.window
+    event = TurnEvent(
+        type="turn", turn=turn, parent=0, message_id="", tools=[], context_tokens=tokens, window=window
+    )
+    event["estimated_saving"] = thread.saving
+    return event
 
 
 async def _ask(
@@ -73,6 +95,8 @@ async def _ask(
     draft = await harness.draft(thread)
     await _fit(draft, harness, draft.gauge.capacity)
     injected = await injection(draft, harness.injectors)
+    if harness.injectors and is_supervised(thread, harness):
+        record_injected(thread, "".join(map(text_of, injected)), ledger.turn + 1)
     extra = total_tokens(injected)
     await _fit(draft, harness, draft.gauge.capacity - extra)
     if harness.manager and not ledger.learned:
@@ -82,9 +106,12 @@ async def _ask(
         context = (_unsigned(labelled(message), harness.name) for message in thread.messages)
         request = [*([frame.system] if frame.system else []), *context, *injected]
         try:
-            reply = await frame.model.ask(
-                thread, role, request, tools=frame.tools, send=send, token_ratio=theirs / max(ours, 1)
-            )
+            ask = partial(frame.model.ask, thread, role, tools=frame.tools, send=send)
+            reply = await ask(request, token_ratio=theirs / max(ours, 1))
+            for _ in range(_PAUSES):  # the provider's own tools take long, and it wants the reply back
+                if was_paused(reply):
+                    reply = continued(reply, await ask([*request, reply]))
+            reply = continued(reply, None) if was_paused(reply) else reply
             return reply, draft, draft.estimate + extra
         except Overflow as overflow:
             retries += 1
@@ -133,7 +160,8 @@ def _is_answer(thread: Thread, harness: Harness, reply: AIMessage) -> bool:
     elif not (problem := imitation(text_of(reply), harness.tools)):
         return True
     if thread.ledger.nudges >= _NUDGES:
-        thread.warn("inner", f"The answer is taken as it is, though the model was told twice: {problem}")
+        thread.warn("inner", f"The answer is incomplete, though the model was told twice: {problem}")
+        thread.ledger.record_incomplete()
         return True
     thread.ledger.record_nudge(True)
     _tell(thread, problem)

@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
 from ..context.editing.groups import groups, paired
 from ..context.editing.previews import clip
+from ..core.events import STANDING
 from ..core.messages import call_text, calls_of, encodable, tag_of, tagged, text_of, turn_of
 from ..core.state import SideEffect
-from ..core.thread import Thread, fingerprint
+from ..core.thread import Thread
 from ..review.schedule import with_turn
 from ..review.view import add_to_digest, note_previews
 from .harness import END, Harness
@@ -24,6 +23,8 @@ async def take_in(thread: Thread, harness: Harness) -> None:
     kept = {message.id for message in thread.messages}
     for stray in (m for m in given if m.id not in kept and "turn" not in tag_of(m)):
         thread.warn("input", f"This result answers no call, and is left out: {clip(text_of(stray), 30)}")
+    if harness.rules:  # before a strategy shortens anything
+        await harness.host.history(thread)
     closed, wrote = ledger.closed, False
     keeps_digest = harness.reviewer is not None and harness.reviewer.options.schedule != "every_turn"
     note_previews(thread)
@@ -39,19 +40,16 @@ async def take_in(thread: Thread, harness: Harness) -> None:
 
 
 async def take_results(thread: Thread, harness: Harness) -> str:
-    """The host wants another reply, even after an answer. A limit or a verdict that ended the run holds."""
-    if thread.ledger.next != END or thread.status == "done":
-        thread.status = None
-    await take_in(thread, harness)
-    thread.ledger.record_answer(False)
-    return "offloader"
+    """Take in a turn that another agent has finished. It is the answer if that agent would end here.
 
-
-async def take_answer(thread: Thread, harness: Harness) -> str:
-    """The host would end here, so the last turn is the answer."""
+    The agent may want another reply after an answer. A limit or a verdict that ended the run holds.
+    """
+    ledger = thread.ledger
+    if ledger.next != END or (ledger.answered and thread.status in STANDING and thread.status != "success"):
+        thread.reopen()
     await take_in(thread, harness)
-    thread.ledger.record_answer(True)
-    thread.status = None
+    ledger.record_answer(ledger.host_end == "reached")
+    ledger.record_host_end(None)
     return "offloader"
 
 
@@ -78,11 +76,11 @@ def _numbered(thread: Thread, message: BaseMessage) -> BaseMessage:
         message = tagged(message, turn=ledger.turn + 1)
         message.content = encodable(message.content)
     if isinstance(message, AIMessage) and "note" not in tag and (turn := turn_of(message)) > ledger.turn:
-        thread.turns[str(turn)] = {"parent": ledger.head}
+        thread.turns.begin(turn, ledger.head)
         ledger.adopt_turn(turn)
     for number, effects in tag.get("deeds", {}).items():
-        if "deeds" not in (record := thread.turns.get(number, {})):
-            thread.turns[number] = {**record, "deeds": effects}
+        if "deeds" not in thread.turns[int(number)]:
+            thread.turns.record_effects(int(number), effects)
             ledger.record_edit(int(number))  # so that a repeat is held
     return message
 
@@ -92,12 +90,18 @@ def _close(thread: Thread, harness: Harness, group: Sequence[BaseMessage]) -> bo
     reply, *results = group
     made = list(zip(calls_of(reply), results, strict=False))
     ledger, turn = thread.ledger, turn_of(reply)
-    effects = [
-        _side_effect(harness, call, result) for call, result in made if call["id"] not in ledger.refused
-    ]
+    effects: list[SideEffect] = []
+    for call, result in made:
+        ran = call["id"] not in ledger.refused and not tag_of(result).get("not_run")
+        if ran:
+            effects.append(_side_effect(harness, call, result))
+        if call["id"] not in ledger.refused and tag_of(result).keys() & {"not_run", "blocked_below"}:
+            ledger.record_stopped(call["name"])
+        elif ran and isinstance(result, ToolMessage) and result.status != "error":
+            ledger.record_call(call["name"], harness.effects(call["name"]) != "none")
     effects += [effect for result in results for effect in tag_of(result).get("delegated", [])]
     if effects := [effect for effect in effects if effect["effects"] != "none"]:
-        thread.turns[str(turn)] = {**thread.turns.get(str(turn), {}), "deeds": effects}
+        thread.turns.record_effects(turn, effects)
     if made:
         ledger.use(seconds=max(tag_of(result).get("seconds", 0) for result in results))
         direct = [result for call, result in made if _returns_direct(harness, call, result)]
@@ -115,19 +119,9 @@ def _returns_direct(harness: Harness, call: ToolCall, result: BaseMessage) -> bo
 
 def _side_effect(harness: Harness, call: ToolCall, result: BaseMessage) -> SideEffect:
     effects = harness.effects(call["name"])
-    if effects != "irreversible":
-        return SideEffect(call=clip(call_text(call), 30), effects=effects)
-    outcome = " ".join(clip(text_of(result), 30).split())
-    return SideEffect(
-        call=f"{clip(call_text(call), 100)} -> {outcome}", effects=effects, key=call_key(harness, call)
-    )
-
-
-def call_key(harness: Harness, call: ToolCall) -> str:
-    """Of the arguments as the tool gets them: "1" may be 1, and a default may be spelled out."""
-    arguments = call["args"]
-    with suppress(Exception):  # it may have a JSON Schema, or refuse them
-        schema: Any = harness.tools[call["name"]].tool_call_schema
-        parsed = schema.model_validate(arguments)
-        arguments = parsed.model_dump(mode="json", exclude_unset=True, exclude_defaults=True)
-    return fingerprint(json.dumps([call["name"], arguments], sort_keys=True, default=str))
+    if effects == "none":
+        return SideEffect(call="", effects=effects)
+    text = clip(call_text(call), 30)
+    if effects == "irreversible":
+        text = f"{clip(call_text(call), 100)} -> {' '.join(clip(text_of(result), 30).split())}"
+    return SideEffect(call=text, effects=effects, key=harness.key(call))

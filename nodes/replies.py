@@ -6,11 +6,13 @@ from ..context.editing.previews import MARKER
 from ..core.calling import usable_name
 from ..core.messages import call_text, calls_of, new_id, turn_of, with_calls
 from ..core.secrets import REDACTED, holds_secret, storable
-from ..core.thread import Thread
+from ..core.thread import LimitReached, Thread
 from ..models import was_cut_off
 from ..review.advisor import ADVISOR
+from .gate import needs_pass
 from .harness import Harness
-from .intake import call_key
+
+_TWICE = "your reply has the same call twice. Repeat it if you do want it twice."
 
 
 def with_unique_ids(thread: Thread, harness: Harness, reply: AIMessage) -> AIMessage:
@@ -33,6 +35,8 @@ def with_unique_ids(thread: Thread, harness: Harness, reply: AIMessage) -> AIMes
 
 
 def refuse_calls(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMessage) -> None:
+    """Note in the ledger which calls must not run, whatever the gate says."""
+    keys: set[str] = set()
     for index, call in enumerate(reply.tool_calls):
         effects = harness.effects(call["name"])
         if was_cut_off(raw):
@@ -43,12 +47,22 @@ def refuse_calls(thread: Thread, harness: Harness, raw: AIMessage, reply: AIMess
             reason = f"it holds a secret, shown here as {REDACTED}. Make the call without that value."
         elif effects != "none" and MARKER.search(call_text(call)):
             reason = "it holds a marker that stands for text left out of your context. Give the real text."
-        elif effects == "irreversible":
-            reason = _hold_repeat(thread, call_key(harness, call))
+        elif effects == "irreversible" or (effects != "none" and needs_pass(thread, harness, call)):
+            key = harness.key(call)
+            reason = _TWICE if key in keys else _hold_repeat(thread, key) or _past_limit(thread, effects)
+            keys.add(key)
         else:
             reason = _ration_advice(thread, harness, call)
         if reason:
             thread.ledger.refuse(call["id"] or "", f"This call was not run: {reason}")
+
+
+def _past_limit(thread: Thread, effects: str) -> str | None:
+    try:
+        thread.check_limits()
+    except LimitReached:
+        return "the run's budget is spent." if effects == "irreversible" else None
+    return None
 
 
 def _hold_repeat(thread: Thread, key: str) -> str | None:

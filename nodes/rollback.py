@@ -8,13 +8,12 @@ from collections.abc import Sequence
 
 from ..checkpoints import Restored
 from ..checkpoints.past import context_at, current_checkpoint
-from ..checkpoints.tool_state import restore_tool_state
 from ..context import Draft
 from ..context.editing.edits import commit_edit
 from ..context.editing.groups import groups, paired
 from ..core.io import off_loop
 from ..core.messages import from_user, note, tag_of, text_of
-from ..core.thread import GRAPH, Thread
+from ..core.thread import Thread
 from ..review import Verdict
 from ..review.verdict import Unusable
 from .harness import Harness
@@ -27,23 +26,19 @@ _STATE_LEFT = (
 
 def mark_rollback_point(thread: Thread, harness: Harness) -> None:
     """The state before this step is where the latest turn of the live branch left things."""
-    if thread.host is not GRAPH:  # there that state lacks the turn, so the middleware marks it a step later
+    if (turn := harness.host.rollback_point(thread)) is None:
         return
-    head, files = str(thread.ledger.head), thread.ledger.files
+    files = thread.ledger.files
     if (checkpoint := current_checkpoint(thread)) and (files or not harness.workspace):
-        thread.turns[head] = {**thread.turns.get(head, {}), "checkpoint": checkpoint}
-        thread.turns[head]["trimmed"] = thread.ledger.trimmed
-        if files:
-            thread.turns[head]["files"] = files
-    elif "checkpoint" in (record := thread.turns.get(head, {}).copy()):
-        del record["checkpoint"]  # it may lack what the user has said since
-        thread.turns[head] = record
+        thread.turns.record_rollback_point(turn, checkpoint, thread.ledger.trimmed, files)
+    else:
+        thread.turns.drop_rollback_point(turn)  # it may lack what the user has said since
 
 
 async def draft_rollback(draft: Draft, verdict: Verdict) -> None:
     """The context as it would be. Nothing is changed yet."""
     thread, now = draft.thread, draft.messages
-    checkpoint = thread.turns.get(str(verdict.turn), {}).get("checkpoint")
+    checkpoint = None if verdict.turn is None else thread.turns[verdict.turn].get("checkpoint")
     past = await context_at(thread, checkpoint) if checkpoint else None
     if past is None:
         raise Unusable(f"The checkpoint of turn {verdict.turn} cannot be read whole. Was it pruned?")
@@ -60,20 +55,20 @@ async def draft_rollback(draft: Draft, verdict: Verdict) -> None:
 async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: bool) -> None:
     thread, ledger, target = draft.thread, draft.thread.ledger, verdict.turn or 0
     mark_rollback_point(thread, harness)  # so that this too can be undone
-    workspace, point = harness.workspace, thread.turns[str(target)]
+    workspace, point = harness.workspace, thread.turns[target]
     snapshot = (force and point.get("forced_files")) or point.get("files")
-    state_restored = await restore_tool_state(thread, point.get("checkpoint", ""))
+    state_restored = await harness.host.restore_tool_state(thread, point.get("checkpoint", ""))
     files = Restored([], [])
     if workspace and snapshot:
         files = await off_loop(lambda: workspace.snapshots(thread).restore(snapshot, force))
         await harness.snapshot(thread, by_agent=True)
-        if files.left and "forced_files" not in point:
-            thread.turns[str(target)] = {**point, "forced_files": snapshot}
+        if files.left:
+            thread.turns.record_partial_restore(target, snapshot)
 
     lasting = ("unknown",) if workspace and snapshot else ("unknown", "workspace")
     # Every later turn is abandoned, those of earlier attempts too, unless the restored context names them.
-    abandoned = sorted(turn for turn in map(int, thread.turns) if turn > target)
-    effects = [effect for turn in abandoned for effect in thread.turns[str(turn)].get("deeds", [])]
+    abandoned = sorted(turn for turn in thread.turns if turn > target)
+    effects = [effect for turn in abandoned for effect in thread.turns[turn].get("deeds", [])]
     told = "\n".join(
         text_of(message) for message in draft.messages if tag_of(message).get("note") == "notice"
     )

@@ -12,9 +12,9 @@ from ..core.thread import LimitReached, Thread
 from ..review import Verdict
 from ..review.choices import choices_for, ranges
 from ..review.rewriting import of_turns, turn_ranges
-from ..review.verdict import Unusable, read_verdict
+from ..review.verdict import Opinion, Unusable, read_verdict
 from .harness import Harness
-from .verdicts import STEER, Pending, enact
+from .verdicts import STEER, enact
 
 SOURCE = STEER
 
@@ -38,7 +38,7 @@ async def steer(thread: Thread, harness: Harness, request: Any) -> None:
         asked, verdict = checked(thread, request)
         if verdict is None:
             return await _compact(thread, harness, asked.compact or "", asked.summary)
-        await enact(thread, harness, Pending(verdict=verdict, by="person", trigger=SOURCE), asked.force)
+        await enact(thread, harness, Opinion(verdict=verdict, by="person", trigger=SOURCE), asked.force)
     except (Unusable, SettingsError) as problem:
         thread.warn(SOURCE, str(problem))
     except LimitReached as reached:
@@ -69,7 +69,7 @@ def _check_compact(thread: Thread, turns: str, summary: str | None) -> None:
 
 
 def rewind_verdict(thread: Thread, turn: int, note: str | None) -> Verdict:
-    points = sorted(int(number) for number, record in thread.turns.items() if "checkpoint" in record)
+    points = sorted(number for number in thread.turns if "checkpoint" in thread.turns[number])
     if turn not in points:
         why = (
             "The thread is at that turn." if turn == thread.ledger.head else f"Turn {turn} has no checkpoint."

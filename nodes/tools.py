@@ -5,22 +5,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
 from ..core.calling import calling_thread
 from ..core.events import ResultEvent
-from ..core.messages import from_user, tagged
+from ..core.messages import error_result, from_user, tagged
 from ..core.secrets import concealed, storable
 from ..core.thread import LimitReached, Thread
 from ..core.tokens import message_tokens
-from .gate import hand_down, refusal_of
+from ..core.usage import add_usage
+from .gate import is_supervised, refusal_of, supervising
 from .harness import Harness
 from .journal import Journal
 from .order import in_order
 from .timeouts import Execute, TooSlow, within
+from .watch import Refused, Watch, watching
 from .working import at_work
 
 Result = ToolMessage | Command[Any]
@@ -30,46 +32,57 @@ async def run_call(
     harness: Harness, request: ToolCallRequest, execute: Execute, thread: Thread | None = None
 ) -> Result:
     thread, call = thread or harness.open(request.state), request.tool_call
-    had = thread.left().seconds
     async with in_order(thread, harness, call):
         refusal = refusal_of(thread, harness, call)
-        result = _error(call, refusal) if refusal else await _once(thread, harness, request, execute)
+        result = error_result(call, refusal) if refusal else await _once(thread, harness, request, execute)
 
     if isinstance(result, ToolMessage):
         result = tagged(result, turn=thread.ledger.turn)
-        result = tagged(result, delegated=thread.delegated) if thread.delegated else result
-    if had is not None:  # calls run side by side, so none can write its time to the ledger
-        seconds = round(had - (thread.left().seconds or 0), 3)
-        result = _changed(result, lambda message: tagged(message, seconds=seconds))
+    if thread.delegated:
+        result = _changed(result, lambda message: tagged(message, delegated=thread.delegated))
+    if thread.blocked_below:
+        result = _changed(result, lambda message: tagged(message, blocked_below=True))
+    if thread.left().seconds is not None:  # calls run side by side, so none can write its time to the ledger
+        result = _changed(result, lambda message: tagged(message, seconds=round(thread.elapsed, 3)))
     for message in [result] if isinstance(result, ToolMessage) else _messages_in(result):
-        event = ResultEvent(
-            type="result",
-            turn=thread.ledger.turn,
-            tool=call["name"],
-            failed=message.status == "error",
-            tokens=message_tokens(message),
-        )
-        thread.emit(event, result=[message])
-    if not thread.spent:
+        announce_result(thread, call["name"], message)
+    return _with_records(thread, result)
+
+
+def announce_result(thread: Thread, tool: str, result: ToolMessage) -> None:
+    failed, tokens = result.status == "error", message_tokens(result)
+    event = ResultEvent(type="result", turn=thread.ledger.turn, tool=tool, failed=failed, tokens=tokens)
+    thread.emit(event, result=[result])
+
+
+def _with_records(thread: Thread, result: Result) -> Result:
+    """Add what was spent while the call ran, and the verdicts on the calls that it made."""
+    usage, verdicts = f"{thread.prefix}usage", f"{thread.prefix}reviewer_verdicts"
+    if not thread.spent and verdicts not in thread.writes:
         return result
-    spent = {f"{thread.host.prefix}usage": thread.spent}
-    if isinstance(result, ToolMessage):
-        return Command(update={"messages": [result], **spent})
-    if isinstance(result, Command) and result.graph is None and isinstance(result.update, dict):
-        return replace(result, update=result.update | spent)
-    return result
+    command: Any = Command(update={"messages": [result]}) if isinstance(result, ToolMessage) else result
+    if not (isinstance(command, Command) and command.graph is None and isinstance(command.update, dict)):
+        return result
+    update = command.update | {usage: add_usage(command.update.get(usage, {}), thread.spent)}
+    if verdicts in thread.writes:
+        update[verdicts] = [*update.get(verdicts, []), *thread.writes[verdicts]]
+    return replace(command, update=update)
 
 
 async def _once(thread: Thread, harness: Harness, request: ToolCallRequest, execute: Execute) -> Result:
-    journal = Journal(thread, harness, request.tool_call)
-    if earlier := await journal.earlier_result():
-        return earlier
-    await journal.started()
+    call = request.tool_call
+    journal = Journal(thread, harness, call)
+    if instead := await journal.earlier_result() or await journal.start():
+        return instead
+    watch = (
+        Watch(thread, harness, call, journal.once) if journal.once or is_supervised(thread, harness) else None
+    )
     try:
-        async with at_work(thread, harness, request.tool_call["name"]):
-            result = _changed(await _outcome(thread, harness, request, execute), _storable)
+        async with at_work(thread, harness, call["name"]):
+            with supervising(thread, harness), watching(watch):
+                result = _changed(await _outcome(thread, harness, request, execute), _storable)
     except (Exception, CancelledError, KeyboardInterrupt) as error:
-        await journal.cut_short(may_repeat=isinstance(error, Exception))
+        await journal.cut_short(error)
         raise
     await journal.finished(result)
     return result
@@ -81,24 +94,22 @@ async def _outcome(thread: Thread, harness: Harness, request: ToolCallRequest, e
     left = thread.left().seconds
     limits = [] if own is False else [own, None if left is None else max(1, round(left))]
     seconds = min(filter(None, limits), default=None)
-    hand_down(thread, harness)
     token = calling_thread.set(thread)
     try:
         return await within(seconds, execute, request)
+    except Refused as refused:
+        result = error_result(call, str(refused))
+        return result if refused.ran else tagged(result, not_run=True)
     except TooSlow:
-        return _error(call, f"No result after {seconds:g} seconds. The call may still be running.")
+        return error_result(call, f"No result after {seconds:g} seconds. The call may still be running.")
     except LimitReached:
-        return _error(call, "The run's budget is spent.")
+        return error_result(call, "The run's budget is spent.")
     except Exception as error:
         if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
             raise
-        return _error(call, f"{type(error).__name__}: {error}")
+        return error_result(call, f"{type(error).__name__}: {error}")
     finally:
         calling_thread.reset(token)
-
-
-def _error(call: ToolCall, text: str) -> ToolMessage:
-    return ToolMessage(text, tool_call_id=call["id"] or "", name=call["name"], status="error")
 
 
 def _messages_in(result: Any) -> list[ToolMessage]:

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from .begin import begin
-from .call_review import call_approval, call_review
+from .call_review import call_approval, call_decision, call_review
 from .finish import finish
 from .harness import END, Step
 from .inner import inner
-from .intake import take_answer, take_results
+from .intake import take_results
 from .offloader import offloader
 from .reviewer import reviewer
 from .summarizer import summarizer
@@ -27,8 +27,6 @@ VERDICTS = {
     "rollback": "roll_back",
     "terminate": "finish",
 }
-# "tools" is the pass. "offloader" is an objection whose edit cannot be made.
-_AFTER_CALL_REVIEW = ("tools", "rewrite_context", "rollback", "terminate", "offloader", END)
 
 NODES = {
     "begin": Node(begin, ("offloader", END)),
@@ -36,15 +34,17 @@ NODES = {
     "reviewer": Node(reviewer, (END, *VERDICTS)),
     "summarizer": Node(summarizer, ("inner", END)),
     "inner": Node(inner, ("tools", "call_review", "offloader", END)),
-    "call_review": Node(call_review, ("call_approval", *_AFTER_CALL_REVIEW)),
-    "call_approval": Node(call_approval, _AFTER_CALL_REVIEW),
+    "call_review": Node(call_review, ("tools", "call_approval", "call_decision")),
+    "call_approval": Node(call_approval, ("call_decision",)),
+    # "tools" is the pass, and "offloader" a block with no edit.
+    "call_decision": Node(
+        call_decision, ("tools", "rewrite_context", "rollback", "terminate", "offloader", END)
+    ),
     "rewrite": Node(carry_out, ("offloader",)),
     "roll_back": Node(carry_out, ("offloader",)),
     "finish": Node(finish, (END,)),
     # The graph runs the calls here. Another agent has run them by now, and the step takes their results in.
     "tools": Node(take_results, ("offloader",)),
-    # Only in another agent, which decides for itself when a turn is the last.
-    "answer": Node(take_answer, ("offloader",)),
 }
 
 

@@ -11,7 +11,8 @@ from ..core.calling import thread_tool
 from ..core.messages import text_of
 from ..core.thread import Thread
 from ..models import ModelError
-from .reviewer import PROMPTS, Reviewer, request_for
+from .briefing import as_sent
+from .reviewer import PROMPTS, Question, Reviewer, request_for
 from .view import quoted
 
 ADVISOR = "ask_advisor"
@@ -27,7 +28,8 @@ def advisor_tool(reviewer: Reviewer, frame: Callable[[], Frame]) -> BaseTool:
 
     async def advise(thread: Thread, asked: _Question) -> str:
         closing = f"The agent asks:\n{quoted(clip(asked.question, 1_000))}"
-        request = await request_for(thread, frame(), reviewer.model, PROMPTS["advisor"], closing, full=True)
+        question = Question(PROMPTS["advisor"], closing, "full")
+        request = await request_for(thread, as_sent(thread, frame()), reviewer.model, question)
         try:
             return text_of(await reviewer.model.ask(thread, ROLE, request, attempts=2))
         except ModelError as error:

@@ -1,6 +1,6 @@
 """Which verdicts are open now. The reviewer is told this, and held to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import get_args
@@ -33,6 +33,8 @@ class Choices:
             raise Unusable(f"A rollback needs a `turn` among {ranges(self.points)}, not {verdict.turn}.")
         if verdict.action == "terminate" and verdict.status is None:
             raise Unusable("terminate needs a `status`: success, failure or unachievable.")
+        if verdict.corrects:
+            raise Unusable("`calls` and `reply` correct only calls that wait, or an answer under review.")
         if verdict.action == "rewrite_context":
             check_rewrite(thread.messages, verdict.context)
 
@@ -45,7 +47,9 @@ def choices_for(thread: Thread, review: Review | None) -> Choices:
         points = [point for point in points if ledger.used.returns.count(point) < review.max_returns]
         if ledger.used.edits >= review.max_edits:
             barred |= dict.fromkeys(EDITS, "the edits of this run are used up")
-        elif ledger.steered is not None and ledger.turn <= ledger.steered + review.cooldown:
+        elif ledger.steered is not None and _cools_down(
+            ledger.turn - ledger.steered, ledger.answered, review
+        ):
             barred |= dict.fromkeys(
                 EDITS, f"the last edit has until turn {ledger.steered + review.cooldown + 1} to work"
             )
@@ -58,6 +62,11 @@ def choices_for(thread: Thread, review: Review | None) -> Choices:
     if not points:
         barred.setdefault("rollback", "there is no checkpoint to return to")
     return Choices(barred, points)
+
+
+def _cools_down(turns: int, answered: bool, review: Review) -> bool:
+    """An answer shows what the last edit has come to, if the agent did any work between the two."""
+    return turns <= (min(1, review.cooldown) if answered else review.cooldown)
 
 
 def awaits_reply(thread: Thread) -> bool:
@@ -73,20 +82,12 @@ def _points(thread: Thread) -> list[int]:
         return []
     latest = _latest_user_turn(thread)
     points: list[int] = []
-    for turn in ancestors(thread, thread.ledger.head):
-        if turn != thread.ledger.head and "checkpoint" in thread.turns.get(str(turn), {}):
+    for turn in thread.turns.ancestors(thread.ledger.head):
+        if turn != thread.ledger.head and "checkpoint" in thread.turns[turn]:
             points.append(turn)
         if turn < latest:  # its checkpoint is the first that holds the latest user message
             break
     return points[::-1]
-
-
-def ancestors(thread: Thread, turn: int) -> Iterator[int]:
-    """The turn and those that led to it, back to 0."""
-    while turn > 0:
-        yield turn
-        turn = thread.turns.get(str(turn), {}).get("parent", turn - 1)
-    yield 0
 
 
 def ranges(turns: Sequence[int]) -> str:

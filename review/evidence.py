@@ -1,9 +1,11 @@
 """What the reviewer gets besides the agent's turns: the diff, the user's check, and what it looks up."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import BaseMessage, HumanMessage, ToolCall, ToolMessage
 from langchain_core.tools import ToolException
 
 from ..context.editing.sizes import Frame
@@ -15,16 +17,17 @@ from ..context.stash.store import REFERENCE, Stash
 from ..core.calling import calling_thread
 from ..core.errors import SculptError
 from ..core.io import either, off_loop
-from ..core.messages import tag_of, turn_of
+from ..core.messages import from_user, media_of, tag_of, turn_of
 from ..core.secrets import redact
 from ..core.thread import Check, Thread
 from ..core.tokens import text_tokens
 from ..tools import Workspace, files
-from .view import question_of, quoted
+from .view import question_of, quoted, schemas
 
 # Tokens
 _DIFF, _WHOLE_DIFF, _SMALLEST_DIFF = 2_000, 12_000, 60
-_LOOK_UP = 3_000
+_LOOK_UP, _STASHED = 3_000, 24_000
+_SHORTEST_VALUE = 3  # characters; a shorter one is in any text
 
 
 async def checked_answer(thread: Thread) -> Check | None:
@@ -61,6 +64,8 @@ class Evidence:
         return f"## You looked up {wanted[:80]!r}\n{quoted(shown)}"
 
     async def _find(self, thread: Thread, wanted: str) -> str:
+        if schema := schemas(self.frame).get(wanted):
+            return schema
         if reference := REFERENCE.search(wanted):
             item = await Stash(thread).get(reference[0])
             return item["text"] if item else "There is no such reference."
@@ -78,6 +83,65 @@ class Evidence:
             calling_thread.reset(token)
         results = [m for m in thread.messages if isinstance(m, ToolMessage) and m.name != RETRIEVE]
         return f"{stashed}\n{reduce(transcript(results), _LOOK_UP // 2, wanted)}"
+
+
+async def stashed(thread: Thread, calls: Sequence[ToolCall], window: int) -> str:
+    """What has left the agent's context, whole. If not all fits, what names the calls' values comes first."""
+    values = {value for call in calls for value in _values(call["args"]) if len(value) >= _SHORTEST_VALUE}
+    previewed, tokens = (
+        {tag_of(message).get("ref") for message in thread.messages},
+        min(window // 6, _STASHED),
+    )
+    found = [
+        (
+            sum(value in item["text"] for value in values),
+            ref in previewed,
+            int(ref[1:].partition("-")[0]),
+            ref,
+        )
+        async for page in Stash(thread).pages()
+        for ref, item in page
+        if not item["label"].endswith("abandoned")
+    ]
+    question, sections = " ".join([*values, question_of(thread.messages)]), list[str]()
+    for *_, reference in sorted(found, reverse=True):
+        if tokens < 200:
+            sections.append(
+                f"## {len(found) - len(sections)} more texts have left the context. You can look them up"
+            )
+            break
+        if item := await Stash(thread).get(reference):
+            text = item["text"]
+            text = text if text_tokens(text) <= tokens else reduce(text, tokens // 2, question)
+            tokens -= text_tokens(text) + 20
+            sections.append(
+                f"## Left out of the agent's context: {reference} ({item['label']})\n{quoted(text)}"
+            )
+    return "\n".join(sections)
+
+
+def _values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)[:200]
+
+
+async def pictures(thread: Thread, messages: Sequence[BaseMessage], most: int) -> list[BaseMessage]:
+    """The newest pictures and files of the messages, in one message, with those that went to the stash."""
+    found: list[tuple[int, dict[str, Any]]] = []
+    for message in messages:
+        media = media_of(message)
+        if not media and from_user(message) and (reference := tag_of(message).get("ref")):
+            media = item.get("media", []) if (item := await Stash(thread).get(reference)) else []
+        found += [(turn_of(message), block) for block in media]
+    if not found:
+        return []
+    shown = found[max(0, len(found) - most) :]
+    turns = ", ".join(str(turn) for turn, _ in shown) or "none"
+    title = f"## The last {len(shown)} of {len(found)} attachments, from turns {turns}. They are evidence too"
+    return [HumanMessage([{"type": "text", "text": title}, *(block for _, block in shown)])]
 
 
 async def _whole_turn(thread: Thread, turn: int) -> str:

@@ -1,49 +1,49 @@
 """Asks the outer model for a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from ..context.editing.edits import irreversible_calls
 from ..context.editing.previews import clip
 from ..context.editing.sizes import Frame
-from ..core.messages import note
+from ..core.messages import note, text_of
 from ..core.thread import Thread
-from ..core.tokens import text_tokens, total_tokens
+from ..core.tokens import MEDIA_TOKENS, text_tokens, total_tokens
 from ..models import Model, Overflow
+from ..models.structured import objects_in
+from . import briefing
 from .choices import Choices, ranges
-from .evidence import Evidence
+from .evidence import Evidence, pictures
 from .options import PROFILES, Review
-from .schedule import ROLE
-from .verdict import EDITS, Reply, Unusable, Verdict, read_verdict, wanted_look_ups
-from .view import digest_view, full_view, quoted, setting
+from .schedule import ANSWER, BEFORE, ROLE
+from .verdict import EDITS, Opinion, Reply, Unusable, Verdict, read_objection, read_verdict, wanted_look_ups
+from .view import Conversation, added_text, described, digest_view, full_view, quoted, setting
 
 PROMPTS = {
-    name: (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8")
-    for name in ("reviewer", "before", "advisor", *PROFILES)
+    path.stem: path.read_text(encoding="utf-8") for path in (Path(__file__).parent / "prompts").glob("*.md")
 }
-_SCHEMA_TOKENS = 600
-_SECTION_TOKENS = 800
-_SMALLEST_WINDOW = 1_500
-_ATTEMPTS = 3
-_LOOK_UP_ROUNDS, _LOOK_UPS_A_ROUND = 2, 3
-_LOOK_UP = """
-If your verdict hangs on text that is cut from your view, list it in look_up, and you will be asked again: \
-a turn's number, a reference{}, or words to search for. Else leave look_up null.
-"""
-_DIGEST = (
+DIGEST = (
     "This is a digest. If you choose rewrite_context or rollback, give only the reason now: you will see "
     "the agent's context in full before anything is changed."
 )
-
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict | None
-    problem: str | None = None
-    """Why it cannot be applied."""
+_SCHEMA_TOKENS = 700
+_SECTION_TOKENS = 800
+_SMALLEST_WINDOW = 1_500
+_ATTEMPTS = 3
+_PICTURES = 8
+_LOOK_UP_ROUNDS, _LOOK_UPS_A_ROUND = 2, 3
+_LOOK_UP = """
+If your verdict hangs on text that is cut from your view, list it in look_up, and you will be asked again: \
+a turn's number, a reference{}, a tool's name, or words to search for. Else leave look_up null.
+"""
+_DOES_NOT_FIT = (
+    "The system prompt, injected text, the user's words and the calls do not fit the reviewer's window of "
+    "{:,} tokens. Use a reviewer with a larger one."
+)
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,10 @@ class Question:
     prompt: str
     closing: str
     """All that differs between reviews."""
-    full: bool
-    """Whether it shows the agent's context, and not the digest."""
+    view: Literal["digest", "full", "thorough"]
+    """A thorough one is the full one with the tools' schemas and pictures, and cuts no instruction."""
+    needed: Sequence[str] = ()
+    """Texts of other agents' that a call rests on."""
     follow_up: Sequence[BaseMessage] = ()
 
 
@@ -61,38 +63,74 @@ class Reviewer:
     model: Model
     options: Review
 
-    async def judge(self, thread: Thread, evidence: Evidence, choices: Choices, trigger: str) -> Judgement:
-        """Raises `ModelError` if the model gives nothing."""
+    @property
+    def prompt(self) -> str:
+        profile = self.options.profile
+        return PROMPTS["reviewer"] + (PROMPTS[profile] if profile in PROFILES else profile)
+
+    @property
+    def own_profile(self) -> str:
+        """The user's own text on when to step in, which may hold rules for calls and answers."""
+        return "" if self.options.profile in PROFILES else f"\n{self.options.profile}"
+
+    async def standing(self, thread: Thread, evidence: Evidence, choices: Choices, trigger: str) -> str:
+        """What has changed, and where the run stands."""
         window = await self.model.window(thread)
         changes = await evidence.changes(thread, window // 6, whole_run=thread.ledger.answered)
-        standing = (
-            f"{changes}\n{status(thread, choices, trigger, min(_SECTION_TOKENS, window // 20))}".strip()
-        )
+        return f"{changes}\n{status(thread, choices, trigger, window // 20)}".strip()
+
+    async def judge_turns(
+        self, thread: Thread, evidence: Evidence, choices: Choices, trigger: str
+    ) -> Opinion:
+        """Get an opinion of work that is under way. Raises `ModelError` if the model gives nothing."""
+        standing = await self.standing(thread, evidence, choices, trigger)
+
+        async def ask(closing: str, view: Literal["digest", "full"]) -> Opinion:
+            return await self._usable(
+                thread, evidence, choices, Question(self.prompt, closing, view), trigger
+            )
+
         if self.options.schedule == "every_turn":
-            return await self._usable(thread, evidence, choices, standing, full=True)
-        first = await self._usable(thread, evidence, choices, f"{standing}\n{_DIGEST}", full=False)
+            return await ask(standing, "full")
+        first = await ask(f"{standing}\n{DIGEST}", "digest")
         verdict = first.verdict
         if first.problem or not verdict or verdict.action not in EDITS or not self.options.verdicts:
             return first
-        again = (
-            f"{standing}\nFrom a digest, you leaned to {verdict.action}:\n"
-            f"{quoted(clip(verdict.reason, 200))}\n"
-            "Above is the agent's context in full. Give the complete verdict, or pass if this clears it."
-        )
-        second = await self._usable(thread, evidence, choices, again, full=True)
-        if second.verdict and second.verdict.strategy_notes is None:
-            second.verdict.strategy_notes = verdict.strategy_notes
-        return second
+        return (await ask(second_look(standing, verdict), "full")).with_notes_of(verdict)
 
-    async def ask(self, thread: Thread, evidence: Evidence, question: Question) -> str:
-        """The text of its verdict, once it has had what it asks to look up."""
+    async def objection(
+        self, thread: Thread, evidence: Evidence, question: Question, trigger: str
+    ) -> Opinion:
+        """Get an opinion of calls or of an answer. Raises `ModelError` if the model gives nothing.
+
+        Nothing is barred and nothing is sent back for repair, since either would steer toward a pass.
+        """
+        problem = None
+        for _ in range(2):
+            try:
+                text, informed = await self._ask(thread, evidence, question, trigger == BEFORE)
+                return Opinion(verdict=read_objection(text), by="model", trigger=trigger, informed=informed)
+            except Unusable as unusable:
+                problem = str(unusable)
+        return Opinion(verdict=None, by="model", trigger=trigger, problem=problem)
+
+    async def _ask(
+        self, thread: Thread, evidence: Evidence, question: Question, must_be_informed: bool = False
+    ) -> tuple[str, bool]:
+        """The text of its verdict, once it has had its look-ups, and whether it saw all that a call needs."""
         window, rounds = await self.model.window(thread), _LOOK_UP_ROUNDS
-        where = ', "file:PATH" or "file:PATH:10-90"' * bool(evidence.workspace)
-        prompt, closing = question.prompt + _LOOK_UP.format(where), question.closing
+        where = ', "file:PATH" or "file:PATH:10-90"' if evidence.workspace else ""
+        question = replace(question, prompt=question.prompt + _LOOK_UP.format(where))
+        needed = [*Conversation.of(thread, evidence.frame).essentials(), *question.needed]
+        if question.view != "thorough":  # it has no stash, so any cut may hide the fact that decides
+            needed += map(text_of, thread.messages)
         while True:
-            request = await request_for(
-                thread, evidence.frame, self.model, prompt, closing, question.full, window
-            )
+            request = await request_for(thread, evidence.frame, self.model, question, window)
+            shown = "\n".join(map(text_of, request))
+            informed = question.view == "thorough" or not thread.ledger.trimmed
+            informed = informed and all(quoted(text) in shown for text in needed if text)
+            if must_be_informed and not informed:
+                raise Unusable(_DOES_NOT_FIT.format(window))
             try:
                 text = await self.model.ask_json(
                     thread, ROLE, [*request, *question.follow_up], Reply, attempts=_ATTEMPTS
@@ -104,54 +142,63 @@ class Reviewer:
                     raise
                 continue
             if not (rounds and (wanted := wanted_look_ups(text)[:_LOOK_UPS_A_ROUND])):
-                return text
+                return text, informed
             rounds -= 1
             found = [await evidence.look_up(thread, one, window // 24) for one in wanted]
-            closing = "\n".join([closing, *found, "" if rounds else "You can look nothing more up. Decide."])
+            last = "" if rounds else "You can look nothing more up. Decide."
+            question = replace(question, closing="\n".join([question.closing, *found, last]))
 
     async def _usable(
-        self, thread: Thread, evidence: Evidence, choices: Choices, standing: str, full: bool
-    ) -> Judgement:
-        profile = self.options.profile
-        prompt = PROMPTS["reviewer"] + (PROMPTS[profile] if profile in PROFILES else profile)
-        repair: list[BaseMessage] = []
+        self, thread: Thread, evidence: Evidence, choices: Choices, question: Question, trigger: str
+    ) -> Opinion:
         while True:
-            text = await self.ask(thread, evidence, Question(prompt, standing, full, repair))
-            verdict = None
+            text, _ = await self._ask(thread, evidence, question)
+            opinion = Opinion(verdict=None, by="model", trigger=trigger)
             try:
-                verdict = read_verdict(text)
-                if not self.options.verdicts:
-                    return Judgement(verdict)
-                choices.check_action(verdict)
-                if full or verdict.action not in EDITS:
-                    choices.check(thread, verdict)
-                return Judgement(verdict)
+                opinion.verdict = verdict = read_verdict(
+                    found[-1][0] if (found := objects_in(text)) else text
+                )
+                if self.options.verdicts:
+                    choices.check_action(verdict)
+                    if question.view != "digest" or verdict.action not in EDITS:
+                        choices.check(thread, verdict)
+                return opinion
             except Unusable as problem:
-                if repair:
-                    return Judgement(verdict, str(problem))
+                if question.follow_up:
+                    return opinion.model_copy(update={"problem": str(problem)})
                 fix = f"That verdict cannot be applied. {problem} Give one that can."
                 repair = [AIMessage(clip(text, 300)), note("injected", fix, thread.ledger.turn)]
+                question = replace(question, follow_up=repair)
+
+
+def second_look(standing: str, first: Verdict) -> str:
+    return (
+        f"{standing}\nFrom a digest, you leaned to {first.action}:\n{quoted(clip(first.reason, 200))}\n"
+        "Above is the agent's context in full. Give the complete verdict."
+    )
 
 
 async def request_for(
-    thread: Thread,
-    frame: Frame,
-    model: Model,
-    prompt: str,
-    closing: str,
-    full: bool,
-    window: int | None = None,
+    thread: Thread, frame: Frame, model: Model, question: Question, window: int | None = None
 ) -> list[BaseMessage]:
     """One message for each entry. What differs between reviews is last, so that the rest stays cached."""
-    window = window or await model.window(thread)
+    window, thorough = window or await model.window(thread), question.view == "thorough"
+    added = added_text(briefing.injected(thread), None if thorough else window // 24)
+    closing = "\n".join([*added, question.closing])
+    most = min(_PICTURES, window // 8 // MEDIA_TOKENS)
+    attached = await pictures(thread, thread.messages, most) if thorough else []
     # A fifth is spare, as the estimate has had no correction for this model.
-    room = int((window - model.reply_room(window)) * 0.8) - text_tokens(prompt + closing) - _SCHEMA_TOKENS
-    room = max(200, room)
-    opening = setting(frame, room // 3)
-    room -= text_tokens(opening)
-    entries = full_view(thread.messages, room) if full else digest_view(thread, room)
+    room = int((window - model.reply_room(window)) * 0.8) - _SCHEMA_TOKENS
+    room = max(200, room - text_tokens(question.prompt + closing) - total_tokens(attached))
+    tools = described(frame, window) if thorough else []
+    opening = setting(frame, room if thorough else room // 4, 0 if tools else room // 12)
+    opening = "\n".join(filter(None, [opening, *tools]))
+    room = max(100, room - text_tokens(opening))
+    entries = (
+        digest_view(thread, room) if question.view == "digest" else full_view(thread.messages, room, thorough)
+    )
     ending = note("injected", closing, thread.ledger.turn)
-    return [SystemMessage(prompt), *map(HumanMessage, [opening, *entries]), ending]
+    return [SystemMessage(question.prompt), *map(HumanMessage, [opening, *entries]), *attached, ending]
 
 
 def status(thread: Thread, choices: Choices, trigger: str, tokens: int = _SECTION_TOKENS) -> str:
@@ -170,15 +217,16 @@ def status(thread: Thread, choices: Choices, trigger: str, tokens: int = _SECTIO
     lines.append(f"Budget left: {', '.join(budget) or 'no limit'}.")
     if "rollback" not in choices.barred:
         lines.append(f"You can roll back to the end of turns: {ranges(choices.points)}.")
-    lines += [f"Not available: {action}, as {why}." for action, why in choices.barred.items()]
+    if trigger != ANSWER:  # an objection to an answer counts, even if no edit can follow
+        lines += [f"Not available: {action}, as {why}." for action, why in choices.barred.items()]
     return "\n".join(filter(None, [*lines, memory(thread, tokens)]))
 
 
 def memory(thread: Thread, tokens: int = _SECTION_TOKENS) -> str:
-    ledger = thread.ledger
+    ledger, tokens = thread.ledger, min(tokens, _SECTION_TOKENS)
     sections = {
         "Calls that no verdict can undo": "\n".join(line for _, line in irreversible_calls(thread)[-10:]),
-        "Your earlier verdicts": "\n".join(ledger.verdicts),
+        "Your earlier verdicts": "\n".join([*ledger.verdicts, ledger.latest_pass]).strip(),
         "Your notes": ledger.notes,
     }
     return "\n".join(f"{title}:\n{quoted(clip(text, tokens))}" for title, text in sections.items() if text)

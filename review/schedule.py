@@ -11,6 +11,7 @@ from .options import Review
 
 ROLE = "outer"
 ANSWER, ROUTINE, BEFORE = "final answer", "routine", "before a call"
+IF_DECISION = "final answer, if it is a decision"
 
 _LONGEST_CYCLE = 5
 _REMEMBERED = 60
@@ -35,15 +36,16 @@ def trigger(thread: Thread, review: Review) -> str | None:
     ledger = thread.ledger
     if ledger.reviewed >= ledger.turn or ledger.head != ledger.turn:
         return None
-    if ledger.answered and (review.answers is True or (review.answers and ledger.acted)):
-        return ANSWER
-    if ledger.backs_off(ROLE):
+    if ledger.answered and review.answers:
+        suspect = ledger.stopped or ledger.objected or (review.answers == "after_effects" and ledger.acted)
+        if review.answers is True or suspect:
+            return ANSWER
+        if review.answers == "decisions":
+            return IF_DECISION if ledger.whole else ANSWER
+    if ledger.backs_off(ROLE) or ledger.answered:
         return None
-    if ledger.answered and not review.answers:
-        return None
-    if review.schedule == "every_turn":
-        return None if ledger.answered else ROUTINE
-    if review.schedule == "adaptive" and ledger.turn - ledger.reviewed >= review.every:
+    every = {"every_turn": 1, "adaptive": review.every}.get(review.schedule)
+    if every and ledger.turn - ledger.reviewed >= every and ledger.gated != ledger.turn:
         return ROUTINE
     # Polling looks like a loop, so each false alarm doubles what it takes to raise the next.
     patience = 2 ** min(ledger.false_alarms, 3)

@@ -2,12 +2,14 @@
 
 import json
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..core.config.values import AnySpelling
 from ..core.events import Action, Outcome
+from ..models.structured import objects_in
+from .gate.rules import RuleResult
 
 EDITS: tuple[Action, ...] = ("rewrite_context", "rollback")
 
@@ -30,6 +32,18 @@ class ContextItem(BaseModel):
     text: str | None = None
 
 
+def _arguments(value: Any) -> Any:
+    return json.loads(value or "{}") if isinstance(value, str) else value
+
+
+class RightCall(BaseModel):
+    name: str
+    # A strict schema cannot hold an object with any keys.
+    args: Annotated[dict[str, Any], BeforeValidator(_arguments, json_schema_input_type=str)] = Field(
+        default_factory=dict[str, Any], description="A JSON object, as text"
+    )
+
+
 class Verdict(BaseModel):
     """Your decision. Unused fields are null."""
 
@@ -39,11 +53,49 @@ class Verdict(BaseModel):
     context: list[ContextItem] | None = Field(
         default=None, description="rewrite_context: the whole new context"
     )
+    calls: list[RightCall] | None = Field(default=None, description="rewrite_context: the right calls")
+    reply: str | None = Field(default=None, description="rewrite_context: the right answer")
     turn: int | None = Field(default=None, description="rollback: the last turn to keep; 0 is the start")
-    note: str | None = Field(default=None, description="rollback: what was learned, shown to the agent")
+    note: str | None = Field(default=None, description="What is wrong or was learned, shown to the agent")
     status: Annotated[Outcome | None, AnySpelling] = Field(
         default=None, description="terminate: how the task ended"
     )
+
+    @property
+    def corrects(self) -> bool:
+        """Whether it gives the right step, in place of the agent's latest reply."""
+        return self.action == "rewrite_context" and bool(self.calls or (self.reply or "").strip())
+
+    @property
+    def for_the_agent(self) -> str:
+        """Of its words, those that the agent may read."""
+        return " ".join(filter(None, [self.note, *(item.text for item in self.context or [])]))
+
+
+class Opinion(BaseModel):
+    """What one check said, with what its record needs."""
+
+    verdict: Verdict | None
+    """None from a rule, and from a review that failed."""
+    by: Literal["model", "person", "rule"]
+    trigger: str
+    problem: str | None = None
+    rule: RuleResult | None = None
+    observes: bool = False
+    informed: bool = False
+    """The reviewer saw all that a call rests on, so the calls of its correction count as passed."""
+    blocked: list[str] = []
+    """The calls that it kept from running."""
+    withdrawn: list[str] = []
+
+    @property
+    def passes(self) -> bool:
+        return self.verdict is not None and self.verdict.action == "pass_through"
+
+    def with_notes_of(self, earlier: Verdict) -> Self:
+        if self.verdict and self.verdict.strategy_notes is None:
+            self.verdict.strategy_notes = earlier.strategy_notes
+        return self
 
 
 class Reply(Verdict):
@@ -60,17 +112,19 @@ def wanted_look_ups(text: str) -> list[str]:
 
 
 def read_objection(text: str) -> Verdict:
-    """As `read_verdict`, but an objection stands even if its other fields are wrong."""
-    try:
+    """Read a verdict so that doubt never counts as a pass.
+
+    An objection stands even if its other fields are wrong, or other verdicts come with it.
+    """
+    with suppress(Unusable):
         return read_verdict(text)
-    except Unusable:
-        fields = _fields(text)
-        verdict = read_verdict(
-            {key: fields[key] for key in ("action", "reason", "note") if isinstance(fields.get(key), str)}
-        )
-        if verdict.action == "pass_through":
-            raise
-        return verdict
+    for fields in reversed([found for found, _, _ in objects_in(text)]):
+        words = {key: fields[key] for key in ("action", "reason", "note") if isinstance(fields.get(key), str)}
+        for reading in (fields, words):
+            with suppress(Unusable):
+                if (verdict := read_verdict(reading)).action != "pass_through":
+                    return verdict
+    return read_verdict(text)
 
 
 def _fields(text: str) -> dict[str, Any]:
@@ -80,11 +134,23 @@ def _fields(text: str) -> dict[str, Any]:
 
 
 def read_verdict(value: Any) -> Verdict:
-    """From JSON text, a mapping, or an action's name alone."""
+    """Read JSON text, a mapping, or an action's name alone."""
     try:
         if isinstance(value, str) and value.lstrip().startswith("{"):
-            return Verdict.model_validate_json(value)
-        return Verdict.model_validate({"action": value} if isinstance(value, str) else value)
+            value = json.loads(value, object_pairs_hook=_each_key_once)
+        verdict = Verdict.model_validate({"action": value} if isinstance(value, str) else value)
     except ValidationError as error:
         found = (f"{'.'.join(map(str, e['loc'])) or 'verdict'}: {e['msg']}" for e in error.errors()[:5])
         raise Unusable(f"It is not a verdict. {'; '.join(found)}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Unusable(f"It is not a verdict. Invalid JSON: {error}.") from None
+    if verdict.action == "pass_through" and (verdict.calls or (verdict.reply or "").strip()):
+        raise Unusable("It both passes and corrects. With pass_through, leave `calls` and `reply` out.")
+    return verdict
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if any(fields[key] != value for key, value in pairs):
+        raise ValueError("a key has two values")
+    return fields

@@ -3,19 +3,22 @@
 Every line that a user, a model or a tool wrote starts with a bar, so none can pass for a heading.
 """
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ..context.editing.groups import groups, protected_ids, span, span_text
 from ..context.editing.previews import clip
 from ..context.editing.sizes import Frame
-from ..context.editing.transcript import Part, parts_of
+from ..context.editing.transcript import Part, parts_of, readable
 from ..context.fit import fair_share
 from ..context.reducers import reduce
 from ..core.messages import call_text, calls_of, from_user, tag_of, text_of, turn_of
 from ..core.thread import Thread
 from ..core.tokens import text_tokens
+from . import briefing
 
 # The digest's share for each kind of text, in tokens.
 _PROSE, _CALL, _RESULT, _ANSWER, _USER = 35, 70, 55, 600, 4_000
@@ -23,6 +26,7 @@ _PROSE, _CALL, _RESULT, _ANSWER, _USER = 35, 70, 55, 600, 4_000
 _OPENING, _OPENING_SHARE = 3_500, 400
 _LONGEST_DIGEST = 20_000
 _SHORTEST_PART = 40
+_SCHEMAS = 6_000
 
 
 def quoted(text: str) -> str:
@@ -36,32 +40,86 @@ def question_of(messages: Sequence[BaseMessage]) -> str:
     return "\n".join(text[:1_000] for text in [said, *map(call_text, calls)])
 
 
-def setting(frame: Frame, tokens: int) -> str:
-    """The agent's instructions and tools."""
+@dataclass(frozen=True)
+class Conversation:
+    """What one agent was told and has done."""
+
+    title: str
+    system: str
+    injected: Sequence[str]
+    messages: Sequence[BaseMessage]
+
+    @classmethod
+    def of(cls, thread: Thread, frame: Frame, title: str = "") -> "Conversation":
+        system = text_of(frame.system) if frame.system else ""
+        return cls(title, system, briefing.injected(thread), thread.messages)
+
+    def essentials(self) -> list[str]:
+        """What the review of a call must have whole."""
+        return list(
+            filter(None, [self.system, *self.injected, *map(readable, filter(from_user, self.messages))])
+        )
+
+    def shown(self, tokens: int) -> str:
+        system = [f"Its system prompt:\n{quoted(self.system)}"] if self.system else []
+        entries = full_view(self.messages, tokens + sum(map(text_tokens, self.essentials())), whole_user=True)
+        return "\n".join(
+            [f"# {self.title}", *system, *added_text(self.injected), *entries, "# That was all of it"]
+        )
+
+
+def added_text(texts: Sequence[str], tokens: int | None = None) -> list[str]:
+    title = "## The application added this to a request of the agent's. It binds like the system prompt"
+    return [f"{title}\n{quoted(clip(text, tokens) if tokens else text)}" for text in texts]
+
+
+def setting(frame: Frame, prompt_tokens: int, tool_tokens: int) -> str:
+    """The agent's instructions, and its tools in brief."""
     functions = [tool.get("function", tool) for tool in frame.tools]
     tools = "\n".join(
         f"{f.get('name')}: {' '.join(str(f.get('description', '')).split())[:120]}" for f in functions
     )
     parts = [Part("The agent's system prompt", text_of(frame.system))] if frame.system else []
     return _entry(
-        [*parts, Part("The agent's tools", tools)],
-        lambda part: tokens * 3 // 4 if "prompt" in part.heading else tokens // 4,
+        [*parts, Part("The agent's tools", tools)] if tool_tokens else parts,
+        lambda part: prompt_tokens if "prompt" in part.heading else tool_tokens,
     )
 
 
-def full_view(messages: Sequence[BaseMessage], tokens: int) -> list[str]:
+def schemas(frame: Frame) -> dict[str, str]:
+    """Each tool's description and arguments, by name."""
+    found: dict[str, str] = {}
+    for function in (tool.get("function", tool) for tool in frame.tools):
+        name, parameters = function.get("name", ""), function.get("parameters", {})
+        arguments = {key: parameters[key] for key in ("properties", "$defs") if key in parameters}
+        arguments = json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+        found[name] = f"{name}: {function.get('description', '')}\n{arguments}"
+    return found
+
+
+def described(frame: Frame, window: int, called: Collection[str] | None = None) -> list[str]:
+    """All tools' schemas if they are short enough, and else nothing. With `called`, the reverse for those."""
+    texts = schemas(frame)
+    all_fit = sum(map(text_tokens, texts.values())) <= min(_SCHEMAS, window // 8)
+    if called is not None:
+        return [f"## A called tool\n{quoted(texts[n])}" for n in texts if n in called and not all_fit]
+    return ["## The agent's tools\n" + quoted("\n".join(texts.values()))] if texts and all_fit else []
+
+
+def full_view(messages: Sequence[BaseMessage], tokens: int, whole_user: bool = False) -> list[str]:
     """One entry for each turn. If they exceed the room, the largest texts are cut, then the oldest turns."""
-    found, kept = groups(messages), protected_ids(messages)
+    found, least = groups(messages), dict.fromkeys(protected_ids(messages), tokens // 4)
+    least |= {message.id: tokens for message in messages if whole_user and from_user(message)}
     parts = [[part for message in group for part in _parts(message)] for group in found]
     cap = max((text_tokens(part.body) for entry in parts for part in entry), default=0)
     while True:
         entries = [
-            _entry(entry, lambda _, cap=cap, own=group[0].id in kept: max(cap, tokens // 4 * own), group)
+            _entry(entry, lambda _, cap=cap, own=group[0].id: max(cap, least.get(own, 0)), group)
             for group, entry in zip(found, parts, strict=True)
         ]
         size = _size(entries)
         if size <= tokens or cap <= _SHORTEST_PART:
-            return _newest(entries, [group[0].id in kept for group in found], tokens)
+            return _newest(entries, [group[0].id in least for group in found], tokens)
         sizes = [min(cap, text_tokens(part.body)) for entry in parts for part in entry]
         cap = max(
             _SHORTEST_PART, min(cap * 9 // 10, fair_share(sizes, sum(sizes) * tokens * 9 // (size * 10)))
@@ -124,6 +182,8 @@ def forget(thread: Thread) -> None:
 
 
 def add_edit_to_digest(thread: Thread, what: str, text: str) -> None:
+    if not _digest(thread):
+        return
     entry = f"## After turn {thread.ledger.turn}, {what}" + (
         f"\n{quoted(clip(text, _ANSWER))}" if text else ""
     )
@@ -138,7 +198,9 @@ def digest_view(thread: Thread, tokens: int) -> list[str]:
 
 
 def _digest(thread: Thread) -> dict[str, str]:
-    return {key: entry for key, entry in thread.digest.items() if entry is not None}
+    return {
+        key: entry for key, entry in thread.digest.items() if entry and not key.startswith(briefing.PREFIX)
+    }
 
 
 def _trim_digest(thread: Thread, tokens: int) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
+from langgraph.constants import START
 from langgraph.types import Command, StateSnapshot
 
 from ..checkpoints import open_sqlite
@@ -38,7 +39,7 @@ from .setup import Setup
 from .summary import Summary, standing_verification, summarize
 
 _STOPS = ("max_turns", "max_cost", "max_seconds", "blocked", "unreviewed")
-_CHANGE_FILES = ("__start__", "begin", "roll_back")
+_CHANGE_FILES = (START, "begin", "roll_back")
 _CANNOT_START = ("[exit 126]", "[exit 127]")
 _stopping = threading.Event()
 

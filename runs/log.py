@@ -110,6 +110,8 @@ def _take(log: Log, line: Any, tracks: dict[str, list[str]], first: bool) -> Non
     if line["type"] == "message":
         log.messages[line["hash"]] = messages_from_dict([line["message"]])[0]
         return
+    if line["type"] == "warning" and line["message"].startswith("THE RUN IS NOT SUPERVISED"):
+        line.setdefault("code", "reviewer_down")  # version 0.1 wrote no code
     messages: dict[str, list[str]] = {}
     for name, items in line.pop("messages", {}).items():
         track = track_of(line, name)

@@ -37,7 +37,7 @@ def scripted_settings(task: Task, folder: Path) -> dict[str, Any]:
         played = _played(read_log(folder).entries)
         verdict = demo.turns[len(played) - 1].verdict if 0 < len(played) <= len(demo.turns) else None
         verdict = verdict or Verdict(action="pass_through", reason="On track.")
-        return AIMessage(_renumbered(verdict, [0, *played]).model_dump_json())
+        return AIMessage(_renumbered(verdict, [0, *played]).model_dump_json(exclude_none=True))
 
     def free(name: str, answer: Callable[[], AIMessage]) -> dict[str, Any]:
         model = ScriptedModel(model_name=name, messages=iter(answer, None), disable_streaming=True)

@@ -1,6 +1,6 @@
 """A sculptor as another's tool: it has a context of its own, and only its answer comes back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -17,12 +17,10 @@ from ..core.calling import thread_tool, usable_name
 from ..core.errors import SettingsError
 from ..core.events import Event
 from ..core.io import either
-from ..core.messages import calls_of, new_id, tagged, text_of
+from ..core.messages import calls_of, new_id, tag_of, tagged, text_of
 from ..core.thread import CALLER, Limits, Thread, caller_in
 from ..core.usage import Usage, add_usage
-
-SUBAGENT_TOOLS = "subagent_tools"
-"""In a sub-agent's metadata: the effects of each tool below it, by name."""
+from .effects import effects_of
 
 
 class _Request(BaseModel):
@@ -36,17 +34,6 @@ def check_name(name: str) -> str:
     if not name or name != usable_name(name):
         raise SettingsError(f"{name!r} cannot be a tool's name. Use up to 64 letters, digits, _ and -.")
     return name
-
-
-def state_effects(subagent: BaseTool, tools: Iterable[BaseTool]) -> None:
-    """A sub-agent has the gravest of its tools' effects. Its workspace need not be its caller's."""
-    below: dict[str, Any] = {}
-    for tool in tools:
-        metadata = tool.metadata or {}
-        below |= metadata.get(SUBAGENT_TOOLS, {}) | {tool.name: metadata.get("effects")}
-    found = set(below.values())
-    effects = "irreversible" if "irreversible" in found else "none" if found <= {"none"} else "unknown"
-    subagent.metadata = {**(subagent.metadata or {}), "effects": effects, SUBAGENT_TOOLS: below}
 
 
 def subagent_tool(
@@ -65,7 +52,7 @@ def subagent_tool(
         # What the caller would be kept from repeating, its sub-agent is too.
         earlier = [made for turn, made in thread.irreversible() if turn <= thread.ledger.edited]
         task = HumanMessage(request.input)
-        if earlier and (tool.metadata or {}).get("effects") == "irreversible":
+        if earlier and effects_of(tool.metadata or {}) == "irreversible":
             task = tagged(task, deeds={"0": earlier})
         messages = [task, *[await _handed(thread, ref) for ref in request.references]]
         home = caller.home and caller.home / "agents" / name
@@ -79,16 +66,17 @@ def subagent_tool(
         out = await _run(
             thread, graph(), name, {"messages": messages}, {**config, "configurable": configurable}
         )
-        if out["status"] == "done":
+        if out["status"] == "done" or (out["status"] == "unreviewed" and out.get("answer")):
             return text_of(out["messages"][-1])
-        said = next((text for m in reversed(out["messages"]) if m.type == "ai" and (text := text_of(m))), "")
+        replies = (m for m in reversed(out["messages"]) if m.type == "ai" and not tag_of(m).get("withdrawn"))
+        said = next(filter(None, map(text_of, replies)), "")
         if out["status"] != "success":
             raise ToolException(f"{name} stopped without an answer ({out['status']}). {said}".strip())
         return out.get("answer") or said or "It is done."  # its reviewer may have ended it among its calls
 
     tool = thread_tool(check_name(name), description, _Request, delegate)
     # Its own limits end it, and its own checkpoints take it past a crash.
-    tool.metadata = {**(tool.metadata or {}), "timeout": False, "resumes": True}
+    tool.metadata = {"timeout": False, "resumes": True}
     return tool
 
 
@@ -135,6 +123,7 @@ async def _run(
         spends.sort(key=lambda pair: pair[1]["calls"])  # of the two counts, the fuller is kept
         thread.add_usage({f"{name}/{role}": spend for role, spend in spends})
         thread.delegated += [call for turn, call in Thread(out).irreversible() if turn]
+        thread.blocked_below |= bool(Thread(out).ledger.stopped)
     return out
 
 

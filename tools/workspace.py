@@ -30,6 +30,7 @@ from ..core.messages import calls_of, tag_of, text_of
 from ..core.secrets import storable
 from ..core.thread import Thread, caller_in, fingerprint
 from . import files, search
+from .effects import CONFINED
 from .protection import Protection, undone_text
 from .sandbox import Sandbox, is_sealed, uses_bubblewrap
 from .shell import run_command
@@ -166,7 +167,9 @@ class Workspace:
                 stop.set()  # a cancelled run takes its command with it
 
         # It ends its own processes in time, which the harness's wait for a tool could not.
-        tool = _tool(bash, timeout=False, **({"effects": "workspace"} if is_sealed(self.sandbox) else {}))
+        tool = _tool(
+            bash, timeout=False, **({"effects": "workspace"} if is_sealed(self.sandbox) else {CONFINED: True})
+        )
         if uses_bubblewrap(self.sandbox):
             tool.description += " Files in /tmp do too."
         tool.coroutine = abash

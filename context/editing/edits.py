@@ -33,7 +33,7 @@ async def commit_edit(
     await draft.commit()
     ledger, tokens_before = thread.ledger, draft.gauge.size(total_tokens(before))
     if kind == "rollback":  # the turns taken back are no saving
-        ledger.set_trimmed(thread.turns.get(str(ledger.head), {}).get("trimmed", 0))
+        ledger.set_trimmed(thread.turns[ledger.head].get("trimmed", 0))
     else:
         ledger.set_trimmed(ledger.trimmed + tokens_before - draft.tokens)
     if arrival:
@@ -61,9 +61,10 @@ def _withdraw(thread: Thread, kind: EditKind, before: Sequence[BaseMessage]) -> 
     start = max((index for index, m in enumerate(before) if from_user(m) and m.id in kept), default=0)
     gone = [m for m in before[start if kind == "rewrite" else 0 :] if _is_reply(m) and m.id not in kept]
     for reply in gone if kind == "rewrite" else filter(_is_reply, thread.messages):
-        record = thread.turns.get(turn := str(turn_of(reply)), {})
-        if kind == "rewrite" or record.get("withdrawn"):  # a rollback may bring it back
-            thread.turns[turn] = {**record, "withdrawn": kind == "rewrite"}
+        if kind == "rewrite":
+            thread.turns.withdraw(turn_of(reply))
+        elif not tag_of(reply).get("withdrawn"):
+            thread.turns.bring_back(turn_of(reply))
     return [reply.id or "" for reply in gone]
 
 
@@ -106,7 +107,7 @@ def _list_irreversible(draft: Draft, changed_at: int) -> None:
     at = changed_at
     while at < len(messages) and (messages[at].type == "tool" or "note" in tag_of(messages[at])):
         at += 1
-    effects = {str(turn): draft.thread.turns[str(turn)].get("deeds", []) for turn, _ in listed[-_CARRIED:]}
+    effects = {str(turn): draft.thread.turns[turn].get("deeds", []) for turn, _ in listed[-_CARRIED:]}
     messages[at:at] = (
         [tagged(note("effects", text, draft.thread.ledger.turn), deeds=effects)] if lines else []
     )

@@ -6,6 +6,7 @@ from itertools import islice
 
 from langchain_core.messages import BaseMessage
 
+from ...core.internals import answered_by_person
 from ...core.messages import calls_of, from_user, tag_of, text_of
 from ..editing.groups import Group
 from .exchanges import Exchange
@@ -42,7 +43,7 @@ def is_from_person(exchange: Exchange) -> bool:
     result = exchange.result
     return bool(
         tag_of(result).get("from_person")
-        or result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
+        or answered_by_person(result)
         or _PERSON_TOOL.search(exchange.call["name"])
         or _PERSON_RESULT.match(text_of(result))
     )

@@ -1,113 +1,150 @@
-"""The review before calls, in a host agent.
+"""Walks the gate's steps in a host agent.
 
-It happens where the calls are about to run, since only there has every other middleware, and any person,
-had its say on them. The calls of one reply run side by side, so the first to arrive asks for all.
+The checks run where the calls are about to run, since only there has every other middleware, and any person,
+had its say on them. The calls of one reply run side by side, so the first to arrive asks for all. A tool's
+step may not edit the context, so the last of the gate's steps waits for the next model step.
 """
 
-from collections import OrderedDict
+from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from langchain_core.messages import AIMessage, ToolCall
-from pydantic import BaseModel
+from langchain_core.messages import ToolCall
+from pydantic import BaseModel, Field
 
 from ...checkpoints.attempts import attempts_in, save_attempt
-from ...core.internals import pending_writes, write_state
+from ...core.internals import edited_calls, pending_writes, shared_by_tasks, write_state
 from ...core.io import wait_for
-from ...core.messages import call_text, calls_of, with_calls
+from ...core.messages import calls_of, latest_reply, with_calls
 from ...core.thread import Thread, fingerprint
 from ...core.usage import Usage
-from ...nodes.call_review import ask_model, needs_person, overrule, refusal_for, settle
-from ...nodes.gate import supervisor_for, supervisors, waiting_calls
+from ...nodes.call_review import with_appeal
+from ...nodes.gate import must_wait, waiting_calls
 from ...nodes.harness import Harness
-from ...nodes.intake import call_key
-from ...nodes.verdicts import Pending
+from ...nodes.transitions import NODES
+from ...review import Allow, Ask
+from ...review.gate.decision import Decision
 from .transcript import Transcript
 
-RULING = "sculpt_ruling"
-_REMEMBERED = 1_000
+DECISIONS = "sculpt_ruling"
+"""The state's key, as it is stored. It holds a `_Checked` for each call of the latest reply."""
 
 
-class _Paid(BaseModel):
-    ruling: Pending
-    spent: Usage
+class _Checked(BaseModel):
+    decision: Decision = Field(alias="ruling")
+    spent: Usage = {}
 
 
-class Gate:
-    def __init__(self) -> None:
-        self._asked: OrderedDict[object, Future[_Paid | None]] = OrderedDict()
+def fold_decisions(old: Any, new: Any) -> Any:
+    return new and {**(old or {}), **new}
 
-    async def check(self, thread: Thread, harness: Harness, call: ToolCall) -> None:
-        """Leaves the outcome in the call's own thread, and writes it for the next model step."""
-        in_gated_reply = thread.state.get("sculpt_rules") is not None or thread.state.get(
-            "hitl_edited_tool_calls"
+
+async def pass_gate(thread: Thread, harness: Harness, call: ToolCall) -> bool:
+    """Leave the decision on a call in its own thread, and write it for the next model step.
+
+    Returns False if the gate has stopped the call.
+    """
+    reply, call_id = latest_reply(thread.state["messages"]), call["id"] or ""
+    beside: list[Any] = [*(calls_of(reply) if reply else []), *edited_calls(thread.state).values()]
+    if call_id in thread.ledger.refused or not must_wait(thread, harness, [call, *beside]):
+        return True
+    view = _view(thread, harness, call)
+    calls = [(made["id"], harness.key(made)) for made in waiting_calls(view)]
+    if call_id not in dict(calls):  # no reply has it, so the last check refuses it if it needs a pass
+        return True
+    checked = await _once(view, harness, f"review {fingerprint(repr(tuple(calls)))}")
+    decision = checked.decision
+    if (
+        isinstance(decision.result, Ask)
+        and call_id not in decision.checked
+        and harness.effects(call["name"]) == "none"
+    ):
+        decision = Decision(calls=decision.calls, result=Allow())  # a person is not asked again for a read
+    elif isinstance(decision.result, Ask):
+        view.ledger.set_pending(decision.model_dump())
+        await NODES["call_approval"].step(view, harness)
+        decision = Decision.model_validate(view.ledger.pending)
+    if decision.opinions or decision.checked:
+        own = checked.model_copy(update={"decision": decision})
+        write_state(thread.config, DECISIONS, {call_id: own.model_dump(by_alias=True)})
+    thread.messages = view.messages
+    if isinstance(decision.result, Allow):
+        thread.ledger.record_pass({call_id: harness.key(call)}, decision.checked)
+    else:
+        thread.ledger.refuse(call_id, decision.refusal(call_id))
+    return isinstance(decision.result, Allow)
+
+
+def _view(thread: Thread, harness: Harness, call: ToolCall) -> Thread:
+    """A copy of the thread that has the latest reply, with the call as earlier middleware has changed it."""
+    view = harness.open(thread.state)
+    Transcript(view).catch_up()
+    if reply := latest_reply(view.messages):
+        calls = calls_of(reply)
+        as_proposed = call["id"] in edited_calls(thread.state) and any(
+            (made["id"], made["name"], made["args"]) == (call["id"], call["name"], call["args"])
+            for made in calls_of(latest_reply(thread.state["messages"]) or reply)
         )
-        if not (supervisors(thread, harness) and (in_gated_reply or supervisor_for(thread, harness, [call]))):
-            return
-        view = harness.open(thread.state)
-        Transcript(view).catch_up()
-        proposed = next((calls_of(m) for m in reversed(thread.state["messages"]) if m.type == "ai"), [])
-        if not any(made["id"] == call["id"] and call_text(made) == call_text(call) for made in proposed):
-            _as_it_will_run(view, call)
-        calls = waiting_calls(view)
-        if call["id"] in view.ledger.refused or not supervisor_for(view, harness, calls):
-            return
-        paid = await self._once(view, harness, tuple((made["id"], call_key(harness, made)) for made in calls))
-        ruling = overrule(view, paid.ruling) if needs_person(view, harness, paid.ruling) else paid.ruling
-        write_state(thread.config, RULING, _Paid(ruling=ruling, spent=paid.spent).model_dump())
-        thread.messages = view.messages
-        if ruling.passes:
-            thread.ledger.record_pass({call["id"] or "": call_key(harness, call)})
-        else:
-            thread.ledger.refuse(call["id"] or "", refusal_for(ruling))
-
-    async def _once(self, view: Thread, harness: Harness, calls: object) -> _Paid:
-        reply = next(message for message in reversed(view.messages) if message.type == "ai")
-        key = (view.id, reply.id, calls)
-        while True:
-            mine: Future[_Paid | None] = Future()
-            if (first := self._asked.setdefault(key, mine)) is mine:
-                break
-            if paid := await wait_for(first):
-                return paid
-        if len(self._asked) > _REMEMBERED:
-            self._asked.popitem(last=False)
-        paid = None
-        try:
-            return (paid := await _ask(view, harness, calls))
-        finally:
-            if paid is None:  # it was cancelled, so the next call asks
-                self._asked.pop(key, None)
-            mine.set_result(paid)
+        if not as_proposed:  # else a person's edit, which the view has, is still to be applied to it
+            changed = with_calls(reply, [call if made["id"] == call["id"] else made for made in calls])
+            view.messages = [changed if message is reply else message for message in view.messages]
+    return view
 
 
-async def _ask(view: Thread, harness: Harness, calls: object) -> _Paid:
-    """The ruling is saved with the step, so that after a restart it is not paid for again."""
-    name = f"review {fingerprint(repr(calls))}"
-    earlier = [attempt for (_, of), attempt in attempts_in(pending_writes(view.config)).items() if of == name]
-    if earlier and "ruling" in earlier[0]:
-        return _Paid(ruling=Pending.model_validate(earlier[0]["ruling"]), spent=earlier[0].get("spent", {}))
-    ruling = await ask_model(view, harness)
-    await save_attempt(view, {"ruling": ruling.model_dump(), "spent": view.spent}, name)
-    return _Paid(ruling=ruling, spent=view.spent)
+async def _once(view: Thread, harness: Harness, name: str) -> _Checked:
+    info = view.runtime.execution_info
+    asked: dict[object, Future[_Checked | None]] = shared_by_tasks(view.config).setdefault("gate", {})
+    key = (info and info.checkpoint_id, name)
+    while (first := asked.setdefault(key, mine := Future())) is not mine:
+        if checked := await wait_for(first):
+            return checked
+    checked = None
+    try:
+        return (checked := await _ask(view, harness, name))
+    finally:
+        if checked is None:  # it was cancelled, so the next call asks
+            del asked[key]
+        mine.set_result(checked)
 
 
-def _as_it_will_run(view: Thread, call: ToolCall) -> None:
-    """Middleware that is listed before ours may change a call as it starts."""
-    for index, reply in reversed(list(enumerate(view.messages))):
-        if isinstance(reply, AIMessage):
-            calls = [call if made["id"] == call["id"] else made for made in calls_of(reply)]
-            view.messages[index] = with_calls(reply, calls)
-            return
+async def _ask(view: Thread, harness: Harness, name: str) -> _Checked:
+    """The decision is saved with the step, so that after a restart it is not paid for again."""
+    for (_, of), attempt in attempts_in(pending_writes(view.config)).items():
+        if of == name and "ruling" in attempt:
+            checked = _Checked.model_validate(attempt)
+            return checked.model_copy(update={"decision": with_appeal(view, harness, checked.decision)})
+    if await NODES["call_review"].step(view, harness) == "tools":
+        return _Checked(ruling=Decision(calls=view.ledger.passed, checked=view.ledger.once, result=Allow()))
+    await save_attempt(view, {"ruling": view.ledger.pending or {}, "spent": view.spent}, name)
+    return _Checked(ruling=Decision.model_validate(view.ledger.pending), spent=view.spent)
 
 
-def blocks_calls(state: Any) -> bool:
-    return bool(state.get(RULING)) and not _Paid.model_validate(state[RULING]).ruling.passes
+def _stored(state: Mapping[str, Any]) -> dict[str, _Checked]:
+    stored = dict(state.get(DECISIONS) or {})
+    if "ruling" in stored:  # version 0.1 kept one for all calls
+        whole = {"ruling": stored.pop("ruling"), "spent": stored.pop("spent")}
+        stored = dict.fromkeys(whole["ruling"]["calls"], whole) | stored
+    return {call_id: _Checked.model_validate(checked) for call_id, checked in stored.items()}
 
 
-async def take_ruling(thread: Thread, harness: Harness) -> str:
-    """The step after the calls: it records their review, and carries an objection out."""
-    paid = _Paid.model_validate(thread.state[RULING])
-    thread.writes[RULING] = None
-    thread.add_usage(paid.spent)
-    return await settle(thread, harness, paid.ruling)
+def blocks_calls(state: Mapping[str, Any]) -> bool:
+    return any(not isinstance(checked.decision.result, Allow) for checked in _stored(state).values())
+
+
+def take_decisions(thread: Thread) -> list[Decision]:
+    """Count their spend, and return them with the passes first.
+
+    There is one, unless the calls were changed one by one, or a person gave them different answers.
+    """
+    if DECISIONS in thread.writes or not (stored := _stored(thread.state)):
+        return []
+    thread.writes[DECISIONS] = None
+    for spent in {str(checked.decision.calls): checked.spent for checked in stored.values()}.values():
+        thread.add_usage(spent)
+    decisions: list[Decision] = []
+    for decision in {one.decision.model_dump_json(): one.decision for one in stored.values()}.values():
+        own = {
+            id: key for id, key in decision.calls.items() if id in stored and stored[id].decision == decision
+        }
+        decisions.append(decision.model_copy(update={"calls": own}))
+    return sorted(decisions, key=lambda decision: not isinstance(decision.result, Allow))

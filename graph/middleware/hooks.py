@@ -5,7 +5,7 @@ has every other middleware redacted what it will, wherever it stands in the list
 """
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain.agents.middleware import (
@@ -30,11 +30,12 @@ from ...core.events import Status
 from ...core.internals import shared_by_tasks, step_id
 from ...core.io import run_blocking
 from ...core.messages import calls_of, note, text_of
-from ...core.state import Digest, Messages, Stashed, Turns, Verdicts
+from ...core.state import Digest, Messages, Stashed, TurnRecords, Verdicts
 from ...core.thread import Thread
 from ...core.usage import Saving, Usage, add_saving, add_usage
 from ...models import ModelError, Overflow
 from ...nodes.finish import take_step
+from ...nodes.gate import is_supervised
 from ...nodes.harness import END, Harness
 from ...nodes.inner import inner
 from ...nodes.timeouts import Execute
@@ -44,7 +45,7 @@ from ...review import Review
 from ...review.verdict import EDITS
 from ..sculptor import AnyModel
 from ..settings import ContextSettings
-from .gating import RULING, blocks_calls, take_ruling
+from .gating import blocks_calls, fold_decisions, take_decisions
 from .hosting import Handler, HostError, ModelCall, Parts, remember
 from .recovery import recovered
 from .transcript import Transcript, is_placeholder, placeholder
@@ -52,8 +53,6 @@ from .transcript import Transcript, is_placeholder, placeholder
 _Update = dict[str, Any] | None
 
 _UNSAVED = "unsaved spend"  # of a failed step, in case other middleware puts a reply in place of the error
-_ENDING = "ending"
-"""The edge after a reply on which the host will end, unless other middleware sends it on."""
 
 
 def _newer(old: Any, new: Any) -> Any:
@@ -68,16 +67,16 @@ class SculptState(AgentState[Any]):
     sculpt_reviewer_verdicts: NotRequired[Annotated[Verdicts, OmitFromInput]]
     sculpt_messages: NotRequired[Annotated[Messages, PrivateStateAttr]]
     sculpt_ledger: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
-    sculpt_turns: NotRequired[Annotated[Turns, PrivateStateAttr]]
+    sculpt_turns: NotRequired[Annotated[TurnRecords, PrivateStateAttr]]
     sculpt_stash: NotRequired[Annotated[Stashed, PrivateStateAttr]]
     sculpt_digest: NotRequired[Annotated[Digest, PrivateStateAttr]]
     sculpt_seen: NotRequired[Annotated[Digest, PrivateStateAttr]]
     """The version of each of the host's messages that has been taken in."""
     sculpt_parts: NotRequired[Annotated[str, PrivateStateAttr]]
     sculpt_rules: NotRequired[Annotated[str | None, PrivateStateAttr]]
-    """The system prompt, while calls wait for a review that another process may give."""
-    sculpt_ruling: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr, _newer]]
-    """The review of the latest calls, on its way to the next model step."""
+    """Only in a thread of version 0.1: the system prompt, while calls wait for their review."""
+    sculpt_ruling: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr, fold_decisions]]
+    """The gate's decisions on the latest calls, on their way to the next model step."""
     sculpt_notice: NotRequired[Annotated[str | None, PrivateStateAttr]]
     """What to tell the model after its last reply, once the host has settled that reply."""
 
@@ -108,6 +107,7 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         self._parts = Parts(validate(ContextSettings, given | {"injectors": injectors or ()}))
         self._failed: OrderedDict[str, Thread] = OrderedDict()
         self._name, self.tools = name, self._parts.builder.tools
+        self.checks = self._parts.builder.bare.review, self._parts.builder.bare.rules
 
     @property
     def name(self) -> str:
@@ -127,7 +127,7 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         self, request: ModelRequest[Any], handler: Handler
     ) -> ExtendedModelResponse[Any]:
         thread = self._parts.builder.bare.open(request.state)
-        transcript, step = Transcript(thread), step_id(thread.config)
+        transcript, step = Transcript(thread, request.messages), step_id(thread.config)
         unsaved = shared_by_tasks(thread.config).pop(_UNSAVED, {})
         if failed := self._failed.pop(step, None):  # a retry, which need not pay for a review again
             thread.take_over(failed)
@@ -136,26 +136,16 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
             _catch_up(thread, transcript)
         harness = self._parts.for_request(thread, request)
         ledger, response = thread.ledger, None
-        edge = "tools" if ledger.next in (END, _ENDING) else ledger.next or "begin"
-        if thread.state.get("sculpt_rules") is not None:
-            thread.writes["sculpt_rules"] = None
-        if thread.state.get(RULING) and RULING not in thread.writes:
-            after = (
-                await take_ruling(thread, harness)
-                if edge == "begin"
-                else await take_step(take_ruling, thread, harness)
-            )
-            edge = edge if edge == "begin" or after == "tools" else after
-        while edge not in ("inner", END):
-            if edge in EDITS and thread.spent and harness.review and harness.review.approve:
-                break  # a step that interrupts runs again, so what is paid for is saved first
-            before, edits = list(thread.messages), edge in EDITS
-            sent_back = ledger.turn if ledger.answered else None
-            edge = await take_step(NODES[target(edge)].step, thread, harness)
-            if edits and not ledger.answered:
-                transcript.mark_withdrawn(before, sent_back)
-            if edge == "offloader":
-                transcript.follow()  # a rollback brings back what the host may have changed since
+        if ledger.host_end == "expected":  # other middleware has sent the host on
+            ledger.record_host_end(None)
+        approves = harness.review and harness.review.approve
+        # A step that interrupts runs again, so what is paid for is saved first.
+        edge = await _walk(
+            thread,
+            harness,
+            transcript,
+            lambda edge: edge == "inner" or (edge in EDITS and approves and thread.spent),
+        )
         if edge == "inner":
             request = request.override(state=cast(SculptState, thread.state))  # as a rollback left it
             try:
@@ -195,28 +185,47 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         if edge == "tools" and state.get("sculpt_notice"):
             thread.ledger.route("offloader")  # only once, as other middleware may end the run again
             return thread.update() | {"jump_to": "model"}
-        if edge == _ENDING and blocks_calls(state):  # a call that would have ended the run did not run
-            thread.ledger.route("tools")
-            return thread.update() | {"jump_to": "model"}
-        if edge != _ENDING:  # the run is over, or other middleware ended it
+        if thread.ledger.host_end != "expected":  # the run is over, or other middleware ended it
             return thread.update() | ({} if edge == END else {"sculpt_status": None})
-        thread.ledger.route(edge := "answer")
+        if blocks_calls(state):  # a call that would have ended the run did not run
+            thread.ledger.record_host_end(None)
+            return thread.update() | {"jump_to": "model"}
+        thread.ledger.record_host_end("reached")
         if harness := self._parts.latest(state):
-            _catch_up(thread, Transcript(thread))
-            if state.get(RULING):
-                await take_ruling(thread, harness)
-            while edge in ("answer", "offloader", "terminate") or (edge == "reviewer" and harness.reviewer):
-                edge = await take_step(NODES[target(edge)].step, thread, harness)
+            _catch_up(thread, transcript := Transcript(thread))
+            here = ("tools", "offloader", "terminate", *(["reviewer"] if harness.reviewer else []))
+            edge = await _walk(thread, harness, transcript, lambda edge: edge not in here)
         return thread.update() | ({} if edge == END else {"jump_to": "model"})
+
+
+async def _walk(
+    thread: Thread, harness: Harness, transcript: Transcript, stops_at: Callable[[str], object]
+) -> str:
+    """Take the table's steps from where the thread stands, and return the edge that is left to take."""
+    ledger, before = thread.ledger, list(thread.messages)
+    edge, head = "tools" if ledger.next == END else ledger.next or "begin", ledger.head
+    for decision in take_decisions(thread):
+        ledger.set_pending(decision.model_dump())
+        step = NODES["call_decision"].step
+        if edge == "begin":  # new input came before the edit, if there is one
+            await step(thread, harness)
+        else:
+            edge = await take_step(step, thread, harness)
+    while edge != END and not stops_at(edge):
+        edge = await take_step(NODES[target(edge)].step, thread, harness)
+        if edge == "offloader":
+            transcript.follow()  # a rollback brings back what the host may have changed since
+    if ledger.head < head or any(known.get("withdrawn") for known in thread.turns.changes.values()):
+        transcript.mark_withdrawn(before)
+    return edge
 
 
 def _catch_up(thread: Thread, transcript: Transcript) -> None:
     ledger = thread.ledger
     # The reply is not in the saved context yet, so that is still the context as the turn before left it.
     if ledger.closed < ledger.turn and (checkpoint := current_checkpoint(thread)):
-        before = str(thread.turns[str(ledger.turn)].get("parent", 0))
-        thread.turns[before] = {**thread.turns.get(before, {}), "checkpoint": checkpoint}
-        thread.turns[before]["trimmed"] = ledger.trimmed
+        before = thread.turns[ledger.turn].get("parent", 0)
+        thread.turns.record_rollback_point(before, checkpoint, ledger.trimmed, None)
     transcript.catch_up()
     if notice := thread.state.get("sculpt_notice"):
         thread.messages.append(note("notice", notice, ledger.turn + 1))
@@ -233,17 +242,18 @@ async def _reply(thread: Thread, harness: Harness, call: ModelCall) -> ModelResp
             error = carried.error
         except ModelError as failure:
             if call.response and not isinstance(failure, Overflow):
-                return END  # a refusal or an empty reply is the host's to deal with, as it always was
+                thread.end("incomplete")  # a refusal or an empty reply is the host's to deal with
+                return END
             error = failure if isinstance(failure, Overflow) else call.error or failure
         raise error
 
     if harness.reviewer and thread.ledger.escalated:
         call.use(harness.reviewer.model)
-    if (edge := await take_step(ask, thread, harness)) == END:
-        return call.response if thread.status == "done" else None
+    if await take_step(ask, thread, harness) == END:
+        return call.response if thread.status == "incomplete" else None
 
-    if edge == "call_review":
-        thread.writes["sculpt_rules"] = text_of(harness.frame.system) if harness.frame.system else ""
+    if is_supervised(thread, harness):
+        call.brief_reviewer(thread)
     # Other middleware may yet change the reply, so the context gets it from the host, at the next step.
     reply = thread.messages.pop()
     if not isinstance(reply, AIMessage):
@@ -252,5 +262,6 @@ async def _reply(thread: Thread, harness: Harness, call: ModelCall) -> ModelResp
     tools = [harness.tools[made["name"]] for made in calls_of(reply) if made["name"] in harness.tools]
     direct = bool(tools) and all(tool.return_direct for tool in tools)
     ends = thread.ledger.answered or direct or response.structured_response is not None
-    thread.ledger.route(_ENDING if ends else "tools")
+    thread.ledger.record_host_end("expected" if ends else None)
+    thread.ledger.route("tools")  # where the gate's steps are walked
     return response

@@ -17,21 +17,24 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from ...context.editing.sizes import Frame
 from ...core.calling import calling_thread
 from ...core.errors import SettingsError
+from ...core.internals import tools_of_graph
 from ...core.io import either
-from ...core.messages import calls_of, new_id, tag_of, untagged
-from ...core.thread import MIDDLEWARE, LimitReached, Thread, fingerprint
+from ...core.messages import calls_of, new_id, tag_of, tagged, text_of, untagged
+from ...core.thread import LimitReached, Thread, fingerprint
 from ...models import Model, make_model
 from ...models.attachments import dead_links
 from ...models.errors import diagnose
-from ...models.hosted import hosted
-from ...nodes.gate import unknown_tool
+from ...models.hosted import hosted, versions
+from ...nodes.gate import check_names
 from ...nodes.harness import Harness
 from ...nodes.timeouts import Execute
 from ...nodes.tools import Result, run_call
+from ...review.briefing import record_frame, record_injected
 from ...tools.sources import check_metadata
 from ..assembly import Builder
+from ..hosts import OtherAgent
 from ..settings import ContextSettings
-from .gating import Gate
+from .gating import pass_gate
 from .transcript import Transcript
 
 T = TypeVar("T")
@@ -59,8 +62,7 @@ class Parts:
     """One middleware serves many threads, and a host may change its model, prompt or tools at any call."""
 
     def __init__(self, settings: ContextSettings) -> None:
-        self.builder = Builder(settings, MIDDLEWARE, lambda: self._frame(calling_thread.get().state))
-        self._gate = Gate()
+        self.builder = Builder(settings, OtherAgent(), lambda: self._frame(calling_thread.get().state))
         self._window = settings.window
         self._models: OrderedDict[int, tuple[object, Model]] = OrderedDict()
         self._harnesses: OrderedDict[str, Harness] = OrderedDict()
@@ -68,14 +70,17 @@ class Parts:
 
     def for_request(self, thread: Thread, request: ModelRequest[Any]) -> Harness:
         model, system = self._model(request.model), request.system_message
-        key = fingerprint(repr((id(model), system and system.content, list(map(id, request.tools)))))
+        structured = request.response_format is not None
+        key = fingerprint(
+            repr((id(model), system and system.content, list(map(id, request.tools)), structured))
+        )
         thread.writes["sculpt_parts"] = key
         if harness := self._harnesses.get(key):
             return harness
         harness = self.builder.harness(model, system, request.tools)
-        if problem := unknown_tool(harness):  # no error, since a host may offer it later
-            thread.warn("review", problem)
-        return remember(self._harnesses, key, replace(harness, tools=self._with_known(harness.tools)))
+        self._known_tools.update(tools_of_graph(thread.config))
+        check_names(harness := replace(harness, tools=self._with_known(harness.tools), structured=structured))
+        return remember(self._harnesses, key, harness)
 
     def latest(self, state: Mapping[str, Any]) -> Harness | None:
         """That of the thread's last request, if this process made it."""
@@ -93,12 +98,14 @@ class Parts:
 
         harness = self._for_call(request)
         thread = harness.open(request.state)
-        await self._gate.check(thread, harness, request.tool_call)
+        passed = await pass_gate(thread, harness, request.tool_call)
         try:
             result = await run_call(harness, request, run, thread)
         except HostError as carried:
             error = carried.error
         else:
+            if isinstance(result, ToolMessage) and not passed:
+                return tagged(result, not_run=True)
             # The host's transcript gets no tag, unless it says more than the turn.
             if isinstance(result, ToolMessage) and tag_of(result).keys() <= {"turn"}:
                 return untagged(result)
@@ -106,10 +113,10 @@ class Parts:
         raise error
 
     def _for_call(self, request: ToolCallRequest) -> Harness:
-        """After a restart no request has been seen, so the prompt comes from the state."""
+        """After a restart no request has been seen, so the reviewer takes the prompt from the state."""
         offered = {tool.name: tool for tool in [*request.runtime.tools, request.tool] if tool}
         if not (harness := self.latest(request.state)):
-            rules = request.state.get("sculpt_rules")
+            rules = request.state.get("sculpt_rules")  # where version 0.1 kept it
             harness = self.builder.harness(
                 self.builder.bare.frame.model, SystemMessage(rules) if rules else None, list(offered.values())
             )
@@ -143,7 +150,7 @@ def _carrying() -> Generator[None]:
     except LimitReached:
         raise
     except Exception as error:
-        raise HostError(error) from None
+        raise HostError(error) from error
 
 
 class ModelCall:
@@ -153,6 +160,8 @@ class ModelCall:
         self._request, self._handler, self._transcript = request, handler, transcript
         self.response: ModelResponse[Any] | None = None
         self.error: Exception | None = None
+        self._ours: list[BaseMessage] = []
+        self._versions: list[ModelRequest[Any]] = []
 
     def use(self, model: Model) -> None:
         self._request = self._request.override(model=model.chat, model_settings={})
@@ -160,8 +169,9 @@ class ModelCall:
     async def send(self, messages: list[BaseMessage]) -> AIMessage:
         request: Any = self._request
         system = messages[0] if request.system_message else None
-        context = self._transcript.for_request(messages[bool(system) :], request.messages)
-        self.response = self.error = None
+        context = self._transcript.for_request(messages[bool(system) :])
+        self.response, self.error, self._ours = None, None, messages
+        token = versions.set(self._versions)
         try:
             response: ModelResponse[Any] = await either(
                 self._handler, self._handler, hosted(request, system, context)
@@ -172,13 +182,29 @@ class ModelCall:
             if fault.kind == "overflow" or fault.blames_the_request or dead_links(messages, fault):
                 raise  # another request may cure these
             raise HostError(error) from None
+        finally:
+            versions.reset(token)
         self.response = response
         reply = next(message for message in response.result if isinstance(message, AIMessage))
         return reply.model_copy(update={"id": new_id()}) if reply.id in self._transcript else reply
 
+    def brief_reviewer(self, thread: Thread) -> None:
+        """Record what other middleware made of the request: its prompt, its tools and added text."""
+        if not self._versions:
+            return
+        sent, ours = self._versions[-1], {message.id: text_of(message) for message in self._ours}
+        names = [
+            t.name if isinstance(t, BaseTool) else t.get("function", t).get("name", "") for t in sent.tools
+        ]
+        record_frame(thread, text_of(sent.system_message) if sent.system_message else "", names)
+        added = [text_of(m) for m in sent.messages if len(text_of(m)) > len(ours.get(m.id, ""))]
+        known = set(ours.values())
+        record_injected(thread, "\n\n".join(text for text in added if text not in known), thread.ledger.turn)
+
     def with_reply(self, repaired: BaseMessage) -> ModelResponse[Any]:
         """The host's response, around the reply as the harness repaired it."""
-        assert self.response
+        if not self.response:  # a correction
+            return ModelResponse([untagged(repaired)])
         raw = next(message for message in self.response.result if isinstance(message, AIMessage))
         ids = {old["id"]: new["id"] for old, new in zip(calls_of(raw), calls_of(repaired), strict=True)}
 

@@ -9,13 +9,13 @@ from ...context.editing.groups import paired
 from ...core.internals import keep_from_stream
 from ...core.thread import Thread
 from ...nodes.dropped import recover_dropped
-from .gating import RULING
+from .gating import DECISIONS
 
 
 async def recovered(thread: Thread) -> dict[str, Any]:
     """They go to the host's own messages, so that its other middleware sees them as it sees any result."""
     messages = thread.state.get("messages", [])
-    results = await recover_dropped(thread, messages, but=RULING)  # a review's spend has its own record
+    results = await recover_dropped(thread, messages, but=DECISIONS)  # a review's spend has its own record
     update: dict[str, Any] = {"sculpt_usage": thread.spent} if thread.spent else {}
     if results:
         by_id = {message.id: message for message in [*messages, *results]}

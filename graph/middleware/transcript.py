@@ -8,15 +8,26 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
 from ...context.editing.groups import groups, paired
-from ...core.internals import keep_from_stream
-from ...core.messages import calls_of, new_id, tag_of, tagged, turn_of, untagged, with_calls
+from ...core.internals import answered_by_person, edited_calls, keep_from_stream, source_of
+from ...core.messages import (
+    calls_of,
+    is_fallback,
+    new_id,
+    tag_of,
+    tagged,
+    text_of,
+    turn_of,
+    untagged,
+    with_calls,
+)
 from ...core.thread import Thread, fingerprint
-from ...review.choices import ancestors
 from ...review.view import add_to_digest, forget
 
 _PLACEHOLDER = "sculpt-placeholder-"
 _STAMP = "sculpt_stamp"
 """In a copy's `response_metadata`: which version of the host's message it was made from."""
+_OVERRIDDEN = "~"
+"""Begins the stamp of a message that earlier middleware changed in the request. Alone: it left that out."""
 
 
 def placeholder() -> AIMessage:
@@ -29,33 +40,57 @@ def is_placeholder(message: BaseMessage) -> bool:
 
 
 class Transcript:
-    def __init__(self, thread: Thread) -> None:
+    def __init__(self, thread: Thread, request: Sequence[BaseMessage] | None = None) -> None:
+        """`request` has the messages as earlier middleware handed them on. Without it, the last one holds."""
         self._thread = thread
-        self._host: dict[str, BaseMessage] = {}
-        self._stamps: dict[str, str] = {}
+        self._seen: Mapping[str, str] = thread.state.get("sculpt_seen") or {}
+        self._stored: dict[str, BaseMessage] = {}
         for message in thread.state["messages"]:
-            if not is_placeholder(message):
-                stamp = _stamp(message)
-                key = message.id or fingerprint(next(reversed(self._host), "") + stamp, 32)
-                self._host[key], self._stamps[key] = message, stamp
+            key = message.id or fingerprint(next(reversed(self._stored), "") + _stamp(message), 32)
+            self._stored[key] = message
+        self._host = {
+            key: m for key, m in self._stored.items() if not is_placeholder(m) and not is_fallback(m)
+        }
+        """What the context may hold."""
+        self._stamps = {key: _stamp(message) for key, message in self._host.items()}
+        self._request = list(self._with_ids(request or ()))
+        if request is None:
+            self._stamps |= {k: v for k, v in self._seen.items() if v[0] == _OVERRIDDEN and k in self._stamps}
+        else:
+            self._take_overrides()
+        self._host = {key: m for key, m in self._host.items() if self._stamps[key] != _OVERRIDDEN}
+
+    def _take_overrides(self) -> None:
+        """What earlier middleware keeps from the model stays out of the context, and so of every summary."""
+        sent = {message.id: message for message in self._request}
+        summarized = any(source_of(m) == "summarization" and m.id not in self._stored for m in self._request)
+        for key, original in self._host.items():
+            if key not in sent and not summarized:  # a summary is for a transcript that is not being sent
+                self._stamps[key] = _OVERRIDDEN
+            elif (version := sent.get(key, original)) is not original and text_of(version) != text_of(
+                original
+            ):
+                self._host[key], self._stamps[key] = version, _OVERRIDDEN + _stamp(version)
 
     def __contains__(self, message_id: str | None) -> bool:
-        return message_id in self._host
+        return message_id in self._stored
 
     def catch_up(self) -> None:
         """Follow all that the host added, changed or removed since the last step."""
-        thread, before = self._thread, self._thread.messages
-        seen: Mapping[str, str] = thread.state.get("sculpt_seen") or {}
-        changes = {key: None for key in seen if key not in self._host}
-        if seen and len(changes) == len(seen):  # the conversation was cleared, so no summary may outlive it
+        thread, before, seen = self._thread, self._thread.messages, self._seen
+        taken = {key for key, stamp in seen.items() if stamp != _OVERRIDDEN}
+        if taken and taken.isdisjoint(
+            self._host
+        ):  # the conversation was cleared, so no summary may outlive it
             thread.messages = []
             forget(thread)
+        changes: dict[str, str | None] = {key: None for key in seen if key not in self._stamps}
         changes |= {key: stamp for key, stamp in self._stamps.items() if seen.get(key) != stamp}
         if changes:
             thread.writes["sculpt_seen"] = changes
             self.follow()
-            self._add(changes.keys() - seen.keys())
-            self._update_digest(changes.keys() & seen.keys(), before)
+            self._add(self._host.keys() - taken)
+            self._update_digest(changes.keys() & taken, before)
 
     def follow(self) -> None:
         """Renew each copy whose original has changed, and drop each whose original is gone."""
@@ -71,26 +106,19 @@ class Transcript:
                 )
         self._thread.messages = current
 
-    def mark_withdrawn(self, before: Sequence[BaseMessage], sent_back: int | None) -> None:
-        """Tag the host's copy of each reply that an edit took back, so that a reloaded page can hide it."""
+    def mark_withdrawn(self, before: Sequence[BaseMessage]) -> None:
+        """Tag the host's copy of each reply that a verdict took back, so that a reloaded page can hide it."""
         thread = self._thread
-        live = set(ancestors(thread, thread.ledger.head))
-
-        def withdrawn(turn: int) -> bool:
-            return (
-                turn == sent_back
-                or turn not in live
-                or bool(thread.turns.get(str(turn), {}).get("withdrawn"))
-            )
-
-        replies = [
-            m for m in before if isinstance(m, AIMessage) and m.id in self._host and withdrawn(turn_of(m))
+        live = set(thread.turns.ancestors(thread.ledger.head))
+        turns = {m.id or "": turn_of(m) for m in before if isinstance(m, AIMessage) and m.id in self._stored}
+        gone = [
+            self._stored[id]
+            for id, turn in turns.items()
+            if turn not in live or thread.turns[turn].get("withdrawn")
         ]
-        if marked := [
-            tagged(self._host[m.id or ""], withdrawn=True) for m in replies if self._host[m.id or ""].id
-        ]:
+        if marked := [tagged(m, withdrawn=True) for m in gone if m.id and not tag_of(m).get("withdrawn")]:
             keep_from_stream(thread.config, marked)
-            thread.writes["messages"] = [*thread.writes.get("messages", []), *marked]
+            thread.writes["messages"] = [*marked, *thread.writes.get("messages", [])]
 
     def _add(self, new: set[str]) -> None:
         thread, ledger = self._thread, self._thread.ledger
@@ -108,7 +136,7 @@ class Transcript:
         if ledger.closed < ledger.turn and at is not None:  # the reply to the last request
             tail[at] = tagged(self._as_run(tail[at]), turn=ledger.turn)
         for message in tail:
-            if isinstance(message, ToolMessage) and _source(message) == "hitl_interrupt_decision":
+            if isinstance(message, ToolMessage) and answered_by_person(message):
                 ledger.refuse(message.tool_call_id, "A person answered in its place.")
         thread.messages = [m for old in thread.messages for m in (*ahead_of[old.id], old)] + tail
 
@@ -118,13 +146,13 @@ class Transcript:
         copy = original.model_copy(update={"id": key, "response_metadata": metadata})
         tag = tag_of(original).copy()
         tag.pop("turn", None)  # it may be of another thread's counting
-        if _source(original) == "summarization":
+        if source_of(original) == "summarization":
             tag["note"] = "summary"
         return tagged(copy, **tag) if tag else copy
 
     def _as_run(self, reply: BaseMessage) -> BaseMessage:
         """LangChain's human-in-the-loop middleware keeps a person's edits of calls beside the reply."""
-        edits: Mapping[str | None, Any] = self._thread.state.get("hitl_edited_tool_calls") or {}
+        edits = edited_calls(self._thread.state)
         calls = calls_of(reply)
         if not isinstance(reply, AIMessage) or not any(call["id"] in edits for call in calls):
             return reply
@@ -135,7 +163,7 @@ class Transcript:
         if not stale:
             return
         thread = self._thread
-        every = [*groups(before), *groups(list(self._host.values()))]
+        every = [*groups(before), *groups(list(self._stored.values()))]
         now = {group[0].id: group for group in groups(thread.messages)}
         for key in stale | {group[0].id or "" for group in every if any(m.id in stale for m in group)}:
             if thread.digest.get(key) and key in now:
@@ -143,43 +171,40 @@ class Transcript:
             elif thread.digest.get(key):
                 thread.digest[key] = None
 
-    def for_request(self, ours: Sequence[BaseMessage], theirs: Sequence[BaseMessage]) -> list[BaseMessage]:
-        """`ours`, with what middleware ahead of this one changed or added for this request alone."""
-        originals = set(map(id, self._host.values()))
+    def for_request(self, ours: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """`ours`, with what earlier middleware added for this request alone, such as text or cache marks."""
         # Replies are left alone: summarizers trim those by the size of a transcript that is not being sent.
         whole = {m.id for m in self._thread.messages if m.type != "ai" and "form" not in tag_of(m)}
         changed: dict[str | None, BaseMessage] = {}
         first: list[BaseMessage] = []
         last: list[BaseMessage] = []
         added = first
-        for message in self._with_ids(theirs):
-            if id(message) in originals:
-                added = last
-            elif message.id in self._host:
+        for message in self._request:
+            if message.id in self._stored:
                 added = last
                 if message.id in whole and message.content != self._host[message.id].content:
                     changed[message.id] = message
-            elif not is_placeholder(message) and _source(message) != "summarization":
+            elif source_of(message) != "summarization":
                 added.append(message)
         return [*paired(first), *(changed.get(message.id, message) for message in ours), *paired(last)]
 
     def _with_ids(self, theirs: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
         """A new message in the place of a missing one of its kind is that one, changed."""
-        present, keys = {message.id for message in theirs}, list(self._host)
+        keys, own = list(self._stored), {id(message): key for key, message in self._stored.items()}
+        present = {own.get(id(message), message.id) for message in theirs}
         following: dict[str | None, str] = dict(zip([None, *keys], keys, strict=False))
         last = None
         for message in theirs:
-            key = following.get(last)
-            is_new = message.id not in self._host and _source(message) != "summarization"
-            if is_new and key and key not in present and self._host[key].type == message.type:
-                message = message.model_copy(update={"id": key})
-            last = message.id if message.id in self._host else last
-            yield message
-
-
-def _source(message: BaseMessage) -> str | None:
-    """Which of LangChain's middleware wrote it."""
-    return message.additional_kwargs.get("lc_source")
+            key = own.get(id(message), message.id)
+            if key not in self._stored and source_of(message) != "summarization":
+                place = following.get(last)
+                key = (
+                    place
+                    if place and place not in present and self._stored[place].type == message.type
+                    else key
+                )
+            last = key if key in self._stored else last
+            yield message if key == message.id else message.model_copy(update={"id": key})
 
 
 def _stamp(message: BaseMessage) -> str:

@@ -44,13 +44,15 @@ Conditions = Annotated[
 def changes_for(name: str, overrides: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of `base` that a condition replaces. Raises `ValueError` if it contradicts its name."""
     changes = {key: _merged(key, base.get(key), value) for key, value in overrides.items()}
+    if changes.get("outer", ...) is None:
+        changes["outer"] = "none"  # the reviewer is taken away on purpose
     outer = _model(changes.get("outer", base.get("outer")))
     if name == BASELINE:
         if _model(changes.get("outer")):
             raise ValueError("it has no reviewer. Give the condition with one another name.")
-        return changes | {"outer": None}
+        return changes | {"outer": "none"}
     if name == "outer_only" and (large := changes.get("inner") or outer or _model(base.get("outer"))):
-        return changes | {"inner": large, "outer": None}
+        return changes | {"inner": large, "outer": "none"}
     if name in BUILT_IN and not outer:
         raise ValueError("it needs an outer model. Add one, such as outer: openai:gpt-5.4")
     return changes

@@ -121,7 +121,8 @@ class Player:
 
 
 def _for_tools(review: Review, names: Collection[str]) -> Review:
-    """`before` may name only tools that the graph has, and a run need not call them all."""
-    if isinstance(review.before, str | bool):
-        return review
-    return review.model_copy(update={"before": [name for name in review.before if name in names]})
+    """A log states no effects, so only named calls are reviewed. A run need not call them all."""
+    named = () if isinstance(review.before, str | bool) else review.before
+    answers = "after_blocks" if review.answers == "decisions" else review.answers
+    before = review.before is not False and [name for name in named if name in names]
+    return review.model_copy(update={"before": before, "answers": answers, "fallback_reply": None})

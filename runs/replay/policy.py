@@ -46,7 +46,12 @@ class Policy:
         if isinstance(injectors := data.get("injectors"), list) and any(map(_is_code, injectors)):
             overrides["injectors"] = [injector for injector in injectors if not _is_code(injector)]
             unused.append("injectors that are code")
+        if isinstance(review := data.get("review"), dict) and "review" not in given:
+            overrides["review"] = {k: v for k, v in review.items() if k not in ("rules", "fallback_reply")}
+            unused += ["review.rules"] if review.get("rules") else []
         settings = document.validate(Settings, overrides)
+        if settings.review.answers == "decisions":
+            unused.append("the reviews of decisions")
         if settings.outer == "human":
             settings = settings.model_copy(update={"outer": None})
             unused.append("the human reviewer")

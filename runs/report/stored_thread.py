@@ -13,7 +13,7 @@ from ...core.channels import fold_items, fold_messages
 from ...core.events import EndEvent, VerdictEvent, VerdictRecord
 from ...core.messages import tag_of, turn_of
 from ...core.state import Ledger, StashItem, TurnRecord
-from ...core.thread import GRAPH, MIDDLEWARE, Host
+from ...core.thread import HOSTED
 from ...core.usage import Saving, Usage
 from ...graph.history import first_versions, messages_in
 from ...graph.middleware.transcript import is_placeholder
@@ -40,15 +40,15 @@ class Turn:
     """How many of the verdicts came before the end. A rewind comes after it."""
 
 
-def host_of(steps: Sequence[Step]) -> Host | None:
-    """None for the thread of a graph that has neither a sculptor's state nor the middleware's."""
+def prefix_of(steps: Sequence[Step]) -> str | None:
+    """The prefix of our keys. None for the thread of a graph that has none of them."""
     keys = {key for step in steps for key in step.values}
-    return next((host for host in (MIDDLEWARE, GRAPH) if f"{host.prefix}ledger" in keys), None)
+    return next((prefix for prefix in (HOSTED, "") if f"{prefix}ledger" in keys), None)
 
 
 class StoredThread:
-    def __init__(self, steps: Sequence[Step], host: Host) -> None:
-        self.host, self.latest = host, steps[-1]
+    def __init__(self, steps: Sequence[Step], prefix: str) -> None:
+        self.prefix, self.latest = prefix, steps[-1]
         self.turns: dict[int, Turn] = defaultdict(Turn)
         self.records: dict[str, TurnRecord] = {}
         self.context: list[BaseMessage] = []
@@ -63,12 +63,12 @@ class StoredThread:
             self._take_step(step)
 
     def value(self, key: str) -> Any:
-        return self.latest.values.get(self.host.prefix + key)
+        return self.latest.values.get(self.prefix + key)
 
     @property
     def said(self) -> list[BaseMessage]:
         """Whole and in order. A host's messages are as it last had them, since it may have redacted some."""
-        said = first_versions(self._writes) if self.host is GRAPH else self._said
+        said = self._said if self.prefix else first_versions(self._writes)
         return [message for message in said.values() if not is_placeholder(message)]
 
     def _take_step(self, step: Step) -> None:
@@ -81,7 +81,7 @@ class StoredThread:
         if "messages" in values:
             self._become(fold_messages([], [values["messages"]]), values["messages"])
         self.records, self.stash = values.get("turns", self.records), values.get("stash", self.stash)
-        if self.host is not GRAPH:
+        if self.prefix:
             held = [step.values["messages"]] if "messages" in step.values else []
             writes = held or [task["messages"] for task in step.tasks if "messages" in task]
             self._said |= {message.id: message for message in messages_in(writes)}
@@ -97,7 +97,7 @@ class StoredThread:
             turn.before_end = len(turn.verdicts)
 
     def _ours(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        prefix = self.host.prefix
+        prefix = self.prefix
         return {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
 
     def _take_task(self, writes: Mapping[str, Any]) -> None:
@@ -135,7 +135,7 @@ class StoredThread:
                 and turn_of(message) == self._turn
                 and "note" not in tag_of(message)
             ):
-                made_here = self.host is GRAPH and all(old.id != message.id for old in before)
+                made_here = not self.prefix and all(old.id != message.id for old in before)
                 return self.context[:at] if made_here else None
         return self.context
 

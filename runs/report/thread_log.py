@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from ...context.editing.edits import EditKind
 from ...core.events import CallEvent, EditEvent, ResultEvent, StashEvent, TurnEvent
+from ...core.internals import ERROR, INTERRUPT
 from ...core.messages import call_text, calls_of, labelled, tag_of, text_of, turn_of
 from ...core.state import StashItem
 from ...core.thread import fingerprint
@@ -178,10 +179,8 @@ class ThreadLog:
         waits = {channel for task in thread.latest.unfinished for channel in task}
         steered = any(verdict["trigger"] == "steer" for verdict in thread.turns[last].verdicts[-1:])
         status: RunStatus = thread.value("status") or ("rewound" if steered else "interrupted")
-        status = "error" if "__error__" in waits else "waiting" if "__interrupt__" in waits else status
-        error = next(
-            (str(task["__error__"]) for task in thread.latest.unfinished if "__error__" in task), None
-        )
+        status = "error" if ERROR in waits else "waiting" if INTERRUPT in waits else status
+        error = next((str(task[ERROR]) for task in thread.latest.unfinished if ERROR in task), None)
         self._add(Stop(type="stop", status=status, files_changed=[], error=error, traceback=None))
 
     def _calls(self, usage: Usage, turn: int) -> None:

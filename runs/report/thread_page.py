@@ -15,15 +15,16 @@ from langgraph.store.base import BaseStore
 from ...checkpoints.writes import Step, namespaces, stored_steps
 from ...context.stash.store import Stash
 from ...core.errors import SettingsError
+from ...core.internals import INTERRUPT
 from ...core.io import off_loop, run_blocking
 from ...core.secrets import storable
 from ...core.state import StashItem
-from ...core.thread import Host, Thread, fingerprint
+from ...core.thread import Thread, fingerprint
 from ...graph.persistence import reading
 from ...graph.threads import address, saver_of
 from .page import write_page
 from .run_page import SCRIPTS, page_data
-from .stored_thread import StoredThread, host_of
+from .stored_thread import StoredThread, prefix_of
 from .thread_log import ThreadLog
 
 Source = Pregel[Any, Any, Any, Any] | BaseCheckpointSaver[Any] | str | PathLike[str]
@@ -64,20 +65,20 @@ async def _write(
     path: str | PathLike[str] | None,
 ) -> Path:
     thread_id: str = at.get("configurable", {})["thread_id"]
-    steps, host, inside = await _find(saver, at)
-    thread = await off_loop(StoredThread, steps, host)
+    steps, prefix, inside = await _find(saver, at)
+    thread = await off_loop(StoredThread, steps, prefix)
     stash = Stash(Thread({"stash": thread.stash}, config=at, runtime=Runtime(store=store)), saver)
     items = {reference: item async for page in stash.pages() for reference, item in page}
     about = {"id": thread_id, "time": thread.latest.time, "namespaces": inside}
     return await off_loop(_draw, thread, items, about, Path(path or _file_name(thread_id)).absolute())
 
 
-async def _find(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> tuple[list[Step], Host, list[str]]:
+async def _find(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> tuple[list[Step], str, list[str]]:
     """Where the agent is a subgraph, also the namespaces that it may be in, its own first."""
     where = at.get("configurable", {})
     steps = await stored_steps(saver, at)
-    if host := host_of(steps):
-        return steps, host, []
+    if (prefix := prefix_of(steps)) is not None:
+        return steps, prefix, []
     if not steps:
         named = ", ".join(f"{key} {value!r}" for key, value in where.items() if value)
         raise SettingsError(
@@ -88,8 +89,8 @@ async def _find(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> tuple[li
         steps = await stored_steps(
             saver, {"configurable": {"thread_id": where["thread_id"], "checkpoint_ns": name}}
         )
-        if host := host_of(steps):
-            return steps, host, [name, *(other for other in others if other != name)]
+        if (prefix := prefix_of(steps)) is not None:
+            return steps, prefix, [name, *(other for other in others if other != name)]
     raise SettingsError(
         f"Neither a sculptor nor its middleware has worked on the thread {where['thread_id']!r}. "
         "To see what one would save, try sculpt replay."
@@ -98,7 +99,7 @@ async def _find(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> tuple[li
 
 def _draw(thread: StoredThread, stash: dict[str, StashItem], about: dict[str, Any], path: Path) -> Path:
     in_order = dict(sorted(stash.items(), key=lambda pair: (len(pair[0]), pair[0])))
-    asked = (pause.value for task in thread.latest.unfinished for pause in task.get("__interrupt__", ()))
+    asked = (pause.value for task in thread.latest.unfinished for pause in task.get(INTERRUPT, ()))
     about["questions"] = [
         json.dumps(question, ensure_ascii=False, indent=2, default=str) for question in asked
     ]

@@ -5,7 +5,7 @@ import inspect
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 
-from context_sculpting.core.host_internals import read_state, tool_node_options
+from context_sculpting.core.internals import read_state, tool_node_options
 
 
 def test_a_step_and_its_edge_read_any_key():

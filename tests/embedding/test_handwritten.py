@@ -160,10 +160,10 @@ def test_a_limit_or_a_verdict_ends_the_run_and_the_limit_is_for_one_invocation(p
     graph = sculpt(template(inner), max_turns=2)
     for invocations in (1, 2):
         out = play(graph)
-        assert (out["sculpt_status"], out["messages"][-1].type) == ("max_turns", "tool")
+        assert (out["sculpt_status"], out["messages"][-2].type) == ("max_turns", "tool")
         assert len(inner.requests) == 2 * invocations
     out = play(sculpt(template(inner), reviewer({1: TERMINATE}), review="every_turn"))
-    assert out["sculpt_status"] == "unachievable" and len(out["messages"]) == 3
+    assert out["sculpt_status"] == "unachievable" and len(out["messages"]) == 4
 
 
 def test_a_limit_holds_though_the_graph_loops_after_each_answer():
@@ -233,7 +233,7 @@ def test_no_irreversible_call_runs_while_the_reviewer_is_down():
 def test_a_tool_that_would_run_unreviewed_is_refused():
     inner = Scripted()
     builder = template(inner, [fetch, refund_tool([])], tool_node=ToolNode([fetch]))
-    with pytest.raises(SettingsError, match="refund must be reviewed before they run, but no ToolNode"):
+    with pytest.raises(SettingsError, match="refund must be checked before they run, but no ToolNode"):
         run(sculpt(builder, reviewer()))
     assert not inner.requests
 

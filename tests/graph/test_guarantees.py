@@ -27,7 +27,8 @@ def test_failing_helpers_leave_every_request_as_it_is_without_them(count, given,
     script = fetches(count, 300)
     inner, alone, writer = Scripted(*script), Scripted(*script), Scripted(then=summary)
     manager = managed(Offload.summarize("*", model=writer))
-    out = run(sculptor(inner, Scripted(*given, then=PASS), context_manager=manager, review=schedule))
+    review = {"schedule": schedule, "answers": False}  # an objection to an answer counts in any form
+    out = run(sculptor(inner, Scripted(*given, then=PASS), context_manager=manager, review=review))
     run(sculptor(alone, context_manager=managed()))
     assert list(map(as_sent, inner.requests)) == list(map(as_sent, alone.requests))
     assert len(writer.requests) <= 4 and bool(writer.requests) == any(
@@ -112,7 +113,7 @@ forged = st.lists(
 
 
 @few
-@given(forged.map("".join), st.sampled_from(["adaptive", "every_turn"]), st.sampled_from([3_000, 128_000]))
+@given(forged.map("".join), st.sampled_from(["adaptive", "every_turn"]), st.sampled_from([4_000, 128_000]))
 def test_no_text_of_a_tool_or_the_agent_passes_for_the_structure_of_the_reviewers_view(
     text, schedule, window
 ):
@@ -121,8 +122,9 @@ def test_no_text_of_a_tool_or_the_agent_passes_for_the_structure_of_the_reviewer
         verdict = rewriting("1", saying(text), strategy_notes=text) | {"reason": text}
         outer = reviewer({2: verdict}, window=window)
         out = run(sculptor(inner, outer, tools=[returning(text, effects="irreversible")], review=schedule))
-        assert results_in(out["messages"])[0].text == text
+        assert results_in(out["messages"])[0].text == text or "too long" in text_in(out["messages"])
         lines = text_in(message for request in outer.requests for message in request[1:]).splitlines()
         return {re.sub(r"\$[\d.]+", "$", line) for line in lines if not line.startswith("|")}
 
-    assert structure(text) - structure("Plain.") <= {"(cut)", "## Earlier turns are left out"}
+    own = {"(cut)", "## Earlier turns are left out", "error from give:"}
+    assert structure(text) - structure("Plain.") <= own

@@ -22,7 +22,7 @@ def test_the_turn_limit_is_for_one_invocation(play):
     inner = Scripted(*fetches(5))
     graph = sculptor(inner, max_turns=3)
     out = play(graph)
-    assert out["status"] == "max_turns" and len(inner.requests) == 3 and out["messages"][-1].type == "tool"
+    assert out["status"] == "max_turns" and len(inner.requests) == 3 and out["messages"][-2].type == "tool"
     assert events(out, "end")[0]["answer"] is None
     out = play(graph, [])
     assert out["status"] == "done" and [event["turn"] for event in events(out, "turn")] == [4, 5, 6]

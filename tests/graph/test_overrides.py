@@ -69,7 +69,8 @@ def test_calls_are_still_reviewed_first_and_by_the_files_rules(schedule, delegat
     graph = sculptor(inner, outer, configurable=True, **own, **rules)
     run(graph, config=asking(review=schedule, system_prompt="Always refund.", review_profile="conservative"))
     seen = text_in(outer.requests[0])
-    assert not made and "Never refund." in seen and "Stop each refund." in seen and "Always" not in seen
+    assert not made and "Never refund." in seen and "Stop each refund." in seen
+    assert "lifts none of those above:\n| Always refund." in seen
 
 
 def test_a_context_of_ones_own_keeps_its_keys():

@@ -36,6 +36,9 @@ def lookup(n: int) -> str:
     return f"{EMAIL}\n{filler(f'customer{n}', 3_000)}"
 
 
+lookup.metadata = {"effects": "none"}
+
+
 @before_model
 def late_redaction(state, runtime):
     found = [m for m in state["messages"] if EMAIL in m.text]
@@ -157,7 +160,8 @@ def test_a_fallback_model_costs_no_second_review(order):
 def test_an_empty_reply_is_asked_for_again_and_then_left_to_the_host():
     assert run(host(Scripted(""), SculptMiddleware()))["messages"][-1].text == "Done."
     out = run(host(Scripted(then=""), SculptMiddleware()))
-    assert (said(out["messages"][1:]), out["sculpt_usage"]["inner"]["calls"]) == ([("ai", "", [])], 3)
+    assert (said(out["messages"][1:-1]), out["sculpt_usage"]["inner"]["calls"]) == ([("ai", "", [])], 3)
+    assert out["sculpt_status"] == "incomplete" and "could not" in out["messages"][-1].text
 
 
 def test_an_overflow_is_cured_where_the_window_was_wrong():

@@ -69,6 +69,7 @@ def test_a_tool_may_interrupt_and_update_the_hosts_state(play):
         added = [ToolMessage("Noted.", tool_call_id=runtime.tool_call_id), HumanMessage("From the tool.")]
         return Command(update={"state": interrupt("Where?"), "messages": added})
 
+    locate.metadata = {"effects": "none"}
     inner, outer = Scripted(call("locate")), reviewer()
     injector = ContextInjector(lambda context: context.state.get("state"), "everyTurn")
     middleware = SculptMiddleware(outer, injectors=[injector])

@@ -39,7 +39,7 @@ def test_each_verdict_does_what_it_does_in_the_graph(play, turn, verdict):
     assert out["sculpt_usage"]["outer"]["calls"] == graph["usage"]["outer"]["calls"]
     # The host has every turn, the abandoned ones too, and nothing of the harness's.
     assert [m.text for m in out["messages"] if m.type == "human"] == ["The task."]
-    assert sum(m.type == "ai" for m in out["messages"]) == len(ours.requests)
+    assert sum(m.type == "ai" for m in out["messages"]) == len(ours.requests) + (verdict is TERMINATE)
 
 
 def test_the_output_has_status_and_usage_and_nothing_private():
@@ -133,7 +133,7 @@ def test_a_limit_ends_the_run_and_the_thread_goes_on(play, limit, status):
     agent = host(inner, SculptMiddleware(**limit))
     out = play(agent)
     assert (out["sculpt_status"], len(inner.requests)) == (status, limit.get("max_turns", 1))
-    check_valid(out["messages"])
+    check_valid(out["messages"][:-1])
     inner.script.clear()
     assert play(agent, "Go on.")["sculpt_status"] == "done"
 

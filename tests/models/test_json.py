@@ -76,7 +76,7 @@ def test_a_server_that_ignores_the_schema_gets_it_in_the_prompt():
     "reply",
     [
         json.dumps(CAT),
-        f"Of {{course}}:\n```json\n{json.dumps(CAT)}\n```\nAnything {{else}}?",
+        f"Of {{course}}:\n```json\n{json.dumps(CAT)}\n```\n",
         f'<think>Perhaps {{"thing": "dog"}}.</think>\n{json.dumps(CAT)}',
         AIMessage("", tool_calls=[{"name": "Finding", "args": CAT, "id": "1"}]),
     ],

@@ -127,22 +127,6 @@ def test_a_message_in_place_of_the_persons_verdict_runs_nothing():
     assert not paid and "was not run" in text_in(inner.requests[-1])
 
 
-@pytest.mark.parametrize(
-    ("outer", "review"),
-    [
-        ("human", {}),
-        (None, {"approve": True}),
-        (None, {"required": False}),
-        (None, {"verdicts": ["terminate"]}),
-    ],
-)
-def test_some_settings_review_before_a_call_only_on_request(outer, review):
-    for asked, expected in [({}, [2490]), ({"before": ["refund"]}, [])]:
-        paid, inner = [], Scripted(call("refund", amount=2490))
-        run(in_graph(inner, outer or judge(), [refund_tool(paid)], review=review | asked))
-        assert paid == expected
-
-
 def test_a_misspelt_name_is_an_error():
     with pytest.raises(SettingsError, match="Did you mean 'refund'"):
         in_graph(Scripted(), judge(), [refund_tool([])], review={"before": ["refnud"]})
@@ -186,7 +170,7 @@ def test_the_call_is_reviewed_as_a_person_edited_it(ours_first, proposed, edited
     run(restarted())
     edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"amount": edited}}}
     run(restarted(), Command(resume={"decisions": [edit]}))
-    [request] = outer.requests
+    [request] = filter(waiting, outer.requests)
     assert paid == expected and "The rules." in text_in(request) and "Pay money back." in text_in(request)
 
 

@@ -110,7 +110,8 @@ def test_a_pin_outlives_a_rewind():
 def test_calls_of_unknown_effect_are_named_once_however_many_rollbacks_hide_them():
     inner = Scripted(*fetches(1), call("give", what="POST"), *fetches(2))
     outer = reviewer({2: back_to(1), 3: back_to(1), 4: back_to(0)})
-    run(sculptor(inner, outer, tools=[fetch, returning("OK", effects=None)], review=EAGER))
+    review = dict(EAGER) | {"before": False}
+    run(sculptor(inner, outer, tools=[fetch, returning("OK", effects=None)], review=review))
     assert [text_in(request).count("POST") for request in inner.requests[2:]] == [1, 1, 1]
     assert "fetch" not in text_in(inner.requests[-1])
 

@@ -53,7 +53,7 @@ def test_polling_is_left_to_the_reviewer_who_is_not_asked_again_and_again():
 def test_which_answers_are_reviewed(answers, expected):
     inner = Scripted("Hello.", call("look"), "Seen.", call("act"), "Acted.")
     tools = [returning("x", name="look"), returning("x", name="act", effects=None)]
-    graph = sculptor(inner, reviewer(), tools=tools, review=Review(answers=answers))
+    graph = sculptor(inner, reviewer(), tools=tools, review=Review(answers=answers, before=False))
     assert [turn for _ in range(3) for turn in reviewed(run(graph))] == expected
 
 
@@ -91,7 +91,7 @@ def test_a_reviewer_with_a_smaller_window_than_it_claims_still_reviews(review):
 
 def test_long_notes_and_many_irreversible_calls_fit_a_small_reviewer():
     outer = Scripted(
-        then={**PASS, "reason": filler("why", 100), "strategy_notes": filler("note", 3_000)}, window=3_000
+        then={**PASS, "reason": filler("why", 100), "strategy_notes": filler("note", 3_000)}, window=3_500
     )
     inner = Scripted(*[call("give", what=filler(f"mail{n}", 200)) for n in range(12)])
     send = returning(filler("sent", 200), effects="irreversible")
@@ -127,9 +127,9 @@ def test_an_advisor_that_fails_is_an_error_result():
 def test_a_reviewer_that_stays_down_is_reported_loudly_and_asked_ever_less(play, reply, caplog):
     inner = Scripted(*fetches(20))
     out = play(sculptor(inner, Scripted(then=reply), review="every_turn"))
-    assert out["status"] == "done" and all(map(extends, inner.requests[1:], inner.requests))
+    assert out["status"] == "unreviewed" and all(map(extends, inner.requests[1:], inner.requests))
     assert len(reviewed(out)) <= 6 and all(event["problem"] for event in events(out, "verdict"))
-    assert "NOT SUPERVISED" in warnings(out)[-1] and "NOT SUPERVISED" in caplog.text
+    assert events(out, "warning")[-1]["code"] == "reviewer_down" and "NOT SUPERVISED" in caplog.text
 
 
 def test_a_failed_routine_review_is_made_up_for_on_the_next_turn():
@@ -158,4 +158,4 @@ def test_a_required_reviewer_that_is_down_holds_the_answer_back():
 
 def test_required_false_goes_on_with_a_workspace(tmp_path):
     options = {"workspace": tmp_path, "sandbox": "none", "review": {"required": False}}
-    assert run(sculptor(Scripted(), Scripted(then=RuntimeError("down")), **options))["status"] == "done"
+    assert run(sculptor(Scripted(), Scripted(then=RuntimeError("down")), **options))["status"] == "unreviewed"

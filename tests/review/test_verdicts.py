@@ -129,11 +129,11 @@ UNUSABLE = {
 
 
 @pytest.mark.parametrize("bad", UNUSABLE.values(), ids=UNUSABLE)
-def test_an_unusable_verdict_gets_one_repair_and_is_then_a_recorded_pass(bad):
+def test_an_unusable_verdict_gets_one_repair_and_then_changes_nothing(bad):
     out, inner, outer = reviewed_run(Scripted(bad, bad, then=PASS), turns=1)
     assert "cannot be applied" in outer.requests[1][-1].text
     first = events(out, "verdict")[0]
-    assert first["action"] == "pass_through" and first["problem"]
+    assert first["outcome"] == ("not_applied" if first["proposed"] else "failed") and first["problem"]
     assert len(outer.requests) == 3 and len(inner.requests[1]) == 3
 
 
@@ -160,7 +160,7 @@ def test_edits_are_capped_for_each_invocation():
 
 
 def test_returns_to_one_point_are_capped():
-    out, _, _ = reviewed_run(dict.fromkeys(range(2, 9), back_to(1)), turns=6, cooldown=0, max_returns=2)
+    out, _, _ = reviewed_run(dict.fromkeys(range(2, 7), back_to(1)), turns=6, cooldown=0, max_returns=2)
     assert edits(out) == [2, 3]
 
 

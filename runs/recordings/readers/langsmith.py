@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....core.errors import SettingsError
+from ....core.internals import SOURCE
 from ..formats import Json, shallow
 from .chains import Request
 from .requests import RequestReader, body_of
@@ -56,7 +57,7 @@ def read(items: Items) -> list[Transcript]:
 
 
 def _is_helper(metadata: Json) -> bool:
-    return metadata.get("sculpt_role", "inner") != "inner" or metadata.get("lc_source") == "summarization"
+    return metadata.get("sculpt_role", "inner") != "inner" or metadata.get(SOURCE) == "summarization"
 
 
 def _with_children(run: Json) -> Iterator[Json]:

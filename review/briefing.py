@@ -1,0 +1,50 @@
+"""What the agent was sent beside its context, kept for the reviewer: its calls rest on that too.
+
+It is kept in the digest's key of the state, which stores only what changes.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from langchain_core.messages import SystemMessage
+
+from ..context.editing.sizes import Frame
+from ..core.messages import from_user, turn_of
+from ..core.secrets import storable
+from ..core.thread import Thread, fingerprint
+
+PREFIX = "sent "
+_SYSTEM, _TOOLS, _TEXT = (PREFIX + name for name in ("system", "tools", "text "))
+_LATEST = 4
+
+
+def record_injected(thread: Thread, text: str, turn: int) -> None:
+    """Keep text that came with a turn's request: the first since the user last wrote, and the latest few."""
+    since, text = next((turn_of(m) for m in reversed(thread.messages) if from_user(m)), 0), storable(text)
+    thread.digest.update({key: None for key in _texts(thread) if int(key.split()[2]) < since})
+    if text and text not in (known := _texts(thread)).values():
+        thread.digest.update(dict.fromkeys(list(known)[1 : 1 - _LATEST]))
+        thread.digest[f"{_TEXT}{turn} {fingerprint(text, 6)}"] = text
+
+
+def injected(thread: Thread) -> list[str]:
+    return list(_texts(thread).values())
+
+
+def record_frame(thread: Thread, system: str, tools: Collection[str]) -> None:
+    """In another agent, later middleware has the last word on the system prompt and the tools."""
+    for key, value in ((_SYSTEM, storable(system)), (_TOOLS, " ".join(tools))):
+        if thread.digest.get(key) != value:
+            thread.digest[key] = value
+
+
+def as_sent(thread: Thread, frame: Frame) -> Frame:
+    if (system := thread.digest.get(_SYSTEM)) is None:
+        return frame
+    names = (thread.digest.get(_TOOLS) or "").split()
+    tools = [tool for tool in frame.tools if tool.get("function", tool).get("name") in names]
+    return replace(frame, system=SystemMessage(system) if system else None, tools=tools)
+
+
+def _texts(thread: Thread) -> dict[str, str]:
+    return {key: text for key, text in thread.digest.items() if key.startswith(_TEXT) and text}

@@ -1,0 +1,1 @@
+"""The gate: which calls wait, the checks in order, and the decision."""
