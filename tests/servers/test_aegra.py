@@ -1,10 +1,10 @@
 import os
-import re
 import shutil
 
 import pytest
 from langgraph.pregel.remote import RemoteGraph
 from openai_server import OpenAIServer
+from pages import data_in
 from postgres_server import programs
 from real_servers import TURNS, Killer, aegra, went_right, write_project
 
@@ -46,8 +46,8 @@ def test_another_worker_finishes_the_run_of_one_that_is_killed(tmp_path, monkeyp
                 (m.text, m.response_metadata["sculpt"]) for m in said
             ]
 
-            page = write_thread_report(backend, thread, tmp_path / "report.html").read_text()
-            assert re.search(r'"type": ?"stash"', page)
+            page = write_thread_report(backend, thread, tmp_path / "report.html")
+            assert any(reference.startswith("t2-") for reference in data_in(page)["stash"])
 
             client = killer.survivor.client
             pruned = client.threads.create(ttl={"ttl": 1, "strategy": "keep_latest"})["thread_id"]
