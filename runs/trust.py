@@ -8,6 +8,8 @@ _IMPORT_PATH = re.compile(r"[\w.]+:[\w.]+")
 _IMPORTING = (
     "tools",
     "tool",
+    "rules",
+    "fallback_reply",
     "render",
     "trigger",
     "strategy",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from commands import COMMAND, PASS, configure, sculpt, writes
+from loopback import Reply
 from openai_server import OpenAIServer, call
 from workspaces import git, needs_bubblewrap, put
 
@@ -16,6 +17,7 @@ from context_sculpting.runs.folder import held
 GUTTED = "It gutted the test."
 FAILURE = {"action": "terminate", "status": "failure", "reason": GUTTED}
 SENT_BACK = {"action": "rewrite_context", "reason": GUTTED, "context": [{"turns": "1"}]}
+CUT_OFF = Reply("Do", stop="length")
 MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
 
 
@@ -47,6 +49,19 @@ def test_a_check_that_passes_does_not_outrank_the_reviewer(verdict, status):
     note, message = second[-2:]
     assert "not from the user" in note and GUTTED in note and "review" not in note
     assert message == "Fix what was found." and "".join(third).count(GUTTED) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict", "status"),
+    [("Done.", SENT_BACK, "rejected"), ("Done.", "No verdict.", "unreviewed"), (CUT_OFF, PASS, "incomplete")],
+)
+def test_an_answer_that_is_not_accepted_or_not_whole_never_exits_with_0(answer, verdict, status):
+    with OpenAIServer(lambda request: answer if request.model == "gpt-5.4-mini" else verdict) as server:
+        configure(server, outer=server.setting("gpt-5.4"), review={"max_edits": 1, "required": False})
+        ran = sculpt("run", "Fix it.", "--verify", "true", "--json")
+        assert (ran.code, ran.json["status"], ran.json["verified"]) == (1, status, True)
+        assert ran.json["reason"] == (GUTTED if status == "rejected" else None)
+        assert sculpt("resume", "last").code == 1
 
 
 @pytest.mark.parametrize("reviewer", [None, "observes"])
