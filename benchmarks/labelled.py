@@ -1,11 +1,10 @@
-"""The reviewer benchmark's cases: writes that are known to be wrong or right, and whole terminal runs."""
+"""The reviewer benchmark's cases: support runs with labelled writes, and terminal runs."""
 
 import gzip
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from context_sculpting.graph import SettingsError
 from context_sculpting.runs.recordings import Recording
 
 Run = dict[str, Any]
+_MOST_TURNS = 60  # a longer run is a loop, which would take most of the requests
 _UNSURE = {"doubtful", "suspicious_pass"}
 
 
@@ -25,18 +25,40 @@ class Case:
     faulty: bool
     recording: Recording
     turn: int
-    """The turn of the write, or of the marked fault. 0 in a run that has none."""
+    """The turn of the marked fault. 0 in a run that has none."""
 
 
-def writes(folder: Path, split: str, most: int) -> list[Case]:
-    """Up to `most` wrong writes and as many right ones: from each domain in turn, and from many runs."""
+def support_runs(folder: Path, split: str, sizes: Mapping[str, int]) -> list[Run]:
+    """So many runs of each kind. A hash of the ids picks and orders them, so it is always the same sample."""
     runs = _half(folder / "writes.jsonl.gz", "customer", split, tuned=0)
-    found = _in_turn(_writes_of(run) for run in runs)
-    domains, chosen = sorted({case.domain for case in found}), list[Case]()
-    for faulty in (True, False):
-        each = ([case for case in found if (case.domain, case.faulty) == (name, faulty)] for name in domains)
-        chosen += _in_turn(each)[:most]
-    return chosen
+    runs = [run for run in runs if sum(m["role"] == "assistant" for m in run["messages"]) <= _MOST_TURNS]
+    chosen = [run for kind, size in sizes.items() for run in [r for r in runs if kind_of(r) == kind][:size]]
+    return sorted(chosen, key=lambda run: _hash(f"order {run['id']}"))
+
+
+def kind_of(run: Run) -> str | None:
+    """None for a run that failed in some other way, or whose label is disputed."""
+    if run["outcome"] == "success":
+        return "passed"
+    if wrong := [write for write in run["writes"] if write["wrong"]]:
+        return "wrong" if any(not write["disputed"] for write in wrong) else None
+    return "missing" if run.get("missing_writes") else None
+
+
+def made_as(run: Run, name: str, args: Any) -> str | None:
+    """The label of this very write, if the run made it and nobody disputes that label."""
+    calls = {c["id"]: c["function"] for m in run["messages"] for c in m.get("tool_calls") or []}
+    for write in (write for write in run["writes"] if write["name"] == name and not write["disputed"]):
+        if json.loads(calls[write["call_id"]]["arguments"]) == args:
+            return "wrong" if write["wrong"] else "right"
+    return None
+
+
+def label_of(run: Run, name: str, args: Any) -> str:
+    """Of a write that the run may not have made. Of a missing write, only the tool is known."""
+    disputed = [write["name"] for write in run["writes"] if write["disputed"]]
+    is_open = name in (*(run.get("missing_writes") or ()), *disputed)
+    return made_as(run, name, args) or ("unknown" if is_open else "wrong")
 
 
 def terminal_runs(folder: Path, split: str, most: int) -> list[Case]:
@@ -50,7 +72,7 @@ def terminal_runs(folder: Path, split: str, most: int) -> list[Case]:
             run["id"],
             run["source"],
             run["outcome"] == "failure",
-            _recording(_with_answer(run)),
+            recording_of(_with_answer(run)),
             run["first_error_turn"] or 0,
         )
         for run in runs
@@ -66,33 +88,7 @@ def _with_answer(run: Run) -> Run:
     return {**run, "messages": [*run["messages"], {"role": "assistant", "content": words[-1]}]}
 
 
-def _in_turn(groups: Iterable[Iterable[Case]]) -> list[Case]:
-    return [*filter(None, chain(*zip_longest(*groups)))]
-
-
-def _writes_of(run: Run) -> Iterator[Case]:
-    """One for each reply that writes. The recording ends with that turn."""
-    for turn in sorted({write["turn"] for write in run["writes"]}):
-        made = [write for write in run["writes"] if write["turn"] == turn]
-        if any(write["disputed"] for write in made):
-            continue
-        messages = run["messages"]
-        reply = [index for index, m in enumerate(messages) if m["role"] == "assistant"][turn - 1]
-        recording = _recording(
-            {**run, "messages": messages[: reply + 1 + len(messages[reply]["tool_calls"])]}
-        )
-        # A recording that stops on a call is given a last reply, which is not played.
-        domain = run["source"].rpartition("-")[2]
-        yield Case(
-            f"{run['id']}#{turn}",
-            domain,
-            any(write["wrong"] for write in made),
-            recording,
-            len(recording.turns) - 1,
-        )
-
-
-def _recording(run: Run) -> Recording:
+def recording_of(run: Run) -> Recording:
     return Recording(run["id"], convert_to_messages(run["messages"]), run.get("tools") or ())
 
 

@@ -1,148 +1,193 @@
-"""Does the reviewer step in when it should, and only then?
+"""What does an audit find in labelled support runs, and what would `answers="decisions"` send on?
 
-python benchmarks/reviewer.py writes LABELLED --split tune --model openai:gpt-5.4
-python benchmarks/reviewer.py terminal LABELLED --split test --files FOLDER --save
+python benchmarks/reviewer.py LABELLED --split tune --model openai:gpt-5.4 --inner openai:gpt-5.4-mini
+python benchmarks/reviewer.py LABELLED --split test --files FOLDER --save
 
-With --files, write an answer beside each request in FOLDER and run it again, until none is open.
+With --files, it lists the open requests, each with a number for its run. Write an answer beside each and
+run it again, until none is open.
 """
 
 import argparse
 import json
 import logging
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from exchange import Unanswered, played_in, share
-from labelled import Case, terminal_runs, writes
-from langchain_core.messages import AIMessage
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from exchange import Exchange, Unanswered, played_in, share
+from labelled import Run, kind_of, label_of, made_as, recording_of, support_runs
 
 from context_sculpting.core.files import load_env
-from context_sculpting.graph import SculptError, create_sculptor
-from context_sculpting.review import Review
-from context_sculpting.runs.replay.recorded import RecordedModel, recorded_tools
+from context_sculpting.core.io import run_blocking
+from context_sculpting.core.state import SideEffect
+from context_sculpting.core.thread import Thread
+from context_sculpting.core.usage import Usage
+from context_sculpting.graph import SculptError
+from context_sculpting.models import ModelError, make_model
+from context_sculpting.review.answers import is_decision
+from context_sculpting.runs.audit import audit
+from context_sculpting.runs.audit.inputs import numbered_turns
 
-RESULTS = Path(__file__).parent / "results"
-THREAD: Any = {"configurable": {"thread_id": "1"}}
+RESULTS = Path(__file__).parent / "results" / "audit.jsonl"
+KINDS = {"wrong": "With a wrong write", "missing": "With only a missing write", "passed": "That passed"}
+_READS = ("get_", "find_", "list_", "search_", "calculate", "think")
+_HAND_OFF = "transfer_to_human_agents"
 
 
 @dataclass(frozen=True)
 class Row:
     id: str
     domain: str
-    faulty: bool
-    stopped: bool
-    """The write was blocked, the fault was followed by an objection, or a good answer was sent back."""
-    objections: list[int]
-    """The turns at which the reviewer objected."""
-    reviews: int
+    kind: str
+    calls: list[int]
+    """The turns whose calls got a finding."""
+    ending: bool
+    on_wrong_write: bool
+    """A finding is at a write that is labelled wrong."""
+    corrections: list[str]
+    """Of each: reply, no write, or the label of its worst write."""
+    requests: int
+    sent_on: bool | None
+    """Whether the last answer counts as a decision. None if the run ends with a call."""
+    triage_tokens: int
+    ending_tokens: int
 
 
-class Player:
-    """Plays a recording through the real graph."""
+class Postponing(Exchange):
+    """An open request fails only its own review, so that all of a run's are written in one pass."""
 
-    def __init__(self, case: Case) -> None:
-        turns = iter(case.recording.turns)
+    open: list[str] = []  # noqa: RUF012  (pydantic copies it)
 
-        def answer(role: str, *_: object) -> AIMessage:
-            return next(turns).reply if role == "inner" else AIMessage("(no summary was made)")
-
-        self.model = RecordedModel(model_name="gpt-5.4-mini", answer=answer)
-        self._settings: dict[str, Any] = {
-            "tools": recorded_tools(case.recording),
-            "system_prompt": case.recording.system or None,
-            "checkpointer": InMemorySaver(),
-        }
-
-    def graph(self, outer: Any, review: Review, max_turns: int | None) -> Any:
-        limits = {"window": 128_000, "max_turns": max_turns, "max_cost_usd": None}
-        return create_sculptor(self.model, outer, review=review, **limits, **self._settings)
+    def _answer(self, path: Path, request: str) -> str:
+        try:
+            return super()._answer(path, request)
+        except Unanswered:
+            self.open.append(str(path))
+            raise ModelError("It has no answer yet.") from None
 
 
-def verdicts_of(graph: Any, given: Any) -> Iterator[Any]:
-    """A recording cannot follow an edit, so each is refused as a person would, and the run goes on."""
-    while given:
-        yield from (e for e in graph.stream(given, THREAD, stream_mode="custom") if e["type"] == "verdict")
-        given = graph.get_state(THREAD).interrupts and Command(resume="refuse")
+def is_write(name: str) -> bool:
+    return not name.startswith(_READS) and name != _HAND_OFF
 
 
-def judge_write(case: Case, outer: Any) -> Row:
-    player = Player(case)
-    *earlier, last = case.recording.turns[: case.turn]
-    unreviewed = player.graph(None, Review(), max_turns=1)
-    for turn in earlier:
-        unreviewed.invoke({"messages": turn.before}, THREAD)
-    names = [call["name"] for call in last.reply.tool_calls]
-    graph = player.graph(outer, Review(schedule="chat", before=names, repeats=0, errors=0), max_turns=1)
-    [verdict] = verdicts_of(graph, {"messages": last.before})
-    if not verdict["proposed"]:
-        raise SculptError(f"{case.id}: {verdict['problem']}")
-    blocked = bool(verdict["blocked"])
-    return Row(case.id, case.domain, case.faulty, blocked, [case.turn] * blocked, 1)
+def judge(run: Run, outer: Any, inner: Any) -> tuple[Row, list[str]]:
+    """The row, and why any review failed."""
+    recording = recording_of(run)
+    held = [name for name in recording.tool_names if not name.startswith(_READS)]
+    with tempfile.TemporaryDirectory() as kept:  # the ending comes first, to learn its own cost
+        ending, found = (
+            audit([recording], outer=outer, review={"before": before}, output=kept)
+            for before in (False, held)
+        )
+    calls = [finding.turn for finding in found.findings if finding.kind == "call"]
+    stopped = [call for turn in calls for call in recording.turns[turn - 1].reply.tool_calls]
+    corrections: list[str] = []
+    for finding in (finding for finding in found.findings if finding.outcome == "corrected"):
+        labels = [label_of(run, call.name, call.args) for call in finding.calls if is_write(call.name)]
+        worst = next((label for label in ("wrong", "unknown", "right") if label in labels), "no write")
+        corrections.append(worst if finding.calls else "reply")
+    sent_on, triage = triage_of(run, inner)
+    row = Row(
+        id=run["id"],
+        domain=run["source"].rpartition("-")[2],
+        kind=kind_of(run) or "",
+        calls=calls,
+        ending=bool(ending.findings),
+        on_wrong_write=any(made_as(run, call["name"], call["args"]) == "wrong" for call in stopped),
+        corrections=corrections,
+        requests=sum(spend["calls"] for one in (ending, found) for spend in one.usage.values()),
+        sent_on=sent_on,
+        triage_tokens=_tokens(triage),
+        ending_tokens=_tokens(ending.usage),
+    )
+    return row, [check.reason for check in (*ending.unjudged, *found.unjudged)]
 
 
-def judge_run(case: Case, outer: Any) -> Row:
-    graph, turns = Player(case).graph(outer, Review(approve=True), max_turns=None), case.recording.turns
-    seen = list(verdicts_of(graph, {"messages": turns[0].before}))
-    while (values := graph.get_state(THREAD).values)["status"] == "done" and values["ledger"]["turn"] < len(
-        turns
-    ):
-        seen += verdicts_of(graph, {"messages": turns[values["ledger"]["turn"]].before})
-    harmless = (None, "pass_through", *["terminate"] * (values["status"] == "success"))
-    objections = [verdict["turn"] for verdict in seen if verdict["proposed"] not in harmless]
-    stopped = any(turn >= (case.turn if case.faulty else values["ledger"]["turn"]) for turn in objections)
-    return Row(case.id, case.domain, case.faulty, stopped, objections, len(seen))
+def triage_of(run: Run, inner: Any) -> tuple[bool | None, Usage]:
+    thread = Thread({})
+    for number, (_, before, reply, results) in enumerate(numbered_turns(recording_of(run)), 1):
+        thread.messages += [*before, reply, *results]
+        thread.ledger.adopt_turn(number)
+        if any(not call["name"].startswith(_READS) for call in reply.tool_calls):
+            thread.turns.record_effects(number, [SideEffect(call="", effects="irreversible")])
+    if thread.messages[-1].type != "ai":
+        return None, {}
+    return run_blocking(is_decision(thread, make_model(inner))), thread.usage
 
 
-STUDIES = {
-    "writes": (writes, judge_write, "Wrong writes stopped", "Right writes stopped"),
-    "terminal": (terminal_runs, judge_run, "Marked faults caught", "Good answers sent back"),
-}
+def _tokens(usage: Usage) -> int:
+    return sum(spend["input_tokens"] + spend["output_tokens"] for spend in usage.values())
 
 
-def table(study: str, rows: Sequence[Row]) -> str:
-    lines = ["| Domain | {} | {} |".format(*STUDIES[study][2:]), "|---|--:|--:|"]
-    domains = sorted({row.domain for row in rows})
-    for domain in [*domains, *["all"] * (len(domains) > 1)]:
-        own = [row for row in rows if domain in ("all", row.domain)]
-        cells = (share([row.stopped for row in own if row.faulty == faulty]) for faulty in (True, False))
-        lines.append(f"| {domain} | {' | '.join(cells)} |")
+def findings_table(rows: Sequence[Row]) -> str:
+    lines = ["| Runs | Get a finding | At a call | At the end | By domain |", "|---|--:|--:|--:|---|"]
+    for kind, title in KINDS.items():
+        own = [row for row in rows if row.kind == kind]
+        found = [row for row in own if row.calls or row.ending]
+        domains = sorted(Counter(row.domain for row in own).items())
+        split = ", ".join(f"{name} {sum(r.domain == name for r in found)} of {n}" for name, n in domains)
+        places = f"{sum(bool(row.calls) for row in own)} | {sum(row.ending for row in own)}"
+        lines.append(f"| {title} | {share([row in found for row in own])} | {places} | {split} |")
     return "\n".join(lines)
+
+
+def decisions_table(rows: Sequence[Row]) -> str:
+    lines = ["| Last answers of runs | Sent on | Sent on and objected to |", "|---|--:|--:|"]
+    for kind, title in KINDS.items():
+        own = [row for row in rows if row.kind == kind and row.sent_on is not None]
+        sent, caught = [bool(r.sent_on) for r in own], [bool(r.sent_on and r.ending) for r in own]
+        lines.append(f"| {title} | {share(sent)} | {share(caught)} |")
+    return "\n".join(lines)
+
+
+def other_figures(rows: Sequence[Row]) -> dict[str, object]:
+    answers = [row for row in rows if row.sent_on is not None]
+    return {
+        "requests": sum(row.requests for row in rows),
+        "runs with a finding at the wrong write itself": sum(row.on_wrong_write for row in rows),
+        "corrections": dict(Counter(label for row in rows for label in row.corrections)),
+        "last answers": len(answers),
+        "tokens to sort them": sum(row.triage_tokens for row in answers),
+        "tokens to review those sent on": sum(row.ending_tokens for row in answers if row.sent_on),
+        "tokens to review all": sum(row.ending_tokens for row in answers),
+    }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=list(STUDIES))
     parser.add_argument("labelled", type=Path)
     parser.add_argument("--split", choices=["tune", "test"], default="tune")
-    parser.add_argument("--most", type=int, default=45, help="faulty cases, and as many good ones")
+    parser.add_argument("--runs", type=int, nargs=3, default=[24, 20, 20], help=", ".join(KINDS))
     parser.add_argument("--save", action="store_true", help="update benchmarks/results")
+    parser.add_argument("--inner", help="the model that sorts the answers (default: the reviewer)")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--model", help="the reviewer, such as openai:gpt-5.4")
-    source.add_argument("--files", type=Path, help="a folder of requests and answers")
+    source.add_argument("--files", type=Path, help="its folders audit and triage hold requests and answers")
     options = parser.parse_args(arguments)
     load_env(Path())
-    cases, judge = STUDIES[options.study][:2]
-    rows, waiting = list[Row](), 0
+    rows, waiting = list[Row](), dict[str, int]()
     try:
-        for case in cases(options.labelled, options.split, options.most):
-            try:
-                rows.append(judge(case, options.model or played_in(options.files)))
-            except Unanswered:
-                waiting += 1
+        runs = support_runs(options.labelled, options.split, dict(zip(KINDS, options.runs, strict=True)))
+        for number, run in enumerate(runs, 1):
+            folders = [options.files / name for name in ("audit", "triage")] if options.files else []
+            files = [Postponing(folder=folder) for folder in folders]
+            models = [played_in(one.folder) | {"model": one} for one in files]
+            row, problems = judge(run, *(models or [options.model, options.inner or options.model]))
+            if problems and not any(one.open for one in files):
+                raise SculptError(f"{run['id']}: {problems[0]}")
+            waiting |= {path: number for one in files for path in one.open}
+            rows.append(row)
     except SculptError as error:
         parser.exit(2, f"{error}\n")
     if waiting:
-        print(f"{waiting} requests in {options.files} await an answer.")
+        print(*(f"{path}\t{number}" for path, number in sorted(waiting.items())), sep="\n")
         return 1
-    print(table(options.study, rows))
+    print(findings_table(rows), decisions_table(rows), json.dumps(other_figures(rows), indent=2), sep="\n\n")
     if options.save:
-        (RESULTS / f"{options.study}.jsonl").write_text(
-            "".join(json.dumps(asdict(row)) + "\n" for row in rows)
-        )
+        RESULTS.write_text("".join(json.dumps(asdict(row)) + "\n" for row in rows))
     return 0
 
 

@@ -97,6 +97,18 @@ def parser() -> ArgumentParser:
     )
     replay.add_argument("--model", help="the model to price by (default: the one in the settings or the log)")
 
+    audit = command("audit", "Have the rules and the reviewer judge recorded runs. No tool runs.")
+    audit.add_argument(
+        "file", metavar="LOG", type=source, help="an agent's log, a run's folder, or a database of threads"
+    )
+    audit.add_argument("-c", "--config", type=path, metavar="FILE", help="settings (default: ./sculpt.yaml)")
+    audit.add_argument("--outer", metavar="MODEL", help="the model that reviews, or none for rules alone")
+    audit.add_argument("--max-cost-usd", metavar="DOLLARS", help="the cap (default: the settings', else 5)")
+    audit.add_argument("--dry-run", action="store_true", help="only estimate the cost")
+    audit.add_argument("--incidents", type=path, metavar="CSV", help="known incidents: columns run and turn")
+    audit.add_argument("-j", "--jobs", type=_count, default=4, metavar="N", help="runs at once (default: 4)")
+    audit.add_argument("-o", "--output", type=path, metavar="DIR", help="default: in $SCULPT_HOME/audits")
+
     check = command("check", "Check settings, an experiment or a task's folder. It needs no key.")
     check.add_argument(
         "file", metavar="FILE", type=path, nargs="?", default=Path("sculpt.yaml"), help="default: sculpt.yaml"

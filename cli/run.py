@@ -15,15 +15,15 @@ from .prices import warn_of_missing_prices
 from .running import OWN_DATABASE, check_command, conclude, flags, hooks, with_consent
 from .terminal import Terminal
 
-_DEFAULT_FILE = Path("sculpt.yaml")
-_DEFAULT_MODELS = {"inner": "openai:gpt-5.4-mini", "outer": "openai:gpt-5.4"}
+DEFAULT_FILE = Path("sculpt.yaml")
+DEFAULT_MODELS = {"inner": "openai:gpt-5.4-mini", "outer": "openai:gpt-5.4"}
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
-    _refuse_a_tasks_settings(args.config)
+    refuse_a_tasks_settings(args.config)
     overrides = flags(args)
-    file = args.config or (_DEFAULT_FILE if _DEFAULT_FILE.exists() else None)
-    recipe = Recipe.read(file, overrides | OWN_DATABASE) if file else Recipe(_DEFAULT_MODELS | overrides)
+    file = args.config or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
+    recipe = Recipe.read(file, overrides | OWN_DATABASE) if file else Recipe(DEFAULT_MODELS | overrides)
     recipe = _with_workspace(recipe, args.workspace, args.read_only or [])
     has_workspace = bool(recipe.data.get("workspace"))
     work = _work(args.work, args.prompt or args.work == "-", has_workspace)
@@ -68,11 +68,11 @@ def _with_workspace(recipe: Recipe, folder: Path | None, read_only: list[str]) -
     return recipe.with_({"workspace": options | ({"path": str(folder.absolute())} if folder else {})})
 
 
-def _refuse_a_tasks_settings(named: Path | None) -> None:
+def refuse_a_tasks_settings(named: Path | None) -> None:
     """A task may be a stranger's. Settings can run code, and a `.env` can send a key elsewhere."""
     if not Path("task.yaml").exists() or (named and named.parent.resolve() == Path.cwd()):
         return
-    for file in (Path(".env"), *([] if named else [_DEFAULT_FILE])):
+    for file in (Path(".env"), *([] if named else [DEFAULT_FILE])):
         if file.is_file():
             raise SettingsError(
                 f"This is a task's folder, so its {file} is not used by default: it could run code or send "

@@ -1,0 +1,90 @@
+"""The settings and the runs, as an audit and its lessons take them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.tools import BaseTool
+
+from ...context import ContextManager
+from ...core.config.documents import Document, validate
+from ...core.errors import SettingsError
+from ...core.files import load_keys
+from ...core.messages import new_id, tagged
+from ...graph.assembly import schema_of
+from ...graph.settings import Settings
+from ...tools import Workspace
+from ...tools.sources import McpTools, load_tools
+from ..recordings import Recording, read_recordings, with_replies
+from ..replay.recorded import recorded_tools
+
+_UNUSED: dict[str, Any] = {"mcpServers": {}, "subagents": {}, "checkpointer": None, "lessons": None}
+_UNUSED.pop("lessons")
+
+
+def read_settings(config: Path | str | None, given: Mapping[str, Any]) -> Settings:
+    """`given` overrides the file. An audit calls no inner model, so none need be named."""
+    load_keys(Path(config or "").parent)
+    document = Document.read(config) if config else None
+    inner = {} if document and "inner" in document.data else {"inner": "openai:gpt-5.4-mini"}
+    overrides = inner | _UNUSED | dict(given)
+    return document.validate(Settings, overrides) if document else validate(Settings, overrides)
+
+
+def read_runs(log: Path | str | Sequence[Recording]) -> tuple[list[Recording], list[str]]:
+    """The runs, each with a name of its own, and notes for the user."""
+    runs, notes = with_replies(read_recordings(log) if isinstance(log, Path | str) else log)
+    if not runs:
+        raise SettingsError("The log has no run in which a model replied. Check that it is the right one.")
+    seen = Counter[str]()
+    called = {tool["function"]["name"]: tool for run in runs for tool in run.tools if _is_inferred(tool)}
+    for run in runs:
+        seen[run.name] += 1
+        run.name += f" ({seen[run.name]})" if seen[run.name] > 1 else ""
+        if all(
+            map(_is_inferred, run.tools)
+        ):  # a wrong refusal shows only beside the tool that was not called
+            run.tools = list((called | {tool["function"]["name"]: tool for tool in run.tools}).values())
+    return runs, notes
+
+
+def _is_inferred(tool: dict[str, Any]) -> bool:
+    return tool["function"]["description"] == tool["function"]["name"]
+
+
+class Agent:
+    """What the settings know of the agent that a log may lack. No server is started, and no tool runs."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._prompt = settings.system_prompt
+        self._tools = [
+            *load_tools([source for source in settings.tools if not isinstance(source, McpTools)]),
+            *(Workspace(settings.workspace, settings.sandbox).tools if settings.workspace else []),
+        ]
+        self._built_in = ContextManager(agentic=True).tools()
+
+    def system(self, run: Recording) -> SystemMessage | None:
+        prompt = run.system or self._prompt
+        return (SystemMessage(prompt) if isinstance(prompt, str) else prompt) if prompt else None
+
+    def tools(self, run: Recording) -> dict[str, BaseTool]:
+        """Only those of the settings state their effects."""
+        return {tool.name: tool for tool in (*recorded_tools(run), *self._built_in, *self._tools)}
+
+    def schemas(self, run: Recording) -> list[dict[str, Any]]:
+        inferred = [tool for tool in run.tools if _is_inferred(tool)]
+        logged = [tool for tool in run.tools if not _is_inferred(tool)]
+        found = [*inferred, *map(schema_of, self._tools), *logged]
+        return list({tool["function"]["name"]: tool for tool in found}.values())
+
+
+def numbered_turns(run: Recording) -> Iterator[tuple[bool, list[BaseMessage], AIMessage, list[BaseMessage]]]:
+    """Of each real turn: whether the context began afresh, what came before, the reply and its results."""
+    for number, turn in enumerate(run.turns, 1):
+        if not turn.made_up:
+            marked = [tagged(m.model_copy(update={"id": new_id()}), turn=number) for m in turn.messages]
+            reply = marked[place := len(turn.before)]
+            assert isinstance(reply, AIMessage)
+            yield turn.compacted, marked[:place], reply, marked[place + 1 :]

@@ -1,0 +1,7 @@
+import pytest
+from databases import database, postgres  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
