@@ -29,8 +29,14 @@ def outcome_of(review: VerdictRecord) -> Action | NoVerdict:
 
 
 def outcomes_in(entries: Sequence[Entry]) -> list[Action | NoVerdict]:
-    """A rewind is no review."""
-    return [outcome_of(e) for e in entries if e["type"] == "verdict" and e["trigger"] != "steer"]
+    """A rewind is no review. One whose failure stopped the run left only that error."""
+    found: list[Action | NoVerdict] = []
+    for entry in entries:
+        if entry["type"] == "verdict" and entry["trigger"] != "steer":
+            found.append(outcome_of(entry))
+        elif entry["type"] == "stop" and "because its reviewer is down" in (entry["error"] or ""):
+            found.append("failed")
+    return found
 
 
 def last_objection(entries: Sequence[Entry]) -> str | None:
@@ -46,7 +52,10 @@ def unsupervised(entries: Sequence[Entry]) -> bool:
     """Whether work went on while the reviewer was down, or no later review made up for one that failed."""
     streak = longest = 0
     for entry in entries:
-        if entry["type"] == "warning" and entry.get("code") == "reviewer_down":
+        # An older warning has no code.
+        if entry["type"] == "warning" and (
+            entry.get("code") == "reviewer_down" or "NOT SUPERVISED" in entry["message"]
+        ):
             return True
         # A review that fails before a call keeps the call from running.
         if (

@@ -149,7 +149,7 @@ class StoredThread:
             self._recall(first, None, "", _WHY_NOT)
 
     def _recall(self, turn: int, proposed: Any, reason: str, problem: str | None) -> None:
-        if all(verdict["proposed"] != proposed for verdict in self.turns[turn].verdicts):
+        if not any("outcome" in kept or kept["proposed"] == proposed for kept in self.turns[turn].verdicts):
             event = VerdictEvent(
                 type="verdict",
                 turn=turn,

@@ -7,9 +7,9 @@ from pathlib import Path
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from ...context.editing.edits import EditKind
-from ...core.events import CallEvent, EditEvent, ResultEvent, StashEvent, TurnEvent
+from ...core.events import STANDING, CallEvent, EditEvent, ResultEvent, StashEvent, TurnEvent
 from ...core.internals import ERROR, INTERRUPT
-from ...core.messages import call_text, calls_of, labelled, tag_of, text_of, turn_of
+from ...core.messages import call_text, calls_of, is_fallback, labelled, tag_of, text_of, turn_of
 from ...core.state import StashItem
 from ...core.thread import fingerprint
 from ...core.tokens import message_tokens, total_tokens
@@ -33,7 +33,8 @@ class ThreadLog:
         """By turn: the size of all that was said on the way to its end."""
         self._asked: dict[int, list[BaseMessage]] = defaultdict(list)
         self._made: dict[int, list[BaseMessage]] = defaultdict(list)
-        self._sort(thread.said)
+        self._fallbacks = {turn_of(m): text_of(m) for m in thread.said if is_fallback(m)}
+        self._sort([message for message in thread.said if not is_fallback(message)])
         self._task = next((m for asked in self._asked.values() for m in asked if m.type == "human"), None)
 
         self._start()
@@ -85,6 +86,8 @@ class ThreadLog:
         self._calls(turn.spent, last)
         whole = self._whole.get(parent, 0) + total_tokens(asked)
         event = self._turn_event(number, parent, turn, sent, whole)
+        if not asked and any(v.get("outcome") == "corrected" for v in self._thread.turns[last].verdicts[-1:]):
+            event["corrected"] = True
         self._add(
             event, reply=[reply], **({} if turn.context is None else {"context": list(map(labelled, sent))})
         )
@@ -158,9 +161,12 @@ class ThreadLog:
             self._calls(spent, number)
         for verdict in turn.verdicts[: turn.before_end]:
             self._add(verdict)
-        if turn.end:
-            last = self._made[number][-1] if turn.end["status"] == "done" and number in self._made else None
-            self._add({**turn.end, "answer": last and text_of(last)})
+        if (end := turn.end) and number in self._fallbacks:
+            self._add({**end, "fallback_reply": self._fallbacks[number]})
+        elif end:
+            last = self._made[number][-1] if end["status"] in STANDING and number in self._made else None
+            answers = last and (last.type == "ai" or end["status"] == "done")  # a tool may give the answer
+            self._add({**end, "answer": text_of(last) if last and answers else None})
         for verdict in turn.verdicts[turn.before_end :]:
             self._add(verdict)
 

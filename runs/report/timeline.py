@@ -22,6 +22,8 @@ class Timeline:
         self._turn_of_result: dict[int, Row] = {}
         self._latest_turn: dict[str | None, Row] = {}
         self._review: dict[str | None, Row] = {}
+        self._correcting: dict[str | None, Row] = {}
+        self._blocks: list[tuple[Row, Row]] = []
         self._parents: dict[int, int] = {}
         self._head = 0
         self._unmanaged = unmanaged_sizes(log)
@@ -33,6 +35,7 @@ class Timeline:
             if row["kind"] == "call":
                 row["calls"] = [self._call(row)]
                 del row["record"]
+        self._mark_not_run()
         self._mark_abandoned()
 
     def _take(self, record: Record) -> None:
@@ -51,6 +54,8 @@ class Timeline:
                 role = "escalation" if entry.get("escalated") else "inner"
                 calls = self._claim(agent, role, entry["message_id"])
                 row = self._add("turn", record, calls=calls, reply=contexts.each(record, "reply"), results=[])
+                if entry.get("corrected") and (review := self._correcting.pop(agent, None)):
+                    review["versions"] = [*self._latest_turn[agent]["reply"], *row["reply"]]
                 self._latest_turn[agent] = row
                 row["unmanaged"] = None if agent else self._unmanaged[entry["turn"]]
                 if "context" in record.messages:
@@ -67,10 +72,16 @@ class Timeline:
                         row["results"].append(number)
                         self._turn_of_result[number] = row
             case "verdict":
-                calls = self._claim(agent, "outer")
-                self._review[agent] = self._add("review", record, calls=calls, outcome=outcome_of(entry))
-                if (blocked := entry.get("blocked")) and agent in self._latest_turn:
-                    self._latest_turn[agent]["blocked"] = len(blocked)
+                calls, outcome = (
+                    self._claim(agent, "outer") if entry["by"] != "rule" else [],
+                    outcome_of(entry),
+                )
+                self._review[agent] = row = self._add("review", record, calls=calls, outcome=outcome)
+                if turn := self._latest_turn.get(agent):
+                    turn["withdrawn"] = turn.get("withdrawn") or outcome in ("corrected", "rejected")
+                    self._blocks += [(turn, row)] if entry.get("blocked") else []
+                    if outcome == "corrected":
+                        self._correcting[agent] = row
             case "compaction" | "rewrite" | "rollback":
                 review = None if entry["type"] == "compaction" else self._review.pop(agent, None)
                 review = review if review and _led_to(review, entry["type"]) else None
@@ -121,6 +132,15 @@ class Timeline:
         )
         return {"spend": row["event"]["spend"], "request": row["request"], "reply": reply}
 
+    def _mark_not_run(self) -> None:
+        """A blocked call gets an error as its result, but it did not fail."""
+        for turn, review in self._blocks:
+            for result in (self.contexts.messages[number] for number in turn["results"]):
+                if result.pop("failed", None):
+                    result["not_run"] = True
+                if result.get("not_run") and "note" not in review["event"]:  # an older record
+                    review["told"] = result.get("text")
+
     def _mark_abandoned(self) -> None:
         live, turn = {0}, self._head
         while turn not in live:
@@ -132,4 +152,4 @@ class Timeline:
 
 def _led_to(review: Row, edit: str) -> bool:
     event = review["event"]
-    return not event["problem"] and event["action"].startswith(edit)
+    return not event["problem"] and (event["action"] or "").startswith(edit)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from pages import data_in, figure, tables_overflow, unfold, unfold_all
-from scripted import Scripted, call, fetch, fetches, filler, reviewer
+from scripted import PASS, Scripted, call, fetch, fetches, filler, reviewer
 from shorthand import back_to
 
 from context_sculpting.runs import Job, Recipe, start_run
@@ -93,7 +93,10 @@ def test_a_review_that_failed_is_no_pass(show, folder):
 
 
 def test_a_verdict_that_was_not_applied_is_no_pass(show, report_of):
-    outer, review = reviewer({1: back_to(0)}), {"schedule": "every_turn", "verdicts": []}
+    outer, review = (
+        Scripted(back_to(0), back_to(0), then=PASS),
+        {"schedule": "every_turn", "verdicts": ["terminate"]},
+    )
     page = show(report_of(inner=Scripted(*fetches(1)), outer=outer, tools=[fetch], review=review))
     assert figure(page, "Reviews") == "2\n1 pass · 1 not applied"
     assert "Not supervised" not in page.inner_text("header")

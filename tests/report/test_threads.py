@@ -12,7 +12,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from pages import data_in, overflows, unfold, unfold_all
-from scripted import THREAD, Scripted, call, events, fetch, fetches, filler, reviewer, run, sculptor
+from scripted import PASS, THREAD, Scripted, call, events, fetch, fetches, filler, reviewer, run, sculptor
 from shorthand import back_to, managed, rewriting, saying
 
 from context_sculpting.checkpoints import open_sqlite
@@ -169,7 +169,7 @@ def test_replies_from_elsewhere_and_a_rewind():
 @pytest.mark.parametrize("in_a_host", [False, True])
 def test_a_blocked_call_and_an_escalated_turn(in_a_host):
     inner, tools = Scripted(call("refund", amount=5)), [refund_tool([])]
-    outer = Scripted(back_to(0, "Ask first."), "May I?", model_name="gpt-5.4")
+    outer = Scripted(back_to(0, "Ask first."), "May I?", then=PASS, model_name="gpt-5.4")
     review = {"schedule": "chat", "escalate": 1}
     agent = (
         host(inner, SculptMiddleware(outer, review=review), tools=tools)
@@ -180,7 +180,7 @@ def test_a_blocked_call_and_an_escalated_turn(in_a_host):
     data = data_in(write_thread_report(agent, "1"))
     assert [row["event"] for row in rows(data, "turn")] == events(out, "turn")
     assert [row["event"].get("escalated") for row in rows(data, "turn")] == [None, True]
-    [review] = rows(data, "review")
+    review = rows(data, "review")[0]
     assert review["event"]["blocked"] == ['refund({"amount": 5})'] and review["edit"]["to_turn"] == 0
     assert not rows(data, "call")
 

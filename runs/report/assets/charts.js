@@ -7,6 +7,10 @@ const SHAPES = {
   terminate: "M-5-5H5V5H-5z",
   blocked: "M-6-2.5H6V2.5H-6z",
   not_applied: "M0-6.5 6.5 0 0 6.5-6.5 0zM0-3.5-3.5 0 0 3.5 3.5 0z",
+  corrected: "M-6 0-4-2-1.5 1 4.5-5.5 6.5-3.5-1.5 5z",
+  rejected: "M-6-4-4-6 6 4 4 6z",
+  asked: "M0-6 6 5H-6z",
+  observed: "M-5-5H5V5H-5zM-3-3V3H3V-3z",
   failed: "M-6-4-4-6 0-2 4-6 6-4 2 0 6 4 4 6 0 2-4 6-6 4-2 0z",
   compaction: "M-5.5-4.5H5.5L0 5z",
   offload: "M-3.5-3H3.5L0 3z",
@@ -69,7 +73,7 @@ function contextChart(entries, open) {
     turns = own.filter((entry) => entry.kind === "turn");
   if (!turns.length) return null;
   const marks = own.flatMap((entry) => {
-    const shapes = { review: entry.outcome, edit: entry.edit?.type, turn: entry.offloaded && "offload" };
+    const shapes = { review: isPass(entry) ? "pass_through" : entry.outcome, edit: entry.edit?.type, turn: entry.offloaded && "offload" };
     const shape = shapes[entry.kind];
     return shape ? [{ shape, turn: entry.event.turn, back: entry.edit?.to_turn }] : [];
   });

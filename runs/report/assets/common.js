@@ -103,7 +103,7 @@ function dollars(amount) {
 const tokensOf = (spends) => sum(spends, (spend) => spend.input_tokens + spend.output_tokens);
 const costOf = (spends) => (spends.some((s) => s.cost_usd === null) ? null : sum(spends, (s) => s.cost_usd));
 const roleTone = (role) => (["inner", "outer", "summarizer", "escalation"].includes(role) ? role : "plain");
-const ROLES = { inner: "inner model", outer: "reviewer", escalation: "escalated turns" };
+const ROLES = { inner: "inner model", outer: "reviewer", escalation: "escalated turns", triage: "answer triage" };
 /** A sub-agent's role is "name/role". */
 const roleName = (role) => role.replace(/[^/]+$/, (own) => ROLES[own] ?? own).replaceAll("/", ": ");
 
@@ -113,9 +113,16 @@ const OUTCOMES = {
   rollback: "rollback",
   terminate: "terminate",
   blocked: "blocked",
+  corrected: "corrected",
+  rejected: "rejected",
+  asked: "sent to a person",
+  observed: "observed",
   not_applied: "not applied",
   failed: "failed",
 };
+/** A pass, also by a reviewer that only observes. */
+const isPass = ({ outcome, event }) =>
+  outcome === "pass_through" || (outcome === "observed" && event.proposed === "pass_through");
 const reviewsOf = ({ verdicts, other_reviews }) => ({ ...verdicts, ...other_reviews });
 const reviewCounts = (figures) =>
   Object.entries(OUTCOMES)
@@ -135,12 +142,21 @@ const STATUSES = {
   max_seconds: ["warning", "Time limit"],
   blocked: ["bad", "Calls blocked"],
   unreviewed: ["bad", "Calls not reviewed"],
+  unreviewed_answer: ["bad", "Answer not reviewed"],
+  rejected: ["bad", "Answer rejected"],
+  incomplete: ["warning", "Answer incomplete"],
   error: ["bad", "Error"],
 };
 const WHY_STOPPED = {
-  blocked: "The reviewer blocked the agent's calls several times in a row, so the agent was stopped with no answer.",
+  blocked: "The agent's calls were blocked several times in a row, so it was stopped with no answer.",
+  rejected: "The reviewer objected to the agent's answer, so the user did not get it.",
+  incomplete: "The answer was cut off, or is a call written as text.",
+  unreviewed_answer: "The review of the answer failed, so the user got it unchecked.",
   unreviewed: "The review before a call failed, so the call did not run and the agent was stopped with no answer.",
 };
-const statusBadge = (status) => badge(...(STATUSES[status] ?? ["warning", status[0].toUpperCase() + status.slice(1)]));
+/** The key to those two tables, for a summary or an `end` event. */
+const endingOf = ({ status, answer }) => (status === "unreviewed" && answer ? "unreviewed_answer" : status);
+const statusOf = (end) => STATUSES[endingOf(end)] ?? ["warning", end.status[0].toUpperCase() + end.status.slice(1)];
+const statusBadge = (end) => badge(...statusOf(end));
 const verifiedBadge = (passed) =>
   passed !== null && badge(passed ? "good" : "bad", passed ? "✓ Verified" : "✗ Verifier failed");

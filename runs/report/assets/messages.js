@@ -50,7 +50,7 @@ function diffView(text) {
 }
 
 function messageView(number, change) {
-  const { role, text, calls = [], tool, failed, media, turn, note, form, ref, pinned } = data.messages[number];
+  const { role, text, calls = [], tool, failed, not_run, media, turn, note, form, ref, pinned } = data.messages[number];
   const speaker = note ? "Harness" : (SPEAKERS[role] ?? role);
   const facts = dotted(
     tool,
@@ -65,7 +65,7 @@ function messageView(number, change) {
     `div.message.${change ?? (failed ? "bad" : note ? "harness" : role in SPEAKERS ? role : "plain")}`,
     h(
       "div.row",
-      h("strong.toned", { added: "+ ", removed: "− " }[change], speaker, failed && ": failed"),
+      h("strong.toned", { added: "+ ", removed: "− " }[change], speaker, failed && ": failed", not_run && ": not run"),
       soft(facts, original in data.stash && [" · ", referenceButton(original, "open the stashed text")]),
     ),
     text && linked(text),

@@ -176,7 +176,7 @@ function runSize(run) {
 function runChip(run) {
   const passed = run.summary?.verified,
     finished = run.state === "finished",
-    stopped = run.state !== "steered" && run.summary?.status in WHY_STOPPED && STATUSES[run.summary.status][1];
+    stopped = run.state !== "steered" && run.summary?.status in WHY_STOPPED && statusOf(run.summary)[1];
   const text = finished
     ? dotted(`${passed ? "✓" : "✗"} ${runSize(run)}`, run.limit ?? stopped, run.summary.unsupervised && "not supervised")
     : stopped || STATES[run.state];
@@ -247,7 +247,7 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
       soft("Each run with its verifier's result and its cost. Points are a task's pass rate less that of inner_only."),
       errors.length > 0 &&
         fold(plural(errors.length, "error"), () =>
-          errors.map((run) => notice("warning", `${runName(run)}: ${run.error ?? WHY_STOPPED[run.summary?.status]}`)),
+          errors.map((run) => notice("warning", `${runName(run)}: ${run.error ?? WHY_STOPPED[endingOf(run.summary)]}`)),
         ),
     ),
     comparison(runs, name),
@@ -264,10 +264,10 @@ function experimentView({ name, conditions, runs, spent_usd, max_cost_usd, setti
 function otherRuns(runs) {
   const row = (run) => {
     if (!run.summary) return [run.id, [badge("bad", "Unreadable"), h("div.cause", run.error)], ...Array(5).fill(NONE)];
-    const { verified, status, scripted, turns, estimated_saving: saved, peak_context_tokens } = run.summary;
+    const { verified, scripted, turns, estimated_saving: saved, peak_context_tokens } = run.summary;
     return [
       [runLink(run, run.id), scripted && soft("scripted")],
-      [verifiedBadge(verified), " ", statusBadge(status), " ", unsupervisedBadge(run.summary)],
+      [verifiedBadge(verified), " ", statusBadge(run.summary), " ", unsupervisedBadge(run.summary)],
       whole(turns),
       dollars(costOf(spendsOf(run))),
       saved

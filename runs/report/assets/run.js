@@ -21,7 +21,7 @@ function heading() {
       h("h1", thread ? `Thread ${thread.id}` : (task ?? "Prompt")),
       verifiedBadge(verified),
       verified && summary.tests_changed.length > 0 && badge("warning", "Tests or their configuration changed"),
-      statusBadge(status),
+      statusBadge(summary),
       unsupervisedBadge(summary),
       labels.condition && badge("blue", `${labels.condition}, repeat ${labels.repeat}`),
     ),
@@ -34,7 +34,7 @@ function heading() {
         `Not supervised: ${plural(summary.other_reviews.failed, "review")} failed, so some of the work had no review.`,
       ),
     error && notice("bad", error),
-    status in WHY_STOPPED && notice("bad", WHY_STOPPED[status]),
+    endingOf(summary) in WHY_STOPPED && notice("bad", WHY_STOPPED[endingOf(summary)]),
     status === "interrupted" && notice("warning", "The run did not come to an end. This is what is saved so far."),
     thread?.questions.map(waitsFor),
     thread && notice("plain", NOT_HELD),
@@ -56,7 +56,7 @@ function waitsFor(text) {
     names = Array.isArray(asked?.calls) && asked.calls.map((call) => call?.name).join(", ");
   const what = `The thread is paused. It waits for ${AWAITED[asked?.type] ?? "an answer"}${names ? ` on ${names}` : ""}.`;
   const question = fold("What it asks", () => block(text));
-  return [notice("warning", what), text.length < 600 ? question.reveal() : question];
+  return [notice("warning", what, typeof asked?.question === "string" && ` ${asked.question}`), text.length < 600 ? question.reveal() : question];
 }
 
 function subgraphs([own, ...others]) {
@@ -134,6 +134,7 @@ function figures() {
     turnsThat("abandoned", (turn) => turn.abandoned),
     turnsThat("escalated", (turn) => turn.event.escalated),
   );
+  const objections = entries.filter((entry) => entry.outcome === "observed" && !isPass(entry)).length;
   const size = entries.findLast(isOwnTurn)?.event.window;
   const cost = summary.cost_usd
     ? `${unpriced ? "over " : ""}${dollars(summary.cost_usd)}`
@@ -156,7 +157,7 @@ function figures() {
       figure(
         "Reviews",
         whole(sum(Object.values(reviewsOf(summary)))),
-        dotted(reviewCounts(summary)) || (data.settings.outer === null && "no reviewer"),
+        dotted(reviewCounts(summary), objections > 0 && `${whole(objections)}\u00a0objected`) || (data.settings.outer === null && "no reviewer"),
       ),
       figure("Compactions", whole(summary.compactions), `${whole(Object.keys(data.stash).length)} in the stash`),
       !thread && figure("Time", duration(summary.seconds)),

@@ -48,7 +48,7 @@ function textsOf({ event, reply = [], results = [], edit }) {
   };
   const before = new Set(edit && contextOf(edit.before));
   const added = edit ? contextOf(edit.after).filter((number) => !before.has(number)) : [];
-  const fields = ["reason", "problem", "notes", "trigger", "message", "output", "error", "answer"];
+  const fields = ["reason", "note", "problem", "notes", "trigger", "message", "output", "error", "answer", "fallback_reply"];
   return [
     ...[...reply, ...results, ...added].flatMap(ofMessage),
     ...fields.map((field) => [field, event[field]]),

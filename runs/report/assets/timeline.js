@@ -44,24 +44,55 @@ const editDetails = (edit) => [
   beforeAndAfter(edit),
 ];
 
+function gistOf(number) {
+  const { text, calls = [] } = data.messages[number];
+  const line = ({ name, args }) => h("code.clip", h("b", name), " ", Object.values(args).join(" ").slice(0, 300));
+  return [text && clipped(text), calls.slice(0, 3).map(line)];
+}
+
+function reviewTitle({ event: { proposed, blocked, by }, outcome, edit }) {
+  const objection = blocked ? "stopped the call" : `said ${OUTCOMES[proposed]}`;
+  const title = {
+    pass_through: by === "rule" ? "Allowed" : blocked ? "Pass, before the call" : "Pass",
+    rewrite_context: "Rewrite",
+    rollback: edit ? `Rollback to turn ${edit.to_turn}` : "Rollback",
+    terminate: "Terminate",
+    blocked: ["Blocked before the call", edit && EDITED[edit.type](edit)].filter(Boolean).join(", and "),
+    corrected: blocked ? "Corrected before the call" : "Corrected",
+    rejected: "The answer was rejected",
+    asked: "Sent to a person",
+    observed: proposed === "pass_through" ? "Observed only: pass" : `Observed only: it would have ${objection}`,
+    not_applied: `Not applied: ${OUTCOMES[proposed] ?? proposed}`,
+    failed: "The review failed",
+  }[outcome];
+  return by === "model" ? title : `${title}, by a ${by}`;
+}
+
+const bothVersions = ([wrong, right]) =>
+  h(
+    "div.sides",
+    h("section.stack", h("h3", "The agent's version"), messageView(wrong, "removed")),
+    h("section.stack", h("h3", "The reviewer's version"), messageView(right, "added")),
+  );
+
 /** By kind: the row's style, its mark, its gist, its figures, and what it opens to. */
 const ROWS = {
-  turn({ event, agent, calls, reply, results, context, offloaded = [], blocked = 0 }) {
-    const { text, calls: made = [] } = data.messages[reply[0]];
-    const failures = results.filter((number) => data.messages[number].failed).length - blocked;
+  turn({ event, agent, calls, reply, results, context, offloaded = [], withdrawn }) {
+    const [failures, blocked] = ["failed", "not_run"].map(
+      (state) => results.filter((number) => data.messages[number][state]).length,
+    );
     const tools = () =>
       !agent &&
       data.tools.length > 0 &&
       fold(`${plural(data.tools.length, "tool")} on offer`, () => block(JSON.stringify(data.tools, null, 2)));
     return {
       lead: event.turn,
-      gist: [
-        text && clipped(text),
-        made
-          .slice(0, 3)
-          .map(({ name, args }) => h("code.clip", h("b", name), " ", Object.values(args).join(" ").slice(0, 300))),
+      gist: gistOf(reply[0]),
+      tag: [
+        event.escalated && badge("escalation", "escalated"),
+        event.corrected && badge("corrected", "the reviewer's version"),
+        withdrawn && badge("rollback", "withdrawn"),
       ],
-      tag: event.escalated && badge("escalation", "escalated"),
       facts: dotted(
         blocked > 0 && `${blocked} not run`,
         failures > 0 && `${failures} failed`,
@@ -72,37 +103,36 @@ const ROWS = {
       body: () => [
         [...reply, ...results].map((number) => [messageView(number), offloaded.includes(number) && soft(OFFLOADED)]),
         requests(calls, event.escalated ? "escalation" : "inner", tools),
-        context !== undefined && fold("The context that it was sent", () => paged(contextOf(context), messageView)),
+        context !== undefined &&
+          !event.corrected &&
+          fold("The context that it was sent", () => paged(contextOf(context), messageView)),
       ],
     };
   },
-  review({ event, outcome, calls, edit }) {
-    const { proposed, problem, by, trigger, reason, notes, blocked } = event,
-      passed = outcome === "pass_through";
-    const title = {
-      pass_through: blocked ? "Pass, before the call" : "Pass",
-      rewrite_context: "Rewrite",
-      rollback: edit ? `Rollback to turn ${edit.to_turn}` : "Rollback",
-      terminate: "Terminate",
-      blocked: ["Blocked before the call", edit && EDITED[edit.type](edit)].filter(Boolean).join(", and "),
-      not_applied: `Not applied: ${OUTCOMES[proposed]}`,
-      failed: "The review failed",
-    }[outcome];
-    const said = outcome === "blocked" ? reason : (problem ?? reason);
+  review(entry) {
+    const { event, outcome, calls, edit, versions } = entry,
+      { problem, by, trigger, reason, notes, blocked, note = entry.told } = event;
+    const passed = isPass(entry),
+      title = reviewTitle(entry),
+      told = outcome === "observed" ? "Its note, not sent" : "Note to the agent";
+    const said = ["failed", "not_applied"].includes(outcome) ? (problem ?? reason) : reason;
     const restored = edit?.files_restored?.length > 0 && `${plural(edit.files_restored.length, "file")} restored`;
     return {
       style: passed ? "quiet.plain" : `loud.${outcome}`,
-      lead: icon(outcome),
+      lead: icon(passed ? "pass_through" : outcome),
       gist: passed
         ? clipped(reason ? `${title}: ${reason}` : title)
         : [
-            h("strong.toned", title, by === "person" && ", by a person"),
+            h("strong.toned", title),
             h("div", said.slice(0, 400)),
+            note && h("div.clip", h("b", `${told}:`), " ", note.slice(0, 300)),
             blocked?.map((call) => h("code.clip", h("b", "Not run:"), " ", call.slice(0, 300))),
           ],
       facts: dotted(restored, edit && sizes(edit), paid(calls)),
       body: () => [
         soft(trigger ? `Reviewed by a ${by} after turn ${event.turn} · trigger: ${trigger}` : RECALLED),
+        versions && bothVersions(versions),
+        note && labelled(told, linked(note)),
         blocked?.length > 0 && labelled("Calls that did not run", block(blocked.join("\n"))),
         problem && labelled("Problem", linked(problem)),
         (passed || said !== reason || reason.length > 400) && reason && labelled("Reason", linked(reason)),
@@ -126,7 +156,7 @@ const ROWS = {
     style: "quiet",
     gist: [
       `${event.spend.calls > 1 ? plural(event.spend.calls, "call") : "A call"} of the ${READERS[event.role] ?? roleName(event.role)}`,
-      !data.thread && (lost || event.role in READERS) && ", paid for and not used",
+      !data.thread && (lost || ["inner", "outer", "escalation"].includes(event.role)) && ", paid for and not used",
     ],
     facts: paid(calls),
     body: () => requests(calls, event.role),
@@ -135,8 +165,9 @@ const ROWS = {
   warning: ({ event }) => plainRow("loud.warning", "Warning", event.message),
   resume: ({ event }) => plainRow("loud.blue", event.message ? "Resumed with a message" : "Resumed", event.message),
   end({ event }) {
-    const [tone, title] = STATUSES[event.status] ?? ["plain", event.status];
-    return plainRow(tone === "plain" ? "" : `loud.${tone}`, title, event.answer);
+    const [tone, title] = statusOf(event),
+      words = event.fallback_reply ? `The user was told: ${event.fallback_reply}` : event.answer;
+    return plainRow(tone === "plain" ? "" : `loud.${tone}`, title, words);
   },
   stop: ({ event }) => plainRow("loud.bad", "Error", [event.error, event.traceback].filter(Boolean).join("\n")),
   verification: ({ event }) =>
@@ -183,7 +214,7 @@ function foundView(entry) {
 }
 
 const isOwnTurn = (entry) => entry.kind === "turn" && !entry.agent;
-const isEventful = (entry) => !["turn", "call"].includes(entry.kind) && entry.outcome !== "pass_through";
+const isEventful = (entry) => !["turn", "call"].includes(entry.kind) && !isPass(entry);
 
 function groupViews(entries) {
   const groups = [];
