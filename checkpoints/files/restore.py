@@ -31,7 +31,7 @@ def put_back(shadow: Shadow, files: Files, paths: list[str], modes: dict[str, in
             content = None if entry.blob in large else next(small)
             if _write(shadow, path, entry, content, None if modes is None else modes.get(path, 0o644)):
                 done.add(path)
-    stage(shadow, done & wanted.keys(), large=bool(large))  # so that they do not count as new
+    stage(shadow, done & wanted.keys())  # so that they do not count as new
     return [path for path in paths if path not in done]
 
 

@@ -54,7 +54,7 @@ def _scan(shadow: Shadow, by_agent: bool, work: Work | None, sizes: Sizes) -> No
     stage(shadow, small, {*changed} - {*small} if differs else ())
     room = min(sizes.total - last.spent[0], shutil.disk_usage(shadow.store).free // 2)
     others = find_others(shadow, max(0, room), MOST_FILES - last.spent[1])
-    stage(shadow, others.files, large=others.size > sizes.large)
+    stage(shadow, others.files)
     shadow.write("clock", "")
     now = changed_at(shadow.store, "clock")  # by the clock that stamps files
     differs = bool(differs or small or others.files or not head)

@@ -20,6 +20,7 @@ CACHES = (*INSTALLED, *_SCRATCH, ".next", ".turbo", ".gradle", ".langgraph_api")
 """Folders that no snapshot holds."""
 _ENV_TEMPLATES = {"example", "sample", "template"}
 _MANY = 20
+_UNCOMPRESSED = 10_000_000  # bytes, from which a file is stored as it is
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
@@ -123,15 +124,24 @@ def small_files(folder: Path, paths: list[str], max_bytes: int) -> list[str]:
     return found
 
 
-def stage(shadow: Shadow, add: Collection[str], remove: Collection[str] = (), large: bool = False) -> None:
+def stage(shadow: Shadow, add: Collection[str], remove: Collection[str] = ()) -> None:
     if remove:
         shadow.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(remove))
-    if add:
-        options = ["-c", "core.bigFileThreshold=1"] if large or len(add) > 200 else []  # streamed to one pack
-        options += ["-c", "pack.compression=0"] if large else []
-        shadow.git(
-            *options, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=join(add)
-        )
+    large = {path for path in add if _size(f"{shadow.workspace}/{path}") > _UNCOMPRESSED}
+    plain = ["-c", "core.bigFileThreshold=999g", "-c", "core.looseCompression=0"]  # the quickest way
+    packed = ["-c", "core.bigFileThreshold=1"] if len(add) > 200 else []  # one pack, not a file each
+    for paths, options in (([path for path in add if path not in large], packed), (large, plain)):
+        if paths:
+            shadow.git(
+                *options, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=join(paths)
+            )
+
+
+def _size(path: str) -> int:
+    try:
+        return os.lstat(path).st_size
+    except OSError:
+        return 0
 
 
 def changed_at(folder: Path, path: str) -> int:

@@ -16,6 +16,7 @@ from .scan import CACHES, DRAFT_SUFFIX, INSTALLED, is_open_database, is_storable
 from .shadow import Shadow
 
 MOST_FILES = 20_000  # since each scan looks at them all
+_WATCHED = 5_000  # entries of a folder that has more than that
 _MOST_LEFT = 100  # if more of a folder's files do not fit, the folder stays out as a whole
 _REBUILT = ("build", "dist", "target")
 _MARKS_A_CACHE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
@@ -82,7 +83,9 @@ def find_others(shadow: Shadow, free_bytes: int, free_files: int) -> Others:
 def _list(workspace: Path, root: str, ours: tuple[str, ...]) -> tuple[Others, bool]:
     """What is at a path, and whether that is all."""
     found, pending, complete, latest = Others(), [root.rstrip("/")], True, 0
-    for path in pending:
+    for number, path in enumerate(pending):
+        if not complete and number > _WATCHED:
+            break
         name, full = path.rpartition("/")[2], f"{workspace}/{path}"
         if (name in CACHES and name not in INSTALLED) or name.endswith(DRAFT_SUFFIX):
             continue
