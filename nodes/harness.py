@@ -15,6 +15,7 @@ from ..checkpoints import SnapshotError
 from ..checkpoints.files.snapshots import News
 from ..context import ContextInjector, ContextManager, Draft
 from ..context.editing.sizes import Frame, Gauge
+from ..core.internals import shared_by_tasks
 from ..core.io import off_loop
 from ..core.messages import note
 from ..core.state import Effects
@@ -30,6 +31,8 @@ from ..tools.answer import AnswerFormat
 from ..tools.arguments import as_read
 from ..tools.effects import effects_of, metadata_of
 from .host import Host
+
+_LOOKED = "looked at the files"
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,17 @@ class Harness:
         arguments = as_read(self.tools.get(call["name"]), call["args"], defaults=False)
         return fingerprint(json.dumps([call["name"], arguments], sort_keys=True, default=str))
 
+    async def look_after_pause(self, thread: Thread) -> None:
+        """An invocation that resumes does not pass `begin`, and a person may have edited files meanwhile."""
+        if self.workspace and _LOOKED not in shared_by_tasks(thread.config):
+            await self.snapshot(thread, by_agent=False)
+
     async def snapshot(self, thread: Thread, by_agent: bool) -> None:
         """`by_agent` after the tools have run, and not when an invocation begins."""
         if not (workspace := self.workspace):
             return
+        if not by_agent:
+            shared_by_tasks(thread.config)[_LOOKED] = True
 
         def save(known: str | None) -> tuple[str, News]:
             snapshots = workspace.snapshots(thread)

@@ -37,6 +37,7 @@ async def inner(thread: Thread, harness: Harness, send: Send | None = None) -> s
     if not ledger.correction:
         thread.check_limits(for_turn=True)
     mark_rollback_point(thread, harness)
+    await harness.look_after_pause(thread)
     if isinstance(thread.messages[-1], AIMessage):
         _tell(thread, "Continue.")
     raw, event = await (_corrected(thread, harness) if ledger.correction else _asked(thread, harness, send))

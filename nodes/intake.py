@@ -13,6 +13,7 @@ from ..core.state import SideEffect
 from ..core.thread import Thread
 from ..review.schedule import with_turn
 from ..review.view import add_to_digest, note_previews
+from ..tools.effects import risk_of
 from .harness import END, Harness
 
 
@@ -119,6 +120,8 @@ def _returns_direct(harness: Harness, call: ToolCall, result: BaseMessage) -> bo
 
 def _side_effect(harness: Harness, call: ToolCall, result: BaseMessage) -> SideEffect:
     effects = harness.effects(call["name"])
+    if effects == "workspace" and risk_of(harness.metadata(call["name"]), call["args"]) == "needs_pass":
+        effects = "unknown"  # it had the network
     if effects == "none":
         return SideEffect(call="", effects=effects)
     text = clip(call_text(call), 30)

@@ -4,9 +4,9 @@ import os
 import shlex
 import shutil
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
 
 from ..checkpoints import path_outside
 from ..core.config.values import Location, Options, word
@@ -59,6 +59,12 @@ class SandboxOptions(Options):
     """Variables to set for commands, or the names of those to pass on from the environment."""
     wrapper: Annotated[tuple[str, ...], BeforeValidator(_words, json_schema_input_type=list[str] | str)] = ()
     """Used in place of bubblewrap. `sh -c COMMAND` is appended, and `{workspace}` is filled in."""
+
+    @model_validator(mode="after")
+    def _can_review(self) -> Self:
+        if self.wrapper and self.network == "review":
+            raise ValueError("a wrapper sets the network for all commands. Leave out it or `network: review`")
+        return self
 
 
 class _ForCommand(SandboxOptions):

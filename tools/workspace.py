@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from filelock import FileLock
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool, StructuredTool, ToolException, create_schema_from_function
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
@@ -30,9 +30,9 @@ from ..core.messages import calls_of, tag_of, text_of
 from ..core.secrets import storable
 from ..core.thread import Thread, caller_in, fingerprint
 from . import files, search
-from .effects import CONFINED
+from .effects import CONFINED, NEEDS_PASS
 from .protection import Protection, undone_text
-from .sandbox import Sandbox, is_sealed, uses_bubblewrap
+from .sandbox import Sandbox, asks_for_network, is_sealed, uses_bubblewrap
 from .shell import run_command
 
 _DEFAULT_SECONDS = 120.0
@@ -41,6 +41,7 @@ _MAX_SECONDS = 3600
 # Models send null for an argument that they mean to leave out. It is taken, but not paid for in the schema.
 _Null = SkipJsonSchema[None]
 _Timeout = Annotated[float | _Null, Field(description="seconds")]
+_Network = Annotated[bool | _Null, Field(description="Ask for the network, as to install a package")]
 
 
 class WorkspaceOptions(Options):
@@ -138,15 +139,20 @@ class Workspace:
             yield snapshots.workspace
 
     def _bash(self) -> BaseTool:
-        def run(command: str, timeout: _Timeout, config: RunnableConfig, stop: threading.Event) -> str:
+        may_ask = asks_for_network(self.sandbox)
+
+        def run(
+            command: str, timeout: _Timeout, network: _Network, config: RunnableConfig, stop: threading.Event
+        ) -> str:
             seconds = min(timeout, _MAX_SECONDS) if timeout and timeout > 0 else _DEFAULT_SECONDS
             if (thread := calling_thread.get(None)) and (left := thread.left().seconds) is not None:
                 seconds = min(seconds, max(1, round(left)))
-            with (
-                self._open(config) as snapshots,
-                self.options.protection(snapshots).around_command(self.sandbox) as (sandbox, undone),
-            ):
-                done = run_command(command, snapshots.workspace, sandbox, seconds, stop)
+            if network and not (may_ask and thread and thread.ledger.passed):  # the tool may be used alone
+                raise ToolException("This command was not run: nobody has allowed it the network.")
+            with self._open(config) as snapshots:
+                around = self.options.protection(snapshots).around_command(self.sandbox, bool(network))
+                with around as (sandbox, undone):
+                    done = run_command(command, snapshots.workspace, sandbox, seconds, stop)
             if undone:
                 raise ToolException(f"{done.output.rstrip()}\n[{undone_text(undone)}]".lstrip("\n"))
             if done.exit_code == 0:
@@ -155,21 +161,36 @@ class Workspace:
             ending = INTERRUPTED if done.interrupted else ending
             raise ToolException(f"{done.output.rstrip()}\n[{ending}]".lstrip("\n"))
 
-        def bash(command: str, timeout: _Timeout = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:
+        def bash(
+            command: str,
+            timeout: _Timeout = _DEFAULT_SECONDS,
+            network: _Network = False,
+            *,
+            config: RunnableConfig,
+        ) -> str:
             """Run a command in a new shell in the workspace. Background jobs end with it."""
-            return run(command, timeout, config, threading.Event())
+            return run(command, timeout, network, config, threading.Event())
 
-        async def abash(command: str, timeout: _Timeout = _DEFAULT_SECONDS, *, config: RunnableConfig) -> str:
+        async def abash(
+            command: str,
+            timeout: _Timeout = _DEFAULT_SECONDS,
+            network: _Network = False,
+            *,
+            config: RunnableConfig,
+        ) -> str:
             stop = threading.Event()
             try:
-                return await asyncio.to_thread(run, command, timeout, config, stop)
+                return await asyncio.to_thread(run, command, timeout, network, config, stop)
             finally:
                 stop.set()  # a cancelled run takes its command with it
 
         # It ends its own processes in time, which the harness's wait for a tool could not.
-        tool = _tool(
-            bash, timeout=False, **({"effects": "workspace"} if is_sealed(self.sandbox) else {CONFINED: True})
+        metadata: dict[str, object] = (
+            {"effects": "workspace"} if is_sealed(self.sandbox) else {CONFINED: True}
         )
+        tool = _tool(bash, timeout=False, **metadata, **({NEEDS_PASS: _wants_network} if may_ask else {}))
+        if not may_ask:
+            tool.args_schema = create_schema_from_function("bash", bash, filter_args=["network", "config"])
         if uses_bubblewrap(self.sandbox):
             tool.description += " Files in /tmp do too."
         tool.coroutine = abash
@@ -227,6 +248,10 @@ class Workspace:
             _tool(list_files, effects="none"),
             _tool(search_files, effects="none"),
         ]
+
+
+def _wants_network(args: Mapping[str, Any]) -> bool:
+    return bool(args.get("network"))
 
 
 def _seen_in_part(path: str) -> str | None:

@@ -68,6 +68,8 @@ def _scan(shadow: Shadow, by_agent: bool, work: Work | None, sizes: Sizes) -> No
     old, folders = read_inventory(shadow), sorted(others.empty_folders)
     written = [path for path, (_, entry) in changes.items() if entry]
     inventory, losses = compare(workspace, old, others, written, bool(head and by_agent), scanned, now)
+    if by_agent:  # it has filled an empty folder, or changed a saved file
+        inventory |= {p: (inventory[p][0], now) for p in inventory.keys() & {*changes, *(last.folders or ())}}
     looked_at = {*touched, *changes, *places, *folders, *([] if last.modes else shadow.files(tree))}
     modes, other_modes = _record_modes(shadow, last, looked_at, now)
     if differs or losses or (modes, folders, inventory.keys()) != (last.modes, last.folders, old.keys()):

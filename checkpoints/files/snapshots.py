@@ -161,7 +161,8 @@ class Snapshots:
         if not (self.store / "HEAD").exists():
             return []
         with open_shadow(self.workspace, self.store) as shadow:
-            found = [path for path, (it, since) in read_inventory(shadow).items() if it.size and not since]
+            theirs = {path for path, (it, since) in read_inventory(shadow).items() if it.size and not since}
+        found = sorted(path for path in theirs if path.removesuffix("-wal").removesuffix("-shm") in theirs)
         return [path for path in found if (name := Path(path).name) != ".git" and not is_env_file(name)]
 
     def paths_before_work(self) -> list[str]:

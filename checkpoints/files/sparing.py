@@ -19,7 +19,8 @@ def files_to_leave(steps: list[Step], wanted: Files, present: Files, since: int,
             made |= {path: present[path] for path in changes.keys() & present.keys() if path not in foreign}
             copies |= {path: entry for path in note.moved_in if (entry := changes[path][1])}
         if any(loss.how == "gone" and loss.size and loss.since <= since for loss in note.losses):
-            copies |= {path: entry for path, entry in made.items() if path not in wanted}  # as after gzip
+            # A new file may be all that is left of it, as after gzip.
+            copies |= {path: it for path, it in made.items() if path not in wanted and it.blob != EMPTY_BLOB}
 
     # Someone else's file stays as it is. If the agent has deleted or renamed it, it comes back.
     left = {path: present.get(path, entry) for path, entry in theirs.items()} | copies

@@ -50,11 +50,13 @@ def killed_during(command, folder, store):
         st.tuples(st.sampled_from(MOVES), st.sampled_from(["run", "pause", "wait", "kill"])),
         min_size=1,
         max_size=3,
-    )
+    ),
+    st.sampled_from([0, 2]),
 )
-@example([("mv saved renamed", "kill")])
-@example([("mv data moved", "kill"), ("gzip mine1", "pause"), ("gzip large", "wait")])
-def test_a_rollback_takes_back_the_agents_work_and_loses_nothing_else(steps):
+@example([("mv saved renamed", "kill")], 2)
+@example([("mv data moved", "kill"), ("gzip mine1", "pause"), ("gzip large", "wait")], 0)
+@example([("gzip large", "run")], 2)
+def test_a_rollback_takes_back_the_agents_work_and_loses_nothing_else(steps, gigabytes):
     with tempfile.TemporaryDirectory() as scratch:
         folder, valued = Path(scratch), {text.encode() for text in START.values()}
         put(folder, START)
@@ -68,7 +70,10 @@ def test_a_rollback_takes_back_the_agents_work_and_loses_nothing_else(steps):
             return interrupt("May I?") if ask else "Done."
 
         inner = Scripted()
-        graph = sculptor(inner, tools=[work], workspace=folder, sandbox="none", checkpointer=InMemorySaver())
+        workspace = {"path": folder, "snapshot_gb": gigabytes}
+        graph = sculptor(
+            inner, tools=[work], workspace=workspace, sandbox="none", checkpointer=InMemorySaver()
+        )
         for number, (move, way) in enumerate(steps, 1):
             command = f"{move}; touch agents{number}"
             inner.script[:] = [call("work", command=command, ask=way == "pause")]
@@ -118,3 +123,30 @@ def test_a_new_message_after_a_failed_rollback_tells_what_it_changed(folder, mon
     assert "differ from what you saw above:\nb" in inner.requests[-1][-1].text
     run(graph, "And on.")
     assert text_in(inner.requests[-1]).count("differ from") == 1
+
+
+@pytest.mark.parametrize("pause", ["tools", "inner", "a person's review", "between messages"])
+@pytest.mark.parametrize("step", [call("list_files"), call("write_file", path="own", content="")])
+def test_the_agent_is_told_once_of_an_edit_during_a_pause(folder, pause, step):
+    put(folder, {"app.py": "old\n"})
+    inner, review = Scripted(step), {"outer": "human", "review": "every_turn"} if "review" in pause else {}
+    graph = sculptor(inner, workspace=folder, sandbox="none", **review)
+    graph.invoke({"messages": "Go."}, THREAD, interrupt_before=[pause] if pause in graph.nodes else None)
+    put(folder, {"app.py": "a person's\n", "server.log": "noise"})
+    given = {"messages": "More."} if pause == "between messages" else None
+    graph.invoke(Command(resume={"action": "pass_through"}) if review else given, THREAD)
+    told = [message.text for message in inner.requests[-1] if "someone else" in message.text]
+    assert len(told) == 1 and "app.py" in told[0] and "server.log" not in told[0]
+
+
+def test_the_reviewers_diff_says_whose_each_change_is(folder):
+    put(folder, {"both": "1\n2\n", "theirs": ""})
+    inner, outer = Scripted(call("bash", command="sed -i s/2/agent/ both; echo x > own")), reviewer()
+    graph = sculptor(inner, outer, workspace=folder, sandbox="none")
+    graph.invoke({"messages": "Go."}, THREAD, interrupt_before=["tools"])
+    put(folder, {"both": "person\n2\n", "theirs": "x"})
+    graph.invoke(None, THREAD)
+    shown = "\n".join(line.lstrip("|> ") for line in text_in(outer.requests[-1]).splitlines())
+    assert "both\nBoth the agent and someone else" in shown and "own\n@@" in shown
+    assert "someone else's change:\n@@ -1 +1 @@\n-1\n+person\n" in shown
+    assert "theirs\nSomeone else made this change" in shown

@@ -3,6 +3,7 @@
 import base64
 import random
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -84,9 +85,10 @@ def test_a_read_only_path_must_be_in_the_workspace(folder, name):
 @needs_bubblewrap
 def test_data_beyond_the_limit_is_read_only_but_for_builds_and_the_agents_own(folder):
     put(folder, DATA)
-    attempts = [bash("mv data/raw moved"), bash(": > data/raw/big"), bash("rm -r data")]
+    put(folder, {"data/rows": "saved"})
+    attempts = [bash("mv data/raw moved"), bash(": > data/raw/big"), bash("rm -r data/raw")]
     attempts.append(call("write_file", path="data/raw/big", content=""))
-    own = [bash("head -c 5000 /dev/zero > data/out"), bash("rm -r data/out dist")]
+    own = [bash("head -c 5000 /dev/zero | tee -a data/out data/rows"), bash("rm -r data/out data/rows dist")]
     found = results(folder, *attempts, *own, **SMALL)
     assert [result.status for result in found] == ["error"] * 4 + ["success"] * 2
     assert (folder / "data/raw/big").read_text() == DATA["data/raw/big"]
@@ -176,3 +178,12 @@ def test_a_private_key_is_not_shown_line_by_line_nor_overwritten(folder, workspa
     )
     assert workspaces.call(workspace, "search_files", pattern="=").text == "key:5:[redacted]"
     assert workspaces.call(workspace, "write_file", path="key", content=whole).status == "error"
+
+
+@needs_bubblewrap
+def test_a_database_that_the_agent_left_open_stays_writable(folder):
+    with closing(sqlite3.connect(folder / "app.db")) as app:
+        app.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (a)")
+    insert = "c = sqlite3.connect('app.db'); c.executescript('INSERT INTO t VALUES (1)'); os._exit(0)"
+    found = results(folder, *[bash(f'{sys.executable} -c "import os, sqlite3; {insert}"') for _ in range(2)])
+    assert [result.status for result in found] == ["success", "success"]
