@@ -1,4 +1,4 @@
-"""The shop's small model, which is slow: it serves one request at a time, and none twice."""
+"""The shop's small model, which is slow: it serves a few requests at a time, and its replies are kept."""
 
 import ast
 import hashlib
@@ -14,7 +14,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
 
 _WRITTEN_CALL = re.compile(r"""\{["']name["']: ?["']\w+["'], ?["']arguments["']: ?\{[^{}]*\}\}""")
-_SERVER = threading.Lock()
+_SERVER = threading.Semaphore(4)
 
 
 class Remembering(ChatOpenAI):
@@ -33,7 +33,7 @@ class Remembering(ChatOpenAI):
                 if not path.exists():  # another play may have asked the same meanwhile
                     made = super()._generate(messages, *args, **options).generations[0]
                     message = made.message.model_copy(update={"response_metadata": made.generation_info})
-                    (draft := path.with_suffix(".draft")).write_text(message.model_dump_json(), "utf-8")
+                    (draft := path.with_suffix(f".{threading.get_ident()}")).write_text(message.model_dump_json(), "utf-8")
                     draft.replace(path)
         reply = AIMessage.model_validate_json(path.read_text("utf-8"))
         reply = reply if form else with_written_calls(reply, key[:8])
