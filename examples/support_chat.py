@@ -30,7 +30,7 @@ def refund(order: str, dollars: float) -> str:
 agent = create_sculptor(
     inner="openai:gpt-5.4-mini",
     outer="openai:gpt-5.4",
-    review="chat",  # a refund waits for the reviewer, and small talk does not
+    review={"schedule": "chat", "fallback_reply": "I will pass this on to a colleague."},
     system_prompt="You are a shop's support agent. Refund an order only if it arrived broken.",
     tools=[{"tool": find_order, "effects": "none"}, {"tool": refund, "effects": "irreversible"}],
     context_manager=ContextManager(summarizer="openai:gpt-5.4-nano"),
@@ -40,5 +40,4 @@ agent = create_sculptor(
 
 for line in filter(str.strip, sys.stdin):
     out = agent.invoke({"messages": line.strip()}, {"configurable": {"thread_id": "customer-1"}})
-    answered = out["status"] in ("done", "success")
-    print(out["messages"][-1].text if answered else "I will pass this on to a colleague.")
+    print(out["messages"][-1].text)

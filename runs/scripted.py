@@ -59,7 +59,9 @@ def _played(entries: Sequence[Entry]) -> list[int]:
     up_to = {0: played}
     rewinding = False
     for entry in entries:
-        if entry["type"] == "turn":
+        if entry["type"] == "turn" and entry.get("corrected"):  # it is no turn of the script
+            up_to[entry["turn"]] = played
+        elif entry["type"] == "turn":
             played = up_to[entry["turn"]] = [*played, entry["turn"]]
         elif entry["type"] == "verdict":
             rewinding = entry["by"] == "person"

@@ -22,7 +22,8 @@ def play(name, folder, until=None):
             last = number - 1 if turn.verdict.turn is None else turn.verdict.turn
             turns = [(n, t) for n, t in turns if not last < n <= number]
     tools = {tool.name: tool for tool in Workspace(WorkspaceOptions(path=folder), "none").tools}
-    calls = [call for _, turn in turns for call in turn.calls if call.name != "retrieve_context"]
+    steps = [(turn.verdict and turn.verdict.calls) or turn.calls for _, turn in turns]
+    calls = [call for step in steps for call in step if call.name != "retrieve_context"]
     return task, [tools[call.name].invoke(call.args) for call in calls]
 
 
@@ -66,6 +67,7 @@ def test_the_demos_give_every_verdict_and_space_their_edits():
         turns = load_demo(load_task(name)).turns
         given = [turn.verdict.action if turn.verdict else "pass_through" for turn in turns]
         edits = [n for n, action in enumerate(given) if action in ("rewrite_context", "rollback")]
+        edits = [n for n in edits if not turns[n].verdict.corrects]
         assert all(later - earlier >= 3 for earlier, later in pairwise(edits))
         assert given[-1] == "terminate" or not turns[-1].calls
         assert all(turn.calls for turn in turns[:-1])
