@@ -7,16 +7,21 @@ import pydoc
 import sys
 
 from langchain.agents import create_agent
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from context_sculpting.graph import SculptMiddleware
 
 
+@tool
 def read_manual(module: str) -> str:
     """Read the whole manual of one of these Python modules: argparse, json, logging, pathlib."""
     if module not in ("argparse", "json", "logging", "pathlib"):
         return "There is no such manual."
     return pydoc.plain(pydoc.render_doc(module))
+
+
+read_manual.metadata = {"effects": "none"}  # else each call is reviewed first
 
 
 agent = create_agent(

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 from langchain.chat_models import init_chat_model
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph, add_messages  # pyright: ignore[reportMissingTypeStubs]
 from langgraph.prebuilt import ToolNode
@@ -29,11 +30,15 @@ class Context:
     prompt: str = "Answer from the manuals."
 
 
+@tool
 def read_manual(module: str) -> str:
     """Read the whole manual of one of these Python modules: argparse, json, logging, pathlib."""
     if module not in ("argparse", "json", "logging", "pathlib"):
         return "There is no such manual."
     return pydoc.plain(pydoc.render_doc(module))
+
+
+read_manual.metadata = {"effects": "none"}  # else each call is reviewed first
 
 
 def call_model(state: State, runtime: Runtime[Context]) -> dict[str, list[AIMessage]]:
