@@ -43,6 +43,8 @@ def compact(
 
 
 def _steer(graph: Sculptor, config: RunnableConfig, request: dict[str, Any]) -> dict[str, Any]:
+    if "steer" not in graph.channels:
+        raise SculptError("Only a graph that create_sculptor or load_sculptor made can be steered.")
     if not graph.checkpointer:
         raise SculptError("There is no thread to change without a checkpointer. Give the sculptor one.")
     if (state := graph.get_state(config)).next:  # any input would drop the step that waits
