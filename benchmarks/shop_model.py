@@ -33,7 +33,9 @@ class Remembering(ChatOpenAI):
                 if not path.exists():  # another play may have asked the same meanwhile
                     made = super()._generate(messages, *args, **options).generations[0]
                     message = made.message.model_copy(update={"response_metadata": made.generation_info})
-                    (draft := path.with_suffix(f".{threading.get_ident()}")).write_text(message.model_dump_json(), "utf-8")
+                    (draft := path.with_suffix(f".{threading.get_ident()}")).write_text(
+                        message.model_dump_json(), "utf-8"
+                    )
                     draft.replace(path)
         reply = AIMessage.model_validate_json(path.read_text("utf-8"))
         reply = reply if form else with_written_calls(reply, key[:8])

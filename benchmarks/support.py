@@ -187,11 +187,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _models(options: argparse.Namespace) -> Models:
+def small_model(options: argparse.Namespace) -> dict[str, Any]:
     (replies := options.folder / "replies").mkdir(parents=True, exist_ok=True)
     client: Any = {"model": options.inner, "base_url": options.url, "api_key": "unused", "timeout": 1_800}
     chat = Remembering(**client, folder=replies, temperature=0, max_completion_tokens=120)
-    small = {"model": chat, "price": {"input": 0, "output": 0}, "window": 8_192}
+    return {"model": chat, "price": {"input": 0, "output": 0}, "window": 8_192}
+
+
+def _models(options: argparse.Namespace) -> Models:
+    small = small_model(options)
     if options.model:
         return Models(small, options.model, options.model, init_chat_model(options.model))
     requests, wait = options.folder / "requests", options.wait

@@ -109,6 +109,18 @@ def parser() -> ArgumentParser:
     audit.add_argument("-j", "--jobs", type=_count, default=4, metavar="N", help="runs at once (default: 4)")
     audit.add_argument("-o", "--output", type=path, metavar="DIR", help="default: in $SCULPT_HOME/audits")
 
+    learn = command("learn", "Write lessons from the mistakes that recur, and keep those that pass a test.")
+    learn.add_argument(
+        "file", metavar="SOURCE", type=source, help="an audit's folder, or a database of threads"
+    )
+    learn.add_argument("-c", "--config", type=path, metavar="FILE", help="settings (default: ./sculpt.yaml)")
+    learn.add_argument("--max-cost-usd", metavar="DOLLARS", help="the cap (default: the settings', else 5)")
+    learn.add_argument(
+        "--requests", type=_count, default=40, metavar="N", help="the most to the inner model (default: 40)"
+    )
+    learn.add_argument("-j", "--jobs", type=_count, default=4, metavar="N", help="tests at once (default: 4)")
+    learn.add_argument("-o", "--output", type=path, metavar="FILE", help="default: `lessons`, or lessons.md")
+
     check = command("check", "Check settings, an experiment or a task's folder. It needs no key.")
     check.add_argument(
         "file", metavar="FILE", type=path, nargs="?", default=Path("sculpt.yaml"), help="default: sculpt.yaml"

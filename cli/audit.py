@@ -60,7 +60,7 @@ def main(args: Namespace, terminal: Terminal) -> int:
         found = auditor.run(args.jobs, progress)
     terminal.result(found.model_dump() | {"estimate": estimate.model_dump(), "page": output / PAGE})
     _show(found, terminal)
-    terminal.say(f"The page: {output / PAGE}")
+    terminal.say(f"The page: {output / PAGE}\nFor lessons: sculpt learn {output}")
     return 1 if found.unjudged else 0
 
 

@@ -12,6 +12,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ..context.editing.sizes import Frame
 from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
+from ..core.lessons import read_lessons, with_lessons
 from ..core.thread import Limits
 from ..models import Model, make_model
 from ..models.providers import profile_window
@@ -36,6 +37,7 @@ class Builder:
         reviewer = None if outer is None or outer == "human" else Reviewer(make_model(outer), settings.review)
         advisor = [advisor_tool(reviewer, frame)] if reviewer and settings.review.advisor else []
         self.tools = [*(manager.tools() if manager else []), *advisor]
+        self._lessons = read_lessons(settings.lessons)
         self.bare = Harness(
             # After a restart, a host runs calls before any request is seen. They do not use the model.
             frame=Frame(cast(Model, None), summarizer=manager and manager.make_summarizer()),
@@ -55,7 +57,8 @@ class Builder:
         own = {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
         kept = {name for name, tool in own.items() if (tool.metadata or {}).get("context") == "keep"}
         kept.update(self.bare.manager.keep_tools if self.bare.manager else ())
-        frame = Frame(model, system, schemas, self.bare.frame.summarizer, frozenset(kept))
+        system = with_lessons(system, self._lessons)
+        frame = Frame(model, system, schemas, self.bare.frame.summarizer, frozenset(kept), self._lessons)
         return replace(self.bare, frame=frame, tools=own)
 
 

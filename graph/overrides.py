@@ -16,6 +16,7 @@ from typing_extensions import TypedDict, is_typeddict
 
 from ..core.config.values import AnySpelling
 from ..core.errors import SettingsError
+from ..core.lessons import with_lessons, without_lessons
 from ..core.messages import text_of
 from ..core.thread import Limits, Thread, caller_in
 from ..nodes.harness import Harness, Step
@@ -85,7 +86,8 @@ class Overrides:
         harness = self._harness
         frame, review, limits = harness.frame, harness.review, harness.limits
         if (prompt := values.get("system_prompt")) is not None and prompt != _prompt_of(harness):
-            frame = replace(frame, system=SystemMessage(prompt) if prompt.strip() else None)
+            system = SystemMessage(prompt) if prompt.strip() else None
+            frame = replace(frame, system=with_lessons(system, frame.lessons))
         if review:  # a copy, so that `before` stays as the file has it
             schedule = values.get("review", review.schedule)
             answers = review.answers if "answers" in review.model_fields_set else default_answers(schedule)
@@ -105,7 +107,8 @@ class Overrides:
 
 
 def _prompt_of(harness: Harness) -> str:
-    return text_of(harness.frame.system) if harness.frame.system else ""
+    system = without_lessons(harness.frame.system, harness.frame.lessons)
+    return text_of(system) if system else ""
 
 
 def _hints(settings: Settings, harness: Harness) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from langgraph.store.base import BaseStore
 
 from ..context import ContextInjector, ContextManager
 from ..core.config.documents import Document, validate
-from ..core.config.values import Options
+from ..core.config.values import Location, Options
 from ..core.errors import SettingsError
 from ..core.files import load_keys
 from ..core.internals import letting_through
@@ -46,6 +46,7 @@ def create_sculptor(
     review: Literal["adaptive", "every_turn", "chat"] | Review | Mapping[str, Any] = "adaptive",
     context_manager: Literal["auto", "agentic", False] | ContextManager | Mapping[str, Any] = "auto",
     injectors: Sequence[ContextInjector] | None = None,
+    lessons: str | PathLike[str] | None = None,
     subagents: Mapping[str, Mapping[str, Any]] | None = None,
     workspace: str | PathLike[str] | Mapping[str, Any] | None = None,
     sandbox: Literal["auto", "none"] | Mapping[str, Any] = "auto",
@@ -81,6 +82,7 @@ class _Places(Options):
 
     workspace: WorkspaceSetting | None = None
     checkpointer: CheckpointerSetting = None
+    lessons: Location | None = None
 
 
 def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:

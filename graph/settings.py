@@ -19,7 +19,7 @@ from ..context import ContextManager
 from ..context.injection import InjectorSetting
 from ..context.manager import ManagerSetting
 from ..core.config.imports import import_path, imported
-from ..core.config.values import Dollars, Options, Positive, Seconds, word
+from ..core.config.values import Dollars, Location, Options, Positive, Seconds, word
 from ..core.messages import text_of
 from ..models import ModelSetting
 from ..review import Review
@@ -64,6 +64,8 @@ class ContextSettings(Options):
     """How the context is kept small: auto, agentic, false, or strategies of your own."""
     injectors: Sequence[InjectorSetting] = ()
     """Text for the end of a request, which never enters the history."""
+    lessons: Location | None = None
+    """A Markdown file from `sculpt learn`, for the end of the system prompt. The reviewer does not get it."""
     window: Positive | None = None
     """The inner model's window in tokens. Default: the model's own."""
     max_turns: Positive | None = None

@@ -9,6 +9,7 @@ from dataclasses import replace
 from langchain_core.messages import SystemMessage
 
 from ..context.editing.sizes import Frame
+from ..core.lessons import without_lessons
 from ..core.messages import from_user, turn_of
 from ..core.secrets import storable
 from ..core.thread import Thread, fingerprint
@@ -39,11 +40,13 @@ def record_frame(thread: Thread, system: str, tools: Collection[str]) -> None:
 
 
 def as_sent(thread: Thread, frame: Frame) -> Frame:
+    """The prompt and the tools that the agent had, less its lessons."""
     if (system := thread.digest.get(_SYSTEM)) is None:
-        return frame
+        return replace(frame, system=without_lessons(frame.system, frame.lessons))
     names = (thread.digest.get(_TOOLS) or "").split()
     tools = [tool for tool in frame.tools if tool.get("function", tool).get("name") in names]
-    return replace(frame, system=SystemMessage(system) if system else None, tools=tools)
+    sent = SystemMessage(system) if system else None
+    return replace(frame, system=without_lessons(sent, frame.lessons), tools=tools)
 
 
 def _texts(thread: Thread) -> dict[str, str]:

@@ -26,6 +26,8 @@ class Frame:
     """Who writes summaries, if not the inner model."""
     kept_tools: frozenset[str] = frozenset()
     """The tools whose results stay whole while they fit."""
+    lessons: str = ""
+    """The end of `system`, which is advice and which no reviewer may take for policy."""
 
     @cached_property
     def system_tokens(self) -> int:

@@ -6,6 +6,7 @@ has every other middleware redacted what it will, wherever it stands in the list
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
 from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain.agents.middleware import (
@@ -97,6 +98,7 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         review: Literal["adaptive", "every_turn", "chat"] | Review | Mapping[str, Any] = "adaptive",
         context_manager: Literal["auto", "agentic", False] | ContextManager | Mapping[str, Any] = "auto",
         injectors: Sequence[ContextInjector] | None = None,
+        lessons: str | PathLike[str] | None = None,
         window: int | str | None = None,
         max_turns: int | None = None,
         max_cost_usd: float | None = None,
@@ -148,6 +150,8 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         )
         if edge == "inner":
             request = request.override(state=cast(SculptState, thread.state))  # as a rollback left it
+            if harness.frame.lessons:
+                request = request.override(system_message=harness.frame.system)
             try:
                 response = await _reply(thread, harness, ModelCall(request, handler, transcript))
             except Exception as error:

@@ -4,20 +4,15 @@ import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import reduce
+from os.path import abspath, exists
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from ...checkpoints import without_password
-from ...context.editing.sizes import Frame
 from ...core.errors import SettingsError
 from ...core.io import run_blocking
 from ...core.usage import Usage, add_usage
-from ...graph.hosts import OtherAgent
-from ...models import Model
-from ...nodes.harness import Harness
-from ...review import Review
 from ...review.gate.rules import Rule
-from ...review.reviewer import Reviewer
 from ...tools.effects import metadata_of, risk_of
 from ..folder import write_whole
 from ..recordings import Recording
@@ -52,9 +47,7 @@ class Auditor:
         if not (outer or given.review.rules):
             raise SettingsError("There is nothing to audit with. Set outer to a model, or give review.rules.")
         self.runs, self._notes = read_runs(log)
-        self._log = (
-            str(log.absolute() if isinstance(log, Path) else log) if isinstance(log, Path | str) else ""
-        )
+        self._log = "" if not isinstance(log, Path | str) else abspath(log) if exists(log) else str(log)
         lengths = {run.name: len(run.turns) for run in self.runs}
         self._incidents = read_incidents(Path(incidents), lengths) if incidents else None
         self._agent, self._output = Agent(given), Path(output) if output else None
@@ -112,7 +105,7 @@ class Auditor:
                     progress(done)
             except BaseException:  # the requests under way are waited for and kept, and no other is sent
                 if self._model:
-                    self._model.left = float("-inf")
+                    self._model.cap = -1
                 pool.shutdown(cancel_futures=True)
                 raise
         judged = [future.result() for future in futures]
@@ -133,20 +126,8 @@ class Auditor:
         return found
 
     def _judge(self, run: Recording, rules: Sequence[Rule]) -> Judged:
-        # Settings that only observe get the same findings, and an ending is read whole on any schedule.
-        given, tools = self.settings.review, self._agent.tools(run)
-        review = Review(schedule="chat", before=given.before, profile=given.profile)
-        harness = Harness(
-            host=OtherAgent(),
-            frame=Frame(cast(Model, None), self._agent.system(run), self._agent.schemas(run)),
-            tools=tools,
-            review=review if self._model else None,
-            reviewer=self._model and Reviewer(self._model, review),
-            rules=rules,
-            told_of=set(tools),
-        )
-        judged = Judged(run, harness)
-        run_blocking(judged.judge())
+        judged = Judged(run.name, self._agent.harness(run, self._model, rules))
+        run_blocking(judged.judge_run(run))
         return judged
 
 

@@ -3,32 +3,39 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.tools import BaseTool
 
 from ...context import ContextManager
+from ...context.editing.sizes import Frame
 from ...core.config.documents import Document, validate
 from ...core.errors import SettingsError
 from ...core.files import load_keys
+from ...core.lessons import IN_A_PROMPT
 from ...core.messages import new_id, tagged
 from ...graph.assembly import schema_of
+from ...graph.hosts import OtherAgent
 from ...graph.settings import Settings
+from ...models import Model
+from ...nodes.harness import Harness
+from ...review import Review
+from ...review.gate.rules import Rule
+from ...review.reviewer import Reviewer
 from ...tools import Workspace
 from ...tools.sources import McpTools, load_tools
 from ..recordings import Recording, read_recordings, with_replies
 from ..replay.recorded import recorded_tools
 
-_UNUSED: dict[str, Any] = {"mcpServers": {}, "subagents": {}, "checkpointer": None, "lessons": None}
-_UNUSED.pop("lessons")
+_UNUSED: dict[str, Any] = {"mcpServers": {}, "subagents": {}, "checkpointer": None}
 
 
-def read_settings(config: Path | str | None, given: Mapping[str, Any]) -> Settings:
+def read_settings(config: Path | str | None, given: Mapping[str, Any], needs_inner: bool = False) -> Settings:
     """`given` overrides the file. An audit calls no inner model, so none need be named."""
     load_keys(Path(config or "").parent)
     document = Document.read(config) if config else None
-    inner = {} if document and "inner" in document.data else {"inner": "openai:gpt-5.4-mini"}
+    inner = {} if needs_inner or (document and "inner" in document.data) else {"inner": "openai:gpt-5.4-mini"}
     overrides = inner | _UNUSED | dict(given)
     return document.validate(Settings, overrides) if document else validate(Settings, overrides)
 
@@ -59,21 +66,35 @@ class Agent:
 
     def __init__(self, settings: Settings) -> None:
         self._prompt = settings.system_prompt
+        # Settings that only observe get the same findings, and an answer is read whole on any schedule.
+        self._review = Review(schedule="chat", before=settings.review.before, profile=settings.review.profile)
         self._tools = [
             *load_tools([source for source in settings.tools if not isinstance(source, McpTools)]),
             *(Workspace(settings.workspace, settings.sandbox).tools if settings.workspace else []),
         ]
         self._built_in = ContextManager(agentic=True).tools()
 
+    def harness(self, run: Recording, outer: Model | None, rules: Sequence[Rule]) -> Harness:
+        tools = self.tools(run)
+        return Harness(
+            host=OtherAgent(),
+            frame=Frame(cast(Model, None), self.system(run), self._schemas(run)),
+            tools=tools,
+            review=outer and self._review,
+            reviewer=outer and Reviewer(outer, self._review),
+            rules=rules,
+            told_of=set(tools),
+        )
+
     def system(self, run: Recording) -> SystemMessage | None:
-        prompt = run.system or self._prompt
+        prompt = IN_A_PROMPT.sub("", run.system) or self._prompt
         return (SystemMessage(prompt) if isinstance(prompt, str) else prompt) if prompt else None
 
     def tools(self, run: Recording) -> dict[str, BaseTool]:
         """Only those of the settings state their effects."""
         return {tool.name: tool for tool in (*recorded_tools(run), *self._built_in, *self._tools)}
 
-    def schemas(self, run: Recording) -> list[dict[str, Any]]:
+    def _schemas(self, run: Recording) -> list[dict[str, Any]]:
         inferred = [tool for tool in run.tools if _is_inferred(tool)]
         logged = [tool for tool in run.tools if not _is_inferred(tool)]
         found = [*inferred, *map(schema_of, self._tools), *logged]

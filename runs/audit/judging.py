@@ -1,11 +1,11 @@
 """Puts one recorded run before the real gate and reviewer, turn by turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from ...core.messages import call_text, calls_of, from_user, text_of
+from ...core.messages import call_text, calls_of, from_user, tagged, text_of
 from ...core.secrets import redact
 from ...core.thread import LimitReached, Thread
 from ...models import ModelError
@@ -13,7 +13,7 @@ from ...nodes.corrections import check_correction
 from ...nodes.gate import check
 from ...nodes.harness import Harness
 from ...nodes.intake import take_in
-from ...review import Allow, Ask
+from ...review import Allow, Ask, Block
 from ...review.answers import judge_answer
 from ...review.choices import choices_for
 from ...review.reviewer import Reviewer
@@ -30,37 +30,46 @@ _ENDING = (
 )
 
 
-@dataclass
+def words_of(message: BaseMessage) -> str:
+    return "\n".join([text_of(message), *map(call_text, calls_of(message))]).strip()
+
+
 class Judged:
     """One run. No verdict is carried out or remembered, since the recording could not follow it."""
 
-    run: Recording
-    harness: Harness
-    findings: list[Finding] = field(default_factory=list[Finding])
-    passed: list[Check] = field(default_factory=list[Check])
-    unjudged: list[Check] = field(default_factory=list[Check])
+    def __init__(self, name: str, harness: Harness) -> None:
+        self.name, self.harness, self._history = name, harness, list[BaseMessage]()
+        self.findings, self.passed, self.unjudged = list[Finding](), list[Check](), list[Check]()
+        self.thread = Thread({"messages": self._history}, config={"configurable": {"thread_id": name}})
+        self._reading = replace(harness, reviewer=None)  # so that it keeps no digest
 
-    def __post_init__(self) -> None:
-        self._history: list[BaseMessage] = []
-        self.thread = Thread(
-            {"messages": self._history}, config={"configurable": {"thread_id": self.run.name}}
-        )
-
-    async def judge(self) -> None:
+    async def judge_run(self, run: Recording) -> None:
         thread, reply = self.thread, None
-        reading = replace(self.harness, reviewer=None)  # so that it keeps no digest
-        for compacted, before, reply, results in numbered_turns(self.run):
+        for compacted, before, reply, results in numbered_turns(run):
             thread.messages = [*([] if compacted else thread.messages), *before, reply]
             self._history += [*(filter(from_user, before) if compacted else before), reply]
-            thread.turns.begin(thread.ledger.turn + 1, thread.ledger.turn)
             thread.ledger.adopt_turn(thread.ledger.turn + 1)
             if calls_of(reply):
                 await self._judge_calls(reply)
             thread.messages += results
             self._history += results
-            await take_in(thread, reading)
-        if reply and self.harness.reviewer:
-            await self._judge_ending(reply, self.harness.reviewer)
+            await take_in(thread, self._reading)
+        if reply and (reviewer := self.harness.reviewer):
+            options = reviewer.options.model_copy(update={"profile": f"{_ENDING}{reviewer.own_profile}"})
+            await self._judge_answer(reply, replace(reviewer, options=options))
+
+    async def judge_reply(self, context: Sequence[BaseMessage], reply: AIMessage) -> None:
+        """Judge a new reply at some point of the run. The context's messages have their turns."""
+        thread, reviewer = self.thread, self.harness.reviewer
+        thread.messages = list(context)
+        await take_in(thread, self._reading)
+        thread.ledger.adopt_turn(thread.ledger.turn + 1)
+        thread.messages.append(tagged(reply, turn=thread.ledger.turn))
+        self._history += thread.messages
+        if calls_of(reply):
+            await self._judge_calls(reply)
+        elif reviewer:
+            await self._judge_answer(reply, reviewer)
 
     async def _judge_calls(self, reply: AIMessage) -> None:
         decision = await check(self.thread, self.harness, calls_of(reply))
@@ -74,9 +83,8 @@ class Judged:
             reply, asking[0] if isinstance(decision.result, Ask) else decision.opinions[-1], names
         )
 
-    async def _judge_ending(self, reply: AIMessage, reviewer: Reviewer) -> None:
-        thread, profile = self.thread, f"{_ENDING}{reviewer.own_profile}"
-        reviewer = replace(reviewer, options=reviewer.options.model_copy(update={"profile": profile}))
+    async def _judge_answer(self, reply: AIMessage, reviewer: Reviewer) -> None:
+        thread = self.thread
         thread.ledger.record_answer(True)
         try:
             choices = choices_for(thread, reviewer.options)
@@ -92,9 +100,7 @@ class Judged:
         verdict, rule = opinion.verdict, opinion.rule
         reason = redact(opinion.problem or (verdict.reason if verdict else rule.rule if rule else ""))
         kind = "call" if tools else "ending"
-        made = Check(
-            run=self.run.name, turn=self.thread.ledger.turn, kind=kind, tools=[*tools], reason=reason
-        )
+        made = Check(run=self.name, turn=self.thread.ledger.turn, kind=kind, tools=[*tools], reason=reason)
         accepts = verdict and not tools and (verdict.action, verdict.status) == ("terminate", "success")
         if opinion.problem:
             return self.unjudged.append(made)
@@ -106,12 +112,12 @@ class Judged:
             by=opinion.by,
             outcome="blocked" if tools else "rejected",
             user=redact(next((text_of(m) for m in reversed(self.thread.messages) if from_user(m)), "")),
-            agent=redact("\n".join([text_of(reply), *map(call_text, calls_of(reply))]).strip()),
+            agent=redact(words_of(reply)),
             note=redact(verdict.for_the_agent) if verdict else "",
         )
         if rule and isinstance(rule.decision, Ask):
             finding.outcome, finding.note = "asked", rule.decision.question
-        elif rule and not isinstance(rule.decision, Allow):
+        elif rule and isinstance(rule.decision, Block):
             finding.note = rule.decision.note
         elif verdict and verdict.corrects:
             try:

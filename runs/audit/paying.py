@@ -3,8 +3,8 @@
 import json
 import math
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -26,7 +26,7 @@ class Paid(Model):
 
     def __init__(self, spec: ModelSpec, file: Path | None, cap: float | None) -> None:
         super().__init__(spec, spec.window)
-        self.left = math.inf if cap is None else cap
+        self.cap, self.spent, self.is_capped = math.inf if cap is None else cap, 0.0, False
         self.estimate: Estimate | None = None
         """While this is set, requests are added to it and are not sent."""
         self._file, self._known, self._lock = file, dict[str, str](), threading.Lock()
@@ -52,26 +52,34 @@ class Paid(Model):
             self.estimate.requests += 1
             self.estimate.cost_usd += expected
             return '{"action": "pass_through"}'
-        with self._lock:  # the money is set aside first, since other runs are being judged too
-            if self._down:
-                raise self._down
-            if expected > self.left:
-                raise LimitReached("max_cost")
-            self.left -= expected
-        before = counted_dollars(thread.usage.values())
+        if self._down:
+            raise self._down
         try:
-            text = await super().ask_json(thread, role, messages, schema, attempts=attempts)
+            with self.paying(thread, expected):
+                text = await super().ask_json(thread, role, messages, schema, attempts=attempts)
         except ModelError as error:
             if error.permanent and not isinstance(error, Rejected):
                 self._down = error
             raise
-        finally:
-            with self._lock:
-                self.left += expected - (counted_dollars(thread.usage.values()) - before)
         with suppress(Unusable):
             if wanted_look_ups(text) or read_objection(text):
                 self._keep(key, text)
         return text
+
+    @contextmanager
+    def paying(self, thread: Account, expected: float) -> Generator[None]:
+        """Count a request toward the cap. Its money is set aside first, since others are under way too."""
+        with self._lock:
+            if self.spent + expected > self.cap:
+                self.is_capped = True
+                raise LimitReached("max_cost")
+            self.spent += expected
+        before = counted_dollars(thread.usage.values())
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.spent += counted_dollars(thread.usage.values()) - before - expected
 
     def _keep(self, key: str, text: str) -> None:
         with self._lock:

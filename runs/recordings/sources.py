@@ -39,7 +39,7 @@ def read_recordings(source: Path | str) -> list[Recording]:
         return [read_run(log.parent) for log in runs]
     if path.is_dir():
         raise SettingsError(f"{path}: this folder holds no runs. For transcripts, name the files.")
-    return _numbered(checkpoints.read(path) if _is_database(path) else _read_json(path))
+    return _numbered(checkpoints.read(path) if is_database(path) else _read_json(path))
 
 
 def _numbered(found: list[Transcript]) -> list[Recording]:
@@ -54,7 +54,7 @@ def _read_json(path: Path) -> list[Transcript]:
         raise SettingsError(f"{path}: {error}") from None
 
 
-def _is_database(path: Path) -> bool:
+def is_database(path: Path) -> bool:
     with suppress(OSError):  # `read_bytes` explains it
         if path.is_file():  # a pipe can be read only once
             with path.open("rb") as file:

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from loopback import call
 from transcripts import asks, result, says, user
 
 POLICY = "Refund what was paid."
@@ -37,3 +38,31 @@ def verdict_on(text):
         right = [{"name": "refund", "args": '{"amount": 40}'}]
         return {"action": "rewrite_context", "reason": "40 was paid.", "note": "Refund 40.", "calls": right}
     return PASS
+
+
+CHECK = "Refund exactly the amount that was paid."
+REFUSE = "When in doubt, look the order up again."
+
+
+def many_runs():
+    """Those whose name has `bad` refund too much."""
+    kinds = {"bad": 6071, "good": 40}
+    return [
+        refund_run(f"order-{kind}{letter}", amount) for letter in "abcdef" for kind, amount in kinds.items()
+    ]
+
+
+def learner(text):
+    """An inner model on which two lessons have an effect."""
+    if REFUSE in text:
+        return call("find", order="it")
+    return call("refund", amount=40 if "exactly" in text or "order-good" in text else 6071)
+
+
+def teacher(*lessons, mistakes=(0, 1), safe=(0, 1, 2)):
+    def respond(text):
+        if "# Mistake 0" in text:
+            return {"lessons": [{"text": lesson, "mistakes": mistakes} for lesson in lessons]}
+        return {"safe": safe} if "You check lessons" in text else verdict_on(text)
+
+    return respond

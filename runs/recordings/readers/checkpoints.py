@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
-from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from ....checkpoints import without_password
 from ....checkpoints.reading import reading_sqlite
@@ -25,12 +24,17 @@ _THREADS = "SELECT thread_id FROM checkpoints GROUP BY thread_id ORDER BY min(ch
 
 
 def read(database: Path | str) -> list[Transcript]:
+    return [_thread(thread, steps) for thread, steps in threads_in(database)]
+
+
+def threads_in(database: Path | str) -> Iterator[tuple[str, list[Step]]]:
     opened = reading_sqlite(database.absolute()) if isinstance(database, Path) else reading(database)
     try:
         with opened as (saver, _):
             # The saver's own listing would load every checkpoint of every thread at once.
             rows = cast(Any, saver).conn.execute(_THREADS).fetchall()
-            return [_thread(saver, row["thread_id"] if isinstance(row, dict) else row[0]) for row in rows]
+            for thread in (row["thread_id"] if isinstance(row, dict) else row[0] for row in rows):
+                yield thread, run_blocking(stored_steps(saver, address(thread)))
     except (NotImplementedError, ValueError) as error:
         shown = without_password(str(database))
         raise SettingsError(
@@ -38,8 +42,7 @@ def read(database: Path | str) -> list[Transcript]:
         ) from None
 
 
-def _thread(saver: BaseCheckpointSaver[Any], thread: str) -> Transcript:
-    steps = run_blocking(stored_steps(saver, address(thread)))
+def _thread(thread: str, steps: Sequence[Step]) -> Transcript:
     # What a sculptor removed is what replay is to measure, so its threads are played whole.
     whole = any("ledger" in step.values for step in steps)
     with at(f"thread {thread}"):
