@@ -228,6 +228,47 @@ def tool_node_options(node: Any) -> dict[str, Any]:
     return {"name": node.name, "tags": node.tags} | {key: getattr(node, f"_{key}") for key in kept}
 
 
+def tool_node_like(own: ToolNode, tools: Sequence[BaseTool], options: Mapping[str, Any]) -> ToolNode:
+    """Of the same class, whatever that class's constructor takes."""
+    node = object.__new__(type(own))
+    vars(node).update(vars(own))
+    ToolNode.__init__(node, tools, **options)
+    return node
+
+
+def nodes_of(builder: Any) -> dict[str, Any]:
+    """What each node of a `StateGraph` runs."""
+    return {name: spec.runnable for name, spec in builder.nodes.items()}
+
+
+def replace_node(builder: Any, node: str, runnable: object) -> None:
+    builder.nodes[node] = replace(builder.nodes[node], runnable=runnable)
+
+
+def channels_of(builder: Any) -> dict[str, Any]:
+    return builder.channels
+
+
+def is_cached_or_joined(builder: Any, node: str) -> bool:
+    return bool(builder.nodes[node].cache_policy) or any(
+        node in starts for starts, _ in builder.waiting_edges
+    )
+
+
+def remove_edges(builder: Any, node: str) -> list[str]:
+    """Remove the node's fixed edges, and return where they led."""
+    ends = sorted(end for start, end in builder.edges if start == node)
+    builder.edges -= {(node, end) for end in ends}
+    return ends
+
+
+def share_branches(builder: Any, node: str, other: str, wrap: Callable[[Any], object]) -> None:
+    """Wrap the node's conditional edges, and give them to `other` too, with the input that they read."""
+    wrapped = {name: edge._replace(path=wrap(edge.path)) for name, edge in builder.branches[node].items()}
+    builder.branches[node], builder.branches[other], spec = wrapped, dict(wrapped), builder.nodes[node]
+    builder.nodes[other] = replace(builder.nodes[other], input_schema=spec.input_schema, ends=spec.ends)
+
+
 def letting_through(schema: Mapping[str, Any], keys: Container[str]) -> dict[str, Any]:
     """The same JSON. LangGraph's server keeps a key of a run's context only if it is `in` the properties."""
 

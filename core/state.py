@@ -233,7 +233,8 @@ class Ledger(BaseModel):
     def record_call(self, tool: str, changed_something: bool) -> None:
         """A call ran, and did not fail."""
         self.stopped = [name for name in self.stopped if name != tool]
-        self.objected = self.objected and not changed_something
+        if changed_something:
+            self.objected, self.blocks = False, 0
 
     def record_stopped(self, tool: str) -> None:
         self.stopped = list(dict.fromkeys([*self.stopped, tool]))

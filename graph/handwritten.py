@@ -19,10 +19,10 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
+from ..core import internals
 from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
 from ..core.events import STANDING
-from ..core.internals import is_bookkeeping, read_state, state_channels, tool_node_options, write_state
 from ..core.io import either, run_blocking
 from ..core.messages import calls_of, is_fallback
 from ..core.thread import HOSTED, logger
@@ -54,9 +54,9 @@ def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | Non
     """
     _check(builder, node)
     host = _Host(middleware or SculptMiddleware(), node)
-    for name, spec in builder.nodes.items():
-        if isinstance(spec.runnable, ToolNode):
-            builder.nodes[name] = replace(spec, runnable=host.tool_node(spec.runnable))
+    for name, own in internals.nodes_of(builder).items():
+        if isinstance(own, ToolNode):
+            internals.replace_node(builder, name, host.tool_node(own))
     if not host.tools:
         raise SettingsError(
             "The graph has no ToolNode for `messages`. Add one, even with no tools of yours. It must be "
@@ -66,21 +66,16 @@ def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | Non
 
     def begin(_: Any, config: RunnableConfig) -> list[str]:
         """An edge, since a node would use up one of the graph's steps."""
-        for key, value in (
-            host.middleware.before_agent(_state(config, with_input=True), get_runtime()) or {}
-        ).items():
-            write_state(config, key, value)
+        update = host.middleware.before_agent(_state(config, with_input=True), get_runtime()) or {}
+        for key, value in update.items():
+            internals.write_state(config, key, value)
         return []
 
     for key in _Keys.__annotations__:  # the state may name one, to have it in the output
-        builder.channels.pop(key, None)
+        internals.channels_of(builder).pop(key, None)
     builder.add_node(_ANSWER, _Step(_ANSWER, host.answer_step), input_schema=_Keys)  # this adds the keys
     builder.add_conditional_edges(START, begin, [])
-
-    spec: Any = builder.nodes[node]
-    builder.nodes[node] = replace(spec, runnable=_Step(node, host.model_step(spec.runnable)))
-    # The edges that the two share read the model node's input.
-    builder.nodes[_ANSWER] = replace(builder.nodes[_ANSWER], input_schema=spec.input_schema, ends=spec.ends)
+    internals.replace_node(builder, node, _Step(node, host.model_step(internals.nodes_of(builder)[node])))
     _share_edges(builder, node)
     return builder
 
@@ -88,15 +83,15 @@ def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | Non
 def _check(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
     if not isinstance(builder, StateGraph):  # pyright: ignore[reportUnnecessaryIsInstance]
         raise SettingsError("add_sculptor takes the StateGraph. Call it before compile().")
-    if _ANSWER in builder.nodes:
+    if _ANSWER in (nodes := internals.nodes_of(builder)):
         raise SettingsError("This graph has a sculptor already. Give each further agent a subgraph.")
-    if node not in builder.nodes:
-        raise SettingsError(f"The graph has no node {node!r}. {suggestion(str(node), builder.nodes)}")
-    if builder.nodes[node].cache_policy or any(node in starts for starts, _ in builder.waiting_edges):
+    if node not in nodes:
+        raise SettingsError(f"The graph has no node {node!r}. {suggestion(str(node), nodes)}")
+    if internals.is_cached_or_joined(builder, node):
         raise SettingsError(
             f"{node!r} may run several times for one answer, so it cannot be cached or joined."
         )
-    channel: Any = builder.channels.get("messages")
+    channel = internals.channels_of(builder).get("messages")
     removes = isinstance(channel, DeltaChannel) or (
         isinstance(channel, BinaryOperatorAggregate)
         and not channel.operator([HumanMessage("", id="1")], [RemoveMessage("1")])
@@ -107,24 +102,21 @@ def _check(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
 
 def _share_edges(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
     """The model node and the added one both lead where the model node led, unless they name a detour."""
-    fixed = sorted(end for start, end in builder.edges if start == node)
-    builder.edges -= {(node, end) for end in fixed}
+    fixed = internals.remove_edges(builder, node)
 
     def sculpt_route(state: _Routed) -> list[Hashable]:
         return [state["sculpt_detour"]] if "sculpt_detour" in state else [*fixed]
 
     def unless_detour(path: Runnable[Any, Any]) -> _Step:
         async def route(state: Any, config: RunnableConfig) -> Any:
-            if read_state(config, ["sculpt_detour"], with_own_writes=True):
+            if internals.read_state(config, ["sculpt_detour"], with_own_writes=True):
                 return []
             return await either(path.invoke, path.ainvoke, state, config)
 
         return _Step(path.get_name(), route)
 
-    branches = builder.branches[node]
-    held = {name: branch._replace(path=unless_detour(branch.path)) for name, branch in branches.items()}
+    internals.share_branches(builder, node, _ANSWER, unless_detour)
     for start, detours in ((node, [_ANSWER]), (_ANSWER, [node, END])):
-        builder.branches[start] = dict(held)
         builder.add_conditional_edges(start, sculpt_route, [*detours, *fixed])
 
 
@@ -187,7 +179,7 @@ class _Host:
 
     def tool_node(self, own: ToolNode) -> ToolNode:
         """A copy with our tools too. Its own wrappers go first, so that a call is reviewed as it will run."""
-        options, middleware = tool_node_options(own), self.middleware
+        options, middleware = internals.tool_node_options(own), self.middleware
         if options["messages_key"] != "messages":
             return own
         if taken := [tool.name for tool in middleware.tools if tool.name in own.tools_by_name]:
@@ -196,9 +188,7 @@ class _Host:
             del options["awrap_tool_call"]
         for key in options.keys() & {"wrap_tool_call", "awrap_tool_call"}:
             options[key] = _within(options[key], getattr(middleware, key))
-        node = object.__new__(type(own))
-        vars(node).update(vars(own))
-        ToolNode.__init__(node, [*own.tools_by_name.values(), *middleware.tools], **options)
+        node = internals.tool_node_like(own, [*own.tools_by_name.values(), *middleware.tools], options)
         self.tools |= node.tools_by_name
         return node
 
@@ -218,7 +208,11 @@ def _within(theirs: Callable[..., Any] | None, ours: Callable[..., Any]) -> Call
 
 def _state(config: RunnableConfig, with_input: bool = False) -> Any:
     """The whole state, which the graph's own nodes are given only a part of."""
-    return read_state(config, [key for key in state_channels(config) if not is_bookkeeping(key)], with_input)
+    return internals.read_state(
+        config,
+        [key for key in internals.state_channels(config) if not internals.is_bookkeeping(key)],
+        with_input,
+    )
 
 
 def _joined(ours: Mapping[str, Any], theirs: Any) -> Any:

@@ -18,6 +18,8 @@ from pydantic_core import to_json
 from ..core.messages import text_of
 from .providers import dialect_of
 
+_OBJECT = re.compile(r'\{\s*"')
+
 
 @dataclass
 class JsonForm:
@@ -116,14 +118,14 @@ def as_reply(result: Any) -> AIMessage:
 def json_in(reply: AIMessage) -> str:
     """The arguments of its calls, else the one object that ends its text, else that text.
 
-    Words or a second object after the first may take it back, so those are never dropped.
+    Words after it may take it back, and so may another object, even a broken one. Those are never dropped.
     """
     calls = [json.dumps(call["args"], ensure_ascii=False) for call in reply.tool_calls]
     if calls := [*calls, *(call["args"] or "" for call in reply.invalid_tool_calls)]:
         return "\n".join(dict.fromkeys(calls))
     text = re.sub(r"\A\s*<think>.*?</think>", "", reply.text, flags=re.DOTALL).strip()
     match objects_in(text):
-        case [(_, start, end)] if not text[end:].strip("` \r\n"):
+        case [(_, start, end)] if not text[end:].strip("` \r\n") and not _OBJECT.search(text[:start]):
             return text[start:end]
         case _:
             return text
@@ -132,7 +134,7 @@ def json_in(reply: AIMessage) -> str:
 def objects_in(text: str) -> list[tuple[dict[str, Any], int, int]]:
     """Each JSON object that is not inside another, with where it starts and ends."""
     found: list[tuple[dict[str, Any], int, int]] = []
-    for brace in re.finditer(r'\{\s*"', text):
+    for brace in _OBJECT.finditer(text):
         if not found or brace.start() >= found[-1][2]:
             with suppress(ValueError, RecursionError):
                 value, end = json.JSONDecoder().raw_decode(text, brace.start())

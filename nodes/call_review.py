@@ -7,7 +7,7 @@ from langchain_core.messages import ToolCall
 
 from ..context.editing.previews import clip
 from ..core.messages import call_text, calls_of, error_result, latest_reply
-from ..core.thread import LimitReached, Thread
+from ..core.thread import Thread
 from ..review import Allow, Ask, Block, ContextItem, Verdict
 from ..review.choices import choices_for
 from ..review.gate.decision import Decision, Stop
@@ -29,11 +29,6 @@ _LIMIT = "A limit is reached."
 async def call_review(thread: Thread, harness: Harness) -> str:
     """Ask the rules, and then the outer model."""
     decision = await check(thread, harness, waiting_calls(thread))
-    if decision.checked and isinstance(decision.result, Allow | Ask):
-        try:
-            thread.check_limits()  # the review may have used up what was left
-        except LimitReached as reached:
-            decision.result = Stop(reached.limit)
     if isinstance(decision.result, Allow) and not decision.opinions:
         thread.ledger.record_pass(decision.calls, decision.checked, reviewed=bool(decision.checked))
         return "tools"
@@ -78,7 +73,7 @@ async def call_decision(thread: Thread, harness: Harness) -> str:
     ledger.set_pending(None)
     if isinstance(decision.result, Allow):
         ledger.record_pass(decision.calls, decision.checked, any(o.by != "rule" for o in decision.opinions))
-        await record_checks(thread, decision.opinions, "passed")
+        await record_checks(thread, decision.opinions)
         return "tools"
 
     stopped = _stop_calls(thread, harness.host, decision)
@@ -87,10 +82,10 @@ async def call_decision(thread: Thread, harness: Harness) -> str:
     # With no opinion, a limit has stopped a correction, or calls that waited for a person.
     *earlier, last = decision.opinions or [Opinion(verdict=None, by="model", trigger=BEFORE, problem=_LIMIT)]
     blocked, withdrawn = [clip(call_text(call), 100) for call in stopped], withdraw_reply(thread)
-    await record_checks(thread, earlier, "blocked", blocked)
+    await record_checks(thread, earlier, blocked)
     last = last.model_copy(update={"blocked": blocked, "withdrawn": withdrawn})
     if isinstance(decision.result, Stop):
-        await record_checks(thread, [last], "blocked", blocked)
+        await record_checks(thread, [last], blocked)
         thread.end(decision.result.status)
         if thread.status == "unreviewed":
             thread.warn(ROLE, f"No call was run, as the review failed. {last.problem}")

@@ -56,8 +56,8 @@ async def _announce(thread: Thread, harness: Harness) -> None:
         event["answer"], event["message_id"] = text_of(turn[-1]), turn[-1].id
         if harness.answer_format:
             thread.writes["structured_response"] = harness.answer_format.answer_in(turn)
-    elif not awaits_review:
-        if ledger.answered:
+    else:
+        if ledger.answered and not awaits_review:
             event["withdrawn"] = withdraw_reply(thread)
             thread.messages.append(note("notice", _NOT_ACCEPTED, ledger.turn + 1))
             ledger.record_answer(False)
@@ -65,9 +65,9 @@ async def _announce(thread: Thread, harness: Harness) -> None:
             event["fallback_reply"] = words
             # A host may end twice at one place, and the same id then replaces the first.
             place = fingerprint(f"{ledger.turn} {thread.messages[-1].id}", 32)
-            harness.host.tell_user(
-                thread, tagged(AIMessage(words, id=place), note="fallback", turn=ledger.turn)
-            )
+            message = tagged(AIMessage(words, id=place), note="fallback", turn=ledger.turn)
+            if not awaits_review:
+                harness.host.tell_user(thread, message)
     thread.emit(event)
 
 

@@ -12,10 +12,10 @@ from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
 from ..core.messages import calls_of
-from ..core.thread import Thread
-from ..review import Call, Review
+from ..core.thread import LimitReached, Thread
+from ..review import Allow, Ask, Call, Review
 from ..review.gate.checks import Waiting, decide, holds, observes
-from ..review.gate.decision import Decision
+from ..review.gate.decision import Decision, Stop
 from ..review.gate.question import judge_calls
 from ..review.gate.rules import Rule
 from ..review.verdict import Opinion
@@ -128,7 +128,13 @@ async def check(
     found = supervisors(thread, harness, below)
     if any(holds(s.review, "", "unstated") for s in found) and any(one.risk == "unstated" for one in waiting):
         _name_unstated(thread, harness)
-    return await decide(waiting, found, thread.ledger.vouched)
+    decision = await decide(waiting, found, thread.ledger.vouched)
+    if decision.checked and isinstance(decision.result, Allow | Ask):
+        try:
+            thread.check_limits()  # the review may have used up what was left
+        except LimitReached as reached:
+            decision.result = Stop(reached.limit)
+    return decision
 
 
 def _name_unstated(thread: Thread, harness: Harness) -> None:

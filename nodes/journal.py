@@ -20,7 +20,7 @@ from ..context.editing.groups import INTERRUPTED
 from ..core.errors import SculptError
 from ..core.internals import answered_by_person, graph_namespace, is_served, shared_by_tasks, step_id
 from ..core.io import either
-from ..core.messages import calls_of, tag_of, tagged
+from ..core.messages import calls_of, latest_reply, tag_of, tagged
 from ..core.thread import Thread, fingerprint, store_namespace
 from .harness import Harness
 from .watch import not_repeated
@@ -113,8 +113,10 @@ class Journal:
     @cached_property
     def _name(self) -> str:
         """The same for the nth such call in every branch, whatever its id."""
-        key = self._key(self._call)
-        return f"{key} {sum(made.get('key') == key for _, made in self._thread.turns.side_effects())}"
+        key, reply = self._key(self._call), latest_reply(self._thread.state["messages"])
+        # Other middleware may have changed the call, and a turn's record has it as it was proposed.
+        keys = {key, *(self._key(c) for c in (calls_of(reply) if reply else []) if c["id"] == self._id)}
+        return f"{key} {sum(made.get('key') in keys for _, made in self._thread.turns.side_effects())}"
 
     async def _take_claim(self) -> ToolMessage | None:
         claim = Claim(self._thread, self._name)

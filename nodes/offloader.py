@@ -25,7 +25,8 @@ async def offloader(thread: Thread, harness: Harness) -> str:
     ledger.hand_over(paused_at)
     if harness.review and trigger(thread, harness.review):
         check = await checked_answer(thread)
-        if not check or check.passed:
+        observes = harness.reviewer and not harness.review.verdicts
+        if not check or check.passed or observes:
             return "reviewer"
         thread.messages.append(note("notice", check.text, ledger.turn + 1))
         ledger.record_answer(False)

@@ -1,7 +1,6 @@
 """Records what each check said, and what came of it: as an event, in the state and on the trace."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 
@@ -15,6 +14,7 @@ from ..review.schedule import BEFORE
 from ..review.verdict import Opinion
 
 _REMEMBERED = 6
+_OF_RULE: dict[str, ReviewOutcome] = {"allow": "passed", "ask": "asked", "block": "blocked"}
 _AFTERWARDS = {"blocked": " (calls blocked)", "not_applied": " (not applied)", "rejected": " (not applied)"}
 
 
@@ -56,22 +56,23 @@ async def record(
     await _trace(thread, event, outcome)
 
 
-async def record_checks(
-    thread: Thread,
-    opinions: Sequence[Opinion],
-    calls: Literal["passed", "blocked"],
-    blocked: Sequence[str] = (),
-) -> None:
-    """Record opinions of calls that lead to no edit."""
+async def record_checks(thread: Thread, opinions: Sequence[Opinion], blocked: Sequence[str] = ()) -> None:
+    """Record opinions of calls that lead to no edit. With none `blocked`, the calls run."""
     for opinion in opinions:
-        outcome: ReviewOutcome = "blocked" if calls == "blocked" else "not_applied"
-        if opinion.rule:
-            outcome = {"allow": "passed", "ask": "asked"}.get(opinion.rule.decision.kind, outcome)  # pyright: ignore[reportAssignmentType]
-        elif not opinion.verdict:
-            outcome = "failed"
-        elif opinion.observes or opinion.passes:
-            outcome = "observed" if opinion.observes else "passed"
-        await record(thread, opinion.model_copy(update={"blocked": list(blocked)}), outcome)
+        objection = "blocked" if blocked else "not_applied"
+        await record(
+            thread, opinion.model_copy(update={"blocked": list(blocked)}), _outcome(opinion, objection)
+        )
+
+
+def _outcome(opinion: Opinion, of_objection: ReviewOutcome) -> ReviewOutcome:
+    if opinion.rule:
+        return _OF_RULE[opinion.rule.decision.kind]
+    if not opinion.verdict:
+        return "failed"
+    if opinion.observes:
+        return "observed"
+    return "passed" if opinion.passes else of_objection
 
 
 def withdraw_reply(thread: Thread) -> list[str]:

@@ -89,10 +89,12 @@ class Watch(BaseCallbackHandler):
         as_passed = call["name"] in harness.tools and harness.key(call) == harness.key(self._call)
         if as_passed and call["id"] == self._call["id"] and not is_own:  # a wrapper hands its call on
             return
-        name, claim = "" if is_own else f"{self._call['id']} {call['id']} {harness.key(call)}", None
+        is_final = harness.effects(call["name"]) == "irreversible"
+        # A sub-agent that is started again makes its calls under new ids.
+        name = "" if is_own else f"{self._call['id']} {'' if is_final else call['id']} {harness.key(call)}"
         if name in self._started:
             raise Refused(not_repeated(call, self._started[name]), ran=True)
-        once = harness.effects(call["name"]) == "irreversible" or (is_own and self._once)
+        once, claim = is_final or (is_own and self._once), None
         if not (is_own and as_passed):
             once |= await self._check(harness, call, () if is_own else _conversation())
         if once and harness.effects(call["name"]) != "none":
@@ -108,9 +110,9 @@ class Watch(BaseCallbackHandler):
             return False
         decision = await check(thread, harness, [call], below)
         if isinstance(decision.result, Allow):
-            await record_checks(thread, decision.opinions, "passed")
+            await record_checks(thread, decision.opinions)
             return bool(decision.checked)
-        await record_checks(thread, decision.opinions, "blocked", [shown])
+        await record_checks(thread, decision.opinions, [shown])
         if isinstance(decision.result, Ask):
             thread.warn("review", _NO_PERSON.format(call["name"]))
         text = decision.refusal(call["id"] or "")

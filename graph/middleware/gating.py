@@ -5,15 +5,16 @@ had its say on them. The calls of one reply run side by side, so the first to ar
 step may not edit the context, so the last of the gate's steps waits for the next model step.
 """
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolCall
 from pydantic import BaseModel, Field
 
 from ...checkpoints.attempts import attempts_in, save_attempt
-from ...core.internals import edited_calls, pending_writes, shared_by_tasks, write_state
+from ...core.internals import edited_calls, pending_writes, shared_by_tasks, step_id, write_state
 from ...core.io import wait_for
 from ...core.messages import calls_of, latest_reply, with_calls
 from ...core.thread import Thread, fingerprint
@@ -52,21 +53,18 @@ async def pass_gate(thread: Thread, harness: Harness, call: ToolCall) -> bool:
     calls = [(made["id"], harness.key(made)) for made in waiting_calls(view)]
     if call_id not in dict(calls):  # no reply has it, so the last check refuses it if it needs a pass
         return True
-    checked = await _once(view, harness, f"review {fingerprint(repr(tuple(calls)))}")
+    name = f"review {fingerprint(repr(tuple(calls)))}"
+    checked = await _once(view, name, partial(_review, view, harness, name))
+    if isinstance(checked.decision.result, Ask):
+        if call_id in checked.decision.checked or harness.effects(call["name"]) != "none":
+            # An answer goes to one task, and a ToolNode may run all calls in one.
+            asking = partial(_approval, view, harness, checked)
+            checked = await _once(view, f"{name} {step_id(view.config)}", asking)
+        else:  # a person is not asked again for a read
+            checked = _Checked(ruling=Decision(calls=checked.decision.calls, result=Allow()))
     decision = checked.decision
-    if (
-        isinstance(decision.result, Ask)
-        and call_id not in decision.checked
-        and harness.effects(call["name"]) == "none"
-    ):
-        decision = Decision(calls=decision.calls, result=Allow())  # a person is not asked again for a read
-    elif isinstance(decision.result, Ask):
-        view.ledger.set_pending(decision.model_dump())
-        await NODES["call_approval"].step(view, harness)
-        decision = Decision.model_validate(view.ledger.pending)
     if decision.opinions or decision.checked:
-        own = checked.model_copy(update={"decision": decision})
-        write_state(thread.config, DECISIONS, {call_id: own.model_dump(by_alias=True)})
+        write_state(thread.config, DECISIONS, {call_id: checked.model_dump(by_alias=True)})
     thread.messages = view.messages
     if isinstance(decision.result, Allow):
         thread.ledger.record_pass({call_id: harness.key(call)}, decision.checked)
@@ -91,7 +89,8 @@ def _view(thread: Thread, harness: Harness, call: ToolCall) -> Thread:
     return view
 
 
-async def _once(view: Thread, harness: Harness, name: str) -> _Checked:
+async def _once(view: Thread, name: str, ask: Callable[[], Awaitable[_Checked]]) -> _Checked:
+    """The first call to arrive asks, and the others wait for what it is told."""
     info = view.runtime.execution_info
     asked: dict[object, Future[_Checked | None]] = shared_by_tasks(view.config).setdefault("gate", {})
     key = (info and info.checkpoint_id, name)
@@ -100,14 +99,20 @@ async def _once(view: Thread, harness: Harness, name: str) -> _Checked:
             return checked
     checked = None
     try:
-        return (checked := await _ask(view, harness, name))
+        return (checked := await ask())
     finally:
-        if checked is None:  # it was cancelled, so the next call asks
+        if checked is None:  # it was cancelled or paused, so the next call asks
             del asked[key]
         mine.set_result(checked)
 
 
-async def _ask(view: Thread, harness: Harness, name: str) -> _Checked:
+async def _approval(view: Thread, harness: Harness, checked: _Checked) -> _Checked:
+    view.ledger.set_pending(checked.decision.model_dump())
+    await NODES["call_approval"].step(view, harness)
+    return _Checked(ruling=Decision.model_validate(view.ledger.pending), spent=checked.spent)
+
+
+async def _review(view: Thread, harness: Harness, name: str) -> _Checked:
     """The decision is saved with the step, so that after a restart it is not paid for again."""
     for (_, of), attempt in attempts_in(pending_writes(view.config)).items():
         if of == name and "ruling" in attempt:

@@ -83,7 +83,8 @@ async def decide(
 ) -> Decision:
     """Decide whether a reply's calls run: all of them, or none, since they may rest on each other.
 
-    `supervisors` has the agent's own first. `vouched` has the hashes of calls that its reviewer wrote.
+    `supervisors` has the agent's own first, and a call goes to the first that holds it.
+    `vouched` has the hashes of calls that the agent's own reviewer wrote.
     """
     ruled = {one.id: result for one in calls if (result := await apply_rules(one.call, supervisors))}
     keys = {one.id: one.key for one in calls}
@@ -107,9 +108,11 @@ async def decide(
             decision.opinions.append(opinion.model_copy(update={"observes": True}))
         elif held:
             decision.checked += [one.id for one in held]
+            undecided = [one for one in undecided if one not in held]
             if not (supervisor.is_own and all(one.key in vouched for one in held)):
                 await _add_review(decision, supervisor, calls)
-            return decision
+            if isinstance(decision.result, Block | Stop):
+                return decision
     if unchecked := [one.id for one in undecided if one.risk == "needs_pass"]:
         problem = "The call needs a pass, and there is no rule or reviewer to give one."
         opinion = _of_rule(RuleResult("", Block(_NOBODY), problem))

@@ -18,7 +18,7 @@ class Call:
 
     name: str
     args: dict[str, Any]
-    """As the tool will get them: of the schema's types, and with its defaults."""
+    """As the tool's schema reads them, with its defaults, in JSON's types."""
     history: Sequence[BaseMessage] = ()
     """All that was said in the thread, whole, also what has left the context."""
     context: Any = None
