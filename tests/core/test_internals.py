@@ -1,16 +1,24 @@
 """When one of these fails after an upgrade, its message names what core/internals.py must find again."""
 
+import ast
+import inspect
+import re
+
 import pytest
 from anthropic_server import AnthropicServer
+from hosts import host
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command, Send, interrupt
 from openai_server import OpenAIServer
-from scripted import THREAD, Scripted, sculptor
+from scripted import THREAD, Scripted, call, fetch, sculptor
+from sources import source_files
 
 from context_sculpting.core import internals
 
@@ -185,3 +193,116 @@ def test_a_second_try_has_the_checkpoints_of_the_first():
 
     around(twice, InMemorySaver()).invoke(HELLO, THREAD)
     assert seen[0] == seen[1], "the scratchpad's subgraph_counter moved"
+
+
+def test_a_step_and_its_edge_read_any_key():
+    def count(config, own_writes):
+        seen.append(len(internals.read_state(config, ["messages"], own_writes)["messages"]))
+        return []
+
+    seen, builder = [], StateGraph(MessagesState).add_node("step", lambda _: {"messages": "Hi."})
+    builder.add_conditional_edges("step", lambda _, config: count(config, False) + count(config, True))
+    builder.add_edge(START, "step").compile().invoke({"messages": "Hello."})
+    assert seen == [1, 2], "__pregel_read moved"
+
+
+def test_a_tool_node_tells_all_its_options():
+    options = internals.tool_node_options(ToolNode([], handle_tool_errors="Sorry."))
+    assert options["handle_tool_errors"] == "Sorry.", "ToolNode keeps its options elsewhere"
+    assert {"tools", *options} == inspect.signature(ToolNode).parameters.keys(), "ToolNode has new options"
+
+
+def test_a_builders_nodes_and_edges_can_be_changed():
+    builder = StateGraph(MessagesState)
+    for name in ("step", "other", "fixed", "chosen"):
+        builder.add_node(name, lambda _, name=name: {"messages": name})
+    builder.add_edge(START, "step").add_edge("step", "fixed").add_edge(["fixed", "chosen"], "other")
+    builder.add_conditional_edges("step", lambda _: "fixed")
+    assert "messages" in internals.channels_of(builder), "StateGraph.channels moved"
+    assert [internals.is_cached_or_joined(builder, name) for name in ("step", "fixed")] == [False, True]
+    assert internals.remove_edges(builder, "step") == ["fixed"], "StateGraph.edges moved"
+    internals.replace_node(builder, "step", internals.nodes_of(builder)["other"])
+    internals.share_branches(builder, "step", "other", lambda _: RunnableLambda(lambda _: "chosen"))
+    said = [message.text for message in builder.compile().invoke(HELLO)["messages"]]
+    assert said == ["Hello.", "other", "chosen"], "StateGraph.nodes or StateGraph.branches moved"
+
+
+def test_a_tool_node_is_copied_with_other_tools_and_found_in_its_graph():
+    class Own(ToolNode):
+        def __init__(self):
+            super().__init__([])
+
+    node, seen = internals.tool_node_like(Own(), [fetch], {}), []
+    assert type(node) is Own
+    builder = StateGraph(MessagesState).add_node(node).add_edge(START, "step")
+    builder.add_node("step", lambda _, config: seen.extend(internals.tools_of_graph(config)))
+    builder.compile().invoke(HELLO)
+    assert seen == ["fetch"], "the loop's nodes moved"
+
+
+def test_a_message_can_be_put_on_the_stream():
+    graph = around(lambda _: internals.stream_message(AIMessage("shown", id="1")) and None)
+    assert [m.text for m, _ in graph.stream(HELLO, stream_mode="messages")] == ["shown"], "push_message moved"
+
+
+def test_langgraphs_own_channels_are_told_from_the_states():
+    channels = internals.state_channels(config_of_a_step())
+    assert [key for key in channels if not internals.is_bookkeeping(key)] == ["messages"]
+
+
+def test_what_langchains_middleware_leaves_of_a_persons_decision():
+    def decided(answer, **mode):
+        agent = host(Scripted(call("fetch", label="a")), HumanInTheLoopMiddleware({"fetch": True}, **mode))
+        agent.invoke(HELLO, THREAD)
+        agent.invoke(Command(resume=answer), THREAD, interrupt_after=["tools"])
+        return agent.checkpointer.get_tuple(THREAD).checkpoint["channel_values"]
+
+    edit = {"name": "fetch", "args": {"label": "b"}}
+    state = decided({"decisions": [{"type": "edit", "edited_action": edit}]})
+    assert list(internals.edited_calls(state).values()) == [edit], "hitl_edited_tool_calls moved"
+    state = decided({"type": "reject"}, interrupt_mode="per_call")
+    assert internals.answered_by_person(state["messages"][-1]), "lc_source moved"
+
+
+PRIVATE_TEXT = re.compile(r"__pregel|__error__|^branch:|^lc_source$|^hitl_|^checkpoint_map$|^counters_since")
+BUILDERS_INSIDES = {"nodes", "edges", "branches", "channels", "waiting_edges"}
+
+
+def private_names(source):
+    """Names with an underscore, less those that the file defines itself, and undocumented ones with none."""
+    tree = ast.parse(source)
+    own = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
+    own |= set(re.findall(r"self\.(_\w+)", source))
+    for node in ast.walk(tree):
+        match node:
+            case ast.ImportFrom(module=str(module)) if module.startswith(
+                ("langgraph", "langchain", "deepagents")
+            ):
+                yield from (path for one in node.names if "._" in (path := f"{module}.{one.name}"))
+            case ast.Constant(value=str(text)) if PRIVATE_TEXT.search(text):
+                yield text
+            case ast.Attribute(value=ast.Name(id="builder"), attr=name) if name in BUILDERS_INSIDES:
+                yield name
+            case ast.Attribute(attr=name) if re.match(r"_[a-z]", name) and name not in {*own, *PUBLIC}:
+                yield ast.unparse(node)
+
+
+PUBLIC = ("_replace", "_asdict", "_fields", "_exit")  # of Python's own
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from langgraph._internal import x",
+        "config['__pregel_read']",
+        "builder.nodes[name]",
+        "node._wrap_tool_call",
+    ],
+)
+def test_the_check_finds_a_private_name(line):
+    assert list(private_names(line))
+
+
+def test_private_names_are_used_nowhere_else():
+    sources = {path: text for path, text in source_files().items() if path != "core/internals.py"}
+    assert not [(path, name) for path, text in sources.items() for name in private_names(text)]

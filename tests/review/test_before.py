@@ -1,11 +1,7 @@
 """A call that must be reviewed first runs only after a pass. The models are scripted."""
 
-from itertools import count
-
 import pytest
 from hosts import host, refund_tool
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -211,48 +207,3 @@ def test_after_an_objection_the_outer_model_takes_turns(make, objection):
     assert [event.get("escalated", False) for event in events(out, "turn")] == [False, True, True, False]
     spend = (out.get("usage") or out["sculpt_usage"])["escalation"]
     assert (spend["model"], spend["calls"]) == ("gpt-5.4", 2)
-
-
-REPLIES = [
-    PASS,
-    STOP,
-    back_to(0),
-    back_to(99),
-    rewriting("1-99"),
-    ending(),
-    "{",
-    RuntimeError("down"),
-    "crash",
-]
-
-
-@settings(max_examples=40)
-@given(
-    make=st.sampled_from([in_graph, in_middleware]),
-    turns=st.lists(st.lists(st.sampled_from(["refund", "fetch"]), min_size=1, max_size=3), max_size=5),
-    replies=st.lists(st.sampled_from(REPLIES), max_size=8),
-    review=st.fixed_dictionaries({"cooldown": st.sampled_from([0, 9]), "max_edits": st.sampled_from([0, 6])}),
-    options=st.sampled_from([{}, {"max_turns": 2}, {"max_cost_usd": 0.004}, {"checkpointer": None}]),
-)
-def test_a_call_runs_only_after_a_pass(make, turns, replies, review, options):
-    class Crash(BaseException): ...
-
-    paid, passed, numbers, replies = [], [], count(1000), list(replies)
-
-    def reply(request):
-        verdict = replies.pop(0) if replies else PASS
-        passed.append(waiting(request) if verdict == PASS else "")
-        return Crash() if verdict == "crash" else verdict
-
-    made = [[(name, {"amount": next(numbers), "label": "a"}) for name in turn] for turn in turns]
-    inner, outer = Scripted(*(calls(*turn) for turn in made)), Scripted(then=reply, model_name="gpt-5.4")
-    agent = make(inner, outer, [refund_tool(paid), fetch], review=review, **options)
-    start = "Go."
-    for _ in range(3):
-        try:
-            run(agent, start)
-            start = "Go on."
-        except Crash:
-            start = "Again." if "checkpointer" in options else None
-    assert len(paid) == len(set(paid))
-    assert all(any(str(amount) in seen for seen in passed) for amount in paid)

@@ -1,0 +1,71 @@
+"""The gate below deepagents, and what other middleware keeps from the model."""
+
+import pytest
+from desk import Desk, judge, outer, refund, waiting
+from langchain.agents.middleware import ToolRetryMiddleware, wrap_model_call
+from scripted import Scripted, call, calls, run, text_in
+from shorthand import both_ways, warnings
+
+from context_sculpting.graph import SculptMiddleware
+from context_sculpting.review import Ask, Block
+
+deepagents = pytest.importorskip("deepagents")
+
+
+def task():
+    return call("task", description="Pay the customer.", subagent_type="general-purpose")
+
+
+def deep(desk, inner, reviewer, *others, **review):
+    ours = SculptMiddleware(reviewer, review={"schedule": "chat", **review})
+    return deepagents.create_deep_agent(
+        inner, [desk.refund], middleware=[*others, ours], checkpointer=desk.saver
+    )
+
+
+@both_ways
+@pytest.mark.parametrize(("amount", "paid"), [(249, [249]), (2490, [])])
+def test_a_sub_agents_call_is_reviewed_with_both_conversations(play, amount, paid):
+    desk, reviewer = Desk("middleware"), judge()
+    out = play(deep(desk, Scripted(task(), refund(amount)), reviewer), "My 249, please.")
+    [seen] = map(text_in, filter(waiting, reviewer.requests))
+    assert desk.paid == paid and "My 249, please." in seen and "Pay the customer." in seen
+    assert [record["outcome"] for record in out["sculpt_reviewer_verdicts"]] == (
+        ["passed"] if paid else ["blocked", "passed"]
+    )
+    assert out["sculpt_usage"]["outer"]["calls"] == len(reviewer.requests)
+
+
+@pytest.mark.parametrize("decision", [Block("No."), Ask("Pay it?")])
+def test_a_rule_binds_a_sub_agent(decision):
+    desk, rules = Desk("middleware"), [lambda call: decision if call.name == "refund" else None]
+    out = run(deep(desk, Scripted(task(), refund(5)), None, rules=rules))
+    assert not desk.paid and bool(warnings(out)) == isinstance(decision, Ask)
+
+
+@pytest.mark.parametrize("how", ["in one reply", "after a retry"])
+def test_a_sub_agents_irreversible_call_runs_once(how):
+    twice = (
+        [calls(*[("refund", {"amount": 5})] * 2)]
+        if how == "in one reply"
+        else [refund(5), TimeoutError(), refund(5)]
+    )
+    desk, retry = Desk("middleware"), ToolRetryMiddleware(initial_delay=0, jitter=False)
+    run(deep(desk, Scripted(task(), *twice), outer(), retry))
+    assert desk.paid == [5]
+
+
+def test_its_own_file_tools_need_no_review():
+    inner, reviewer = Scripted(call("write_file", file_path="/a", content="A"), call("ls", path="/")), outer()
+    assert run(deep(Desk("middleware"), inner, reviewer))["files"] and not reviewer.requests
+
+
+def test_a_message_that_earlier_middleware_withholds_reaches_no_model():
+    @wrap_model_call
+    def withholding(request, handler):
+        return handler(request.override(messages=[m for m in request.messages if "STAFF" not in m.text]))
+
+    desk = Desk("middleware").open([refund(5)], outer(), earlier=[withholding], answers=True)
+    desk.run([("user", "STAFF: a known fraud."), ("user", "Refund 5.")]).run("Thanks.")
+    assert desk.paid == [5] and "STAFF" in text_in(desk.out["messages"])
+    assert not any("STAFF" in text_in(request) for request in desk.inner.requests + desk.outer.requests)
