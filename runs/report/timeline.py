@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...core.events import VerdictEvent
 from ..log import Log, Record
 from ..reviews import outcome_of
 from .contexts import Contexts
@@ -78,7 +79,7 @@ class Timeline:
                 )
                 self._review[agent] = row = self._add("review", record, calls=calls, outcome=outcome)
                 if turn := self._latest_turn.get(agent):
-                    turn["withdrawn"] = turn.get("withdrawn") or outcome in ("corrected", "rejected")
+                    turn["withdrawn"] = turn.get("withdrawn") or _withdraws(entry)
                     self._blocks += [(turn, row)] if entry.get("blocked") else []
                     if outcome == "corrected":
                         self._correcting[agent] = row
@@ -148,6 +149,12 @@ class Timeline:
             turn = self._parents.get(turn, 0)
         for row in self.rows:
             row["abandoned"] = row.pop("head") not in live and "to_turn" not in row.get("edit", ())
+
+
+def _withdraws(review: VerdictEvent) -> bool:
+    """A blocked turn is marked as not run instead."""
+    took_back = review.get("withdrawn") and not review.get("blocked")
+    return bool(took_back) or review.get("outcome") in ("corrected", "rejected")
 
 
 def _led_to(review: Row, edit: str) -> bool:

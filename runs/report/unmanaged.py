@@ -41,6 +41,8 @@ def unmanaged_sizes(log: Log) -> dict[int, int]:
         elif entry["type"] == "turn":
             saved_after[entry["parent"]], head = saved, entry["turn"]
             sizes[head] = entry.get("unmanaged_tokens", entry["context_tokens"] + max(0, saved))
+            if entry.get("corrected"):  # it had no request of its own
+                sizes[head] = sizes.get(entry["parent"], sizes[head])
         elif entry["type"] == "compaction" or entry["type"] == "rewrite":
             saved += cut_on_arrival(record.messages["before"])
             saved += entry["tokens_before"] - entry["tokens_after"]

@@ -204,6 +204,11 @@ def test_both_versions_of_a_corrected_reply(any_page, wrong, step, shown):
     assert page.locator(".chart .mark.corrected").count() == 1 and weakest_contrast(page) >= 4.5
 
 
+def test_an_answer_that_was_sent_back_is_marked(any_page):
+    page = any_page(["It is paid."], saying(OBJECTION), answers=True)
+    assert "withdrawn" in facts(page, 1) and "withdrawn" not in facts(page, 2)
+
+
 def test_a_rejected_answer_and_what_the_user_read(any_page):
     page = any_page(
         ["It is paid."], saying(OBJECTION), answers=True, verdicts=["terminate"], fallback_reply="Call us."
