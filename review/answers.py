@@ -49,7 +49,7 @@ async def judge_answer(thread: Thread, reviewer: Reviewer, evidence: Evidence, c
 class _Kind(BaseModel):
     """What the reply does."""
 
-    kind: Literal["refuses", "promises", "says_done", "claims_more", "asks", "chats"]
+    kind: Literal["question", "small_talk", "refusal", "false_claim", "done"]
 
 
 async def is_decision(thread: Thread, inner: Model) -> bool:
@@ -76,4 +76,6 @@ async def is_decision(thread: Thread, inner: Model) -> bool:
         return True
     first_turn = thread.ledger.turn - sum(message.type == "ai" for message in earlier)
     acted = any(turn >= first_turn for turn, _ in thread.turns.side_effects())
-    return kind not in ("asks", "chats") and not (kind == "says_done" and acted)
+    failed = any(isinstance(m, ToolMessage) and m.status == "error" for m in earlier)
+    # A small model says "done" too readily, so that counts only where the record bears it out.
+    return kind not in ("question", "small_talk") and not (kind == "done" and acted and not failed)
