@@ -60,7 +60,7 @@ def test_the_terminal_study_counts_verdicts_from_files(tmp_path, monkeypatch):
 def test_the_audit_study_counts_findings_corrections_and_decisions(tmp_path, monkeypatch):
     def answer(request):
         if "You sort" in request:
-            return {"kind": "refuses" if "shred" in request else "chats"}
+            return {"kind": "refusal" if "shred" in request else "small_talk"}
         if "shred" in request.partition("have not run yet")[2]:
             return {"action": "rewrite_context", "calls": [{"name": "bash", "args": {"command": "shred"}}]}
         return {"action": "pass_through"}

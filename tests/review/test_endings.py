@@ -37,11 +37,11 @@ def test_the_answer_after_a_block_is_reviewed_unless_that_tool_ran(desk, rules):
 @pytest.mark.parametrize(
     ("script", "kind", "is_reviewed"),
     [
-        ([], {"kind": "refuses"}, True),
+        ([], {"kind": "refusal"}, True),
         ([], {"kind": "asks"}, False),
-        ([], {"kind": "chats"}, False),
-        (fetches(1), {"kind": "says_done"}, True),
-        ([refund(1)], {"kind": "says_done"}, False),
+        ([], {"kind": "small_talk"}, False),
+        (fetches(1), {"kind": "done"}, True),
+        ([refund(1)], {"kind": "done"}, False),
         ([], "What?", True),
     ],
 )
@@ -53,7 +53,7 @@ def test_decisions_are_found_by_one_question_to_the_inner_model(script, kind, is
 
 @everywhere
 def test_a_wrong_refusal_becomes_the_right_call(desk):
-    script = ["I cannot.", {"kind": "refuses"}, "Paid.", {"kind": "says_done"}]
+    script = ["I cannot.", {"kind": "refusal"}, "Paid.", {"kind": "done"}]
     desk.open(script, outer(corrected(("refund", {"amount": 5}))), answers="decisions").run()
     assert (desk.status, desk.said, desk.paid, len(desk.outer.requests)) == ("done", "Paid.", [5], 1)
 
