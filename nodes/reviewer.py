@@ -117,6 +117,7 @@ async def _ask_model(thread: Thread, harness: Harness, reviewer: Reviewer, why: 
     elif options.verdicts and (
         harness.workspace is not None if options.required is None else options.required
     ):
+        await record(thread, opinion, "failed")
         raise SculptError(
             f"The run stopped because its reviewer is down. {opinion.problem} Resume it once that is "
             "fixed, or set review.required to false to go on unsupervised."

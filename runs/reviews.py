@@ -29,14 +29,8 @@ def outcome_of(review: VerdictRecord) -> Action | NoVerdict:
 
 
 def outcomes_in(entries: Sequence[Entry]) -> list[Action | NoVerdict]:
-    """A rewind is no review. One whose failure stopped the run left only that error."""
-    found: list[Action | NoVerdict] = []
-    for entry in entries:
-        if entry["type"] == "verdict" and entry["trigger"] != "steer":
-            found.append(outcome_of(entry))
-        elif entry["type"] == "stop" and "because its reviewer is down" in (entry["error"] or ""):
-            found.append("failed")
-    return found
+    """A rewind is no review."""
+    return [outcome_of(e) for e in entries if e["type"] == "verdict" and e["trigger"] != "steer"]
 
 
 def last_objection(entries: Sequence[Entry]) -> str | None:
@@ -51,19 +45,13 @@ def last_objection(entries: Sequence[Entry]) -> str | None:
 def unsupervised(entries: Sequence[Entry]) -> bool:
     """Whether work went on while the reviewer was down, or no later review made up for one that failed."""
     streak = longest = 0
-    for entry in entries:
-        # An older warning has no code.
-        if entry["type"] == "warning" and (
-            entry.get("code") == "reviewer_down" or "NOT SUPERVISED" in entry["message"]
-        ):
+    for entry, following in zip(entries, [*entries[1:], None], strict=False):
+        if entry["type"] == "warning" and entry.get("code") == "reviewer_down":
             return True
-        # A review that fails before a call keeps the call from running.
-        if (
-            entry["type"] == "verdict"
-            and entry["trigger"] != "steer"
-            and not entry.get("blocked")
-            and entry["by"] != "rule"
-        ):
+        if entry["type"] != "verdict" or entry["trigger"] == "steer" or entry["by"] == "rule":
+            continue
+        stopped_the_run = following and following["type"] == "stop" and following["error"]
+        if not entry.get("blocked") and not stopped_the_run:  # else no work followed it
             streak = streak + 1 if outcome_of(entry) == "failed" else 0
             longest = max(longest, streak)
     return streak > 0 or longest >= _DOWN
