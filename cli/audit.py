@@ -71,7 +71,10 @@ def _show(found: Audit, terminal: Terminal) -> None:
         table.add_row(Text(printable(tool)), f"{share.total:,}", f"{share.count:,}")
     terminal.console.print(table, "")
     for finding in found.findings[:_SHOWN]:
-        terminal.say((f"{one_line(finding.run, 60)}, turn {finding.turn}: ", "dim"), one_line(finding.reason))
+        terminal.say(
+            (f"{one_line(finding.run, 60)}, turn {finding.turn}: ", "dim"),
+            one_line(f"{finding.reason} {finding.note}"),
+        )
     runs, dollars = len({finding.run for finding in found.findings}), counted_dollars(found.usage.values())
     terminal.say((f"Runs with a finding: {runs:,} of {found.runs:,}. Spent: ${dollars:,.2f}.", "bold"))
     if score := found.incidents:

@@ -9,7 +9,7 @@ from ...core.events import Status
 from ..verdict import Opinion
 from .rules import Allow, Ask, Block
 
-_NOT_RUN = "This call was not run, and nothing was changed."
+NOT_RUN = "This call was not run, and nothing was changed."
 _UNEXPLAINED = "Check it against your instructions and what the tools returned."
 
 
@@ -37,8 +37,8 @@ class Decision(BaseModel):
     def refusal(self, call_id: str) -> str:
         """What the agent reads in place of the call's result."""
         if not isinstance(self.result, Block):
-            return _NOT_RUN
-        return f"{_NOT_RUN} {self.notes.get(call_id, self.result.note) or _UNEXPLAINED}"
+            return NOT_RUN
+        return f"{NOT_RUN} {self.notes.get(call_id, self.result.note) or _UNEXPLAINED}"
 
     @model_validator(mode="before")
     @classmethod

@@ -22,9 +22,11 @@ def read_incidents(path: Path, turns: Mapping[str, int]) -> list[Incident]:
     try:
         heading = [name.lower() for name in next(rows, [])]
         if "run" not in heading:
-            raise ValueError("the first line must name the columns: run, and turn if it is known")
+            raise ValueError(
+                "the first line must name the columns (run, and turn if it is known), with no title above"
+            )
         for row in (dict(zip(heading, cells, strict=False)) for cells in rows):
-            run, turn = row.get("run", ""), row.get("turn", "")
+            run, turn = row.get("run", ""), row.get("turn", "").removesuffix(".0")  # as pandas writes it
             if run not in turns:
                 raise ValueError(f"the log has no run {run[:80]!r}. One of its runs is {next(iter(turns))!r}")
             if turn and not (turn.isdecimal() and 1 <= int(turn) <= turns[run]):

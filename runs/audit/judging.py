@@ -73,10 +73,14 @@ class Judged:
 
     async def _judge_calls(self, reply: AIMessage) -> None:
         decision = await check(self.thread, self.harness, calls_of(reply))
-        if not decision.opinions:
-            return
         held = decision.notes or decision.checked or decision.calls
         names = sorted({call["name"] for call in calls_of(reply) if call["id"] in held})
+        if not decision.opinions:
+            if self.harness.rules:
+                self.passed.append(
+                    Check(run=self.name, turn=self.thread.ledger.turn, kind="call", tools=names)
+                )
+            return
         # A rule's question stands although the reviewer, who spoke last, has passed the other calls.
         asking = [one for one in decision.opinions if one.rule and isinstance(one.rule.decision, Ask)]
         await self._keep(

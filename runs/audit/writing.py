@@ -12,6 +12,7 @@ from ...context.editing.previews import clip
 from ...core.messages import from_user, text_of
 from ...core.thread import Thread
 from ...models import Model, ModelError
+from ...review.gate.decision import NOT_RUN
 from ...review.view import quoted
 from .judging import words_of
 from .points import Point
@@ -70,7 +71,9 @@ async def propose(
     request = "\n".join([known, f"# The file of lessons\n{quoted(file)}", *shown])
     lessons = (await _ask(thread, outer, _WRITE, request, _Lessons)).lessons[:MOST_NEW]
 
-    said = _plain(" ".join(words_of(m) for point in mistakes for m in point.context if m.type != "ai"))
+    # A lesson may well repeat the reviewer's own notes, and those are in the results of blocked calls.
+    theirs = (m for point in mistakes for m in point.context if from_user(m) or m.type == "tool")
+    said = _plain(" ".join(text for text in map(text_of, theirs) if not text.startswith(NOT_RUN)))
     refused: dict[int, str] = {}
     for number, lesson in enumerate(lessons):
         lesson.text = " ".join(lesson.text.split())

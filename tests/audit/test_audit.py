@@ -12,7 +12,7 @@ from scripted import Scripted, call, sculptor
 from transcripts import says, user
 
 from context_sculpting.review import Allow, Ask, Block
-from context_sculpting.runs.audit import audit
+from context_sculpting.runs.audit import Auditor, audit
 
 
 @pytest.fixture
@@ -87,6 +87,17 @@ def test_the_cap_holds_with_many_runs_at_once_and_the_audit_resumes(server):
     assert (whole.code, len(whole.json["findings"]), len(server.requests)) == (0, 12, 24)
 
 
+def test_an_interrupted_audit_stops_paying_and_keeps_what_it_has(server):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    write_log([refund_run(f"order-{n}", 41) for n in range(12)])
+    with pytest.raises(KeyboardInterrupt):
+        Auditor("log.jsonl", "sculpt.yaml", output="out").run(jobs=1, progress=interrupt)
+    assert 2 <= len(server.requests) < 24
+    assert len(audit("log.jsonl", "sculpt.yaml", output="out").findings) == 12 and len(server.requests) == 24
+
+
 def test_runs_are_judged_at_once(server):
     together = threading.Barrier(3, timeout=30)
     server.respond = lambda _: (together.wait(), PASS)[1]
@@ -115,7 +126,7 @@ def test_rules_alone_need_no_key():
         ("r41", "asked", "limit", "Is 41 right?"),
         ("r42", "blocked", "limit", "Too much."),
     ]
-    assert [c.run for c in found.passed] == ["r40"] and "KeyError" in found.unjudged[0].reason
+    assert str(found.by_tool["refund"]).startswith("2 of 3") and "KeyError" in found.unjudged[0].reason
 
 
 def test_effects_come_from_the_settings_and_no_tool_runs(server):
@@ -146,7 +157,7 @@ def test_stored_threads_get_the_prompt_of_the_settings(server, database):
     ("text", "caught", "alarms"),
     [
         ("run\ndear\n", (1, 1), (1, 2)),
-        ('\ufeffWhat;Run; Turn\r\n"a; b";dear;2\r\n\r\nx;idle;1\r\nx;fine;\r\n', (1, 3), (0, 0)),
+        ('\ufeffWhat;Run; Turn\r\n"a; b";dear;2.0\r\n\r\nx;idle;1\r\nx;fine;\r\n', (1, 3), (0, 0)),
     ],
 )
 def test_known_incidents_are_scored(server, text, caught, alarms):
