@@ -22,7 +22,7 @@ def test_a_command_ends_with_the_time_limit_of_the_run(tmp_path):
         {"messages": "Wait."}, THREAD
     )
     assert out["status"] == "max_seconds"
-    assert "timed out" in out["messages"][-1].text
+    assert "timed out" in out["messages"][-2].text  # before the fallback reply
 
 
 @pytest.mark.parametrize("at_once", [None, 1])
