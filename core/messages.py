@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 M = TypeVar("M", bound=BaseMessage)
 
 NoteKind = Literal["marker", "log", "summary", "effects", "rewrite", "notice", "injected", "fallback"]
-Form = Literal["preview", "summary", "stub"]
+Form = Literal["compact", "preview", "summary", "stub"]
 
 NOT_THE_USER = "[Automatic note, not from the user]"
 

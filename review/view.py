@@ -150,7 +150,7 @@ def note_previews(thread: Thread) -> None:
     latest = [message for message in thread.messages if turn_of(message) == thread.ledger.closed]
     for first, *results in groups(latest):
         entry = thread.digest.get(first.id or "")
-        for result in (result for result in results if "form" in tag_of(result)):
+        for result in (result for result in results if tag_of(result).get("form", "compact") != "compact"):
             what, reference = _parts(result)[0].heading, tag_of(result).get("ref", "none")
             line = f"\nThe agent saw only a part of the {what}. Its reference: {reference}"
             if entry and line not in entry:

@@ -142,8 +142,8 @@ class Draft:
         changes: Changes = {}
         reference, media = self.keep(message), media_of(message)
         whole = tag_of(message).get("tokens") or text_tokens(readable(message))
-        hidden = MEDIA_TOKENS * len(media) * (not keep_media) + whole
-        hidden = max(0, hidden - (form != "summary") * text_tokens(start + end))
+        hidden = whole if keep_media else whole + MEDIA_TOKENS * len(media)
+        hidden = hidden if form == "summary" else max(0, hidden - text_tokens(start + end))
         if isinstance(message, AIMessage):  # a model would copy a marker from its own past
             summary, end = (end, "") if form == "summary" else ("", end)
             text = "\n...\n".join(filter(None, [start, end]))
@@ -155,6 +155,8 @@ class Draft:
             changes[before[0].id] = []  # that of an earlier cut
             if not stays:
                 return changes | {message.id: before}
+        elif form == "compact":
+            text = f"{end}\n[Nothing is left out. As the tool wrote it: {reference}]" if reference else end
         else:
             text = "\n".join(filter(None, [start, marker(hidden, reference, detail), end]))
         shortened = tagged(with_text(message, text), form=form, tokens=whole)

@@ -10,7 +10,8 @@ from ...core.messages import LoggedCall, call_text, calls_of, from_user, tag_of,
 from ...core.thread import fingerprint
 from ...core.tokens import head, tail
 from ..editing.groups import Group
-from .file_calls import FileCall, file_call, is_old_text, leaves
+from ..reducers import reduce
+from .file_calls import FileCall, file_call, is_old_text, leaves, place_of
 
 
 @dataclass(eq=False)
@@ -27,9 +28,13 @@ class Exchange:
         """Equal for calls that ask for the same."""
         return fingerprint(call_text(self.call), 8)
 
-    @property
+    @cached_property
     def subject(self) -> str:
-        return self.file.path if self.file else self.key
+        """The same path in another repository or sheet is another text."""
+        if not self.file:
+            return self.key
+        place = place_of(self.call)
+        return f"{self.file.path} ({place})" if place else self.file.path
 
     @property
     def failed(self) -> bool:
@@ -49,6 +54,12 @@ class Exchange:
         if not self.changes_file:
             return text_of(self.result)
         return "\n".join(str(value) for name, value in leaves(self.call["args"]) if not is_old_text(name))
+
+    def excerpt(self, text: str, tokens: int, question: str) -> str:
+        """Of its result's text."""
+        if self.file:
+            return reduce(text, tokens, question, path=self.file.path, ranged=self.file.ranged)
+        return reduce(text, tokens, question)
 
     def logged(self, hidden: bool = False) -> LoggedCall:
         return LoggedCall(

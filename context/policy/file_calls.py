@@ -19,11 +19,12 @@ class FileCall(NamedTuple):
     path: str
     ranged: bool = False
     """Only a part of the file was asked for."""
+    mixed: bool = False
+    """The command does more than read this file, so its output is not only the file's text."""
 
 
 _PATH = re.compile(r"(^|_)(file_?)?(path|file|file_?name)$")
 _COMMANDS = ("command", "commands", "cmd", "script", "action", "operation", "patch", "input")
-_PLACES = ("host", "bucket", "owner", "repo", "repository", "ref", "branch", "revision", "version")
 _OLD_TEXT = re.compile(r"(old|search|find)(_?(str|string|text|content))?")
 _CONTENT = {"content", "contents", "text", "file_text", "code"}
 _EDIT = re.compile(r"(^|_)(edit|replace|insert|patch|apply|append|update|modify|delete|remove)(_|$)")
@@ -31,6 +32,8 @@ _WRITE = re.compile(r"(^|_)(write|create|save)(_|$)")
 _READ = re.compile(r"(^|_)(read|view|open|cat|show|load)(_|$)")
 _GET = re.compile(r"(^|_)get(_|$)")
 _RANGE = re.compile(r"(view_|line_)?range|(start|end)(_line\w*)?|line(s|_start|_end)?|offset|limit|head|tail")
+_NO_PLACE = re.compile(r"description|explanation|reason|thought|encoding|timeout\w*|replace_all|new_?\w*")
+_LONGEST_PLACE = 200  # characters
 
 _FILE = r"""["']?([\w~./@+-]*\w\.[A-Za-z]\w*|[\w~./-]*[A-Z]\w+file)["']?(?=\s|$|[;|&)])"""
 _SHELL_READ = re.compile(
@@ -42,6 +45,8 @@ _SHELL_EDIT = re.compile(rf"\b(?:sed|perl) +-\w*i.* {_FILE}", re.DOTALL)
 _EDITOR_COMMAND = re.compile(rf"^\w*editor (?:create|insert|str_replace) {_FILE}")
 _SHELL_RANGE = re.compile(r"\b(sed|head|tail)\b|\||--view_range")
 _PATCHED = re.compile(r"^(?:\*\*\* (?:Update|Add) File: |\+\+\+ b/)(\S+)", re.MULTILINE)
+_CD = re.compile(r"""cd +["']?([\w~./@+-]+)["']? *(?:&&|;|\n) *""")
+_MORE_WORK = re.compile(r"[;&\n]|\|(?! *(?:sed +-n|head|tail|nl|cat)\b)")
 _COMMAND_CHARS = 1_000
 
 _word = lru_cache(1_024)(word)
@@ -61,10 +66,14 @@ def file_call(call: ToolCall) -> FileCall | None:
         return _in_shell(command[:_COMMAND_CHARS]) if command else None
     # One tool may do it all, as str_replace_editor does.
     verb = _word(command if command.isidentifier() else call["name"])
-    # The same path in another repository or version is another text, which this one does not supersede.
-    places = [str(args[name]) for name in _PLACES if name in args]
-    path = posixpath.normpath("/".join([*places, path]))
-    if _EDIT.search(verb) or "edits" in args or "new_string" in args:
+    path = posixpath.normpath(path)
+    if (
+        _EDIT.search(verb)
+        or args.get("append")
+        or args.get("mode") in ("a", "append")
+        or "edits" in args
+        or "new_string" in args
+    ):
         return FileCall("edit", path)
     if _WRITE.search(verb):
         return FileCall("write" if args.keys() & _CONTENT else "edit", path)
@@ -72,6 +81,29 @@ def file_call(call: ToolCall) -> FileCall | None:
     # What a tool "gets" may be the path of a web API.
     gets_file = _GET.search(verb) and ("file" in verb or posixpath.splitext(path)[1])
     return FileCall("read", path, ranged) if gets_file or _READ.search(verb) else None
+
+
+def is_command(call: ToolCall) -> bool:
+    return any(name in call["args"] for name in ("command", "commands", "cmd", "script"))
+
+
+def place_of(call: ToolCall) -> str:
+    """The arguments that may say where it acts, such as a repository, a sheet or a working folder."""
+    return ", ".join(
+        f"{name}={value}"
+        for name, value in sorted(call["args"].items())
+        if isinstance(value, str | int) and len(str(value)) <= _LONGEST_PLACE and "\n" not in str(value)
+        if not _is_no_place(_word(name))
+    )
+
+
+def _is_no_place(name: str) -> bool:
+    patterns = _RANGE, _OLD_TEXT, _NO_PLACE
+    return (
+        name in (*_COMMANDS, *_CONTENT)
+        or bool(_PATH.search(name))
+        or any(p.fullmatch(name) for p in patterns)
+    )
 
 
 def is_old_text(argument: str) -> bool:
@@ -93,9 +125,14 @@ def leaves(arguments: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 
 @lru_cache(1_024)
 def _in_shell(command: str) -> FileCall | None:
+    if moved := _CD.match(command):
+        found = _in_shell(command[moved.end() :])
+        return found and found._replace(path=posixpath.normpath(posixpath.join(moved[1], found.path)))
     if written := _SHELL_WRITE.search(command):
         return FileCall("edit" if written[1] == ">>" else "write", posixpath.normpath(written[2]))
     if edited := _EDITOR_COMMAND.match(command) or _PATCHED.search(command) or _SHELL_EDIT.search(command):
         return FileCall("edit", posixpath.normpath(edited[1]))
-    read = _SHELL_READ.search(command)
-    return read and FileCall("read", posixpath.normpath(read[1]), bool(_SHELL_RANGE.search(command)))
+    if not (read := _SHELL_READ.search(command)):
+        return None
+    mixed = bool(_MORE_WORK.search(command.strip()) or re.match(f" +{_FILE}", command[read.end() :]))
+    return FileCall("read", posixpath.normpath(read[1]), bool(_SHELL_RANGE.search(command)), mixed)

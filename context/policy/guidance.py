@@ -9,6 +9,7 @@ from langchain_core.messages import BaseMessage
 from ...core.internals import answered_by_person
 from ...core.messages import calls_of, from_user, tag_of, text_of
 from ..editing.groups import Group
+from ..reducers.outline import is_prose
 from .exchanges import Exchange
 
 _INSTRUCTION_FILE = re.compile(
@@ -17,7 +18,9 @@ _INSTRUCTION_FILE = re.compile(
     re.IGNORECASE,
 )
 _DOCUMENT = (".md", ".txt", ".rst")
-_INSTRUCTION_TOOL = re.compile(r"skill|instruction|guideline|playbook|runbook|policy", re.IGNORECASE)
+_INSTRUCTION_TOOL = re.compile(
+    r"(?!.*(list|search|run_))\S*(skill(?!s)|instruction|guideline|playbook|runbook)", re.IGNORECASE
+)
 _LIST_TOOL = re.compile(r"(?i:todo|checklist|task_?list)|(?:^|_)plan(?:_|$)|Plan(?![a-z])")
 _ADDS = re.compile(r"add|append|insert|create|mark|complete|remove|delete", re.IGNORECASE)
 _PERSON_TOOL = re.compile(r"human|clarif|^ask$|(ask|request)_?(the_?)?(user|customer|follow|question)", re.I)
@@ -33,7 +36,9 @@ _OPENING_CHARS = 200
 def is_instruction(exchange: Exchange, question: str) -> bool:
     """A file that holds rules by convention, a document that the user named, or a tool that gives rules."""
     if exchange.file is None:
-        return bool(_INSTRUCTION_TOOL.search(exchange.call["name"]))
+        name, takes_arguments = exchange.call["name"], bool(exchange.call["args"])
+        states_rules = not takes_arguments and "polic" in name.lower() and is_prose(exchange.text)
+        return states_rules or bool(_INSTRUCTION_TOOL.match(name))
     path = exchange.file.path
     named = path.endswith(_DOCUMENT) and path.rpartition("/")[2] in question
     return named or bool(_INSTRUCTION_FILE.search(path))
@@ -93,7 +98,8 @@ def _plans(found: Sequence[Group]) -> list[int]:
 def _is_plan(reply: BaseMessage, before: BaseMessage) -> bool:
     """It lists steps, or it or the request for it begins by speaking of a plan."""
     text = text_of(reply)
-    opening = f"{text[:_OPENING_CHARS]}\n{text_of(before)[:_OPENING_CHARS] * from_user(before)}"
+    request = text_of(before) if from_user(before) else ""
+    opening = f"{text[:_OPENING_CHARS]}\n{request[:_OPENING_CHARS]}"
     return len(text) < _PLAN_CHARS and (
         len(_PLAN_STEP.findall(text)) >= _PLAN_STEPS or bool(_PLAN_TITLE.search(opening))
     )

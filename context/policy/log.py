@@ -23,8 +23,8 @@ from .working_set import LOGGED_ARGUMENTS, LOGGED_RESULT, WorkingSet, file_name
 OPENING, CLOSING = "[A shortened log of ", "[End of the log.]"
 
 # Tokens
-_CONCLUSION = 48
-_OUTPUT, _OLD_OUTPUT = 160, 80
+_CONCLUSION = 32
+_OUTPUT, _OLD_OUTPUT = 100, 60
 _SHORT_ARGUMENT = 40
 _NAMES = 20
 _FRAME = 8
@@ -97,7 +97,8 @@ class Log:
 
     def _result(self, exchange: Exchange, text: str) -> str:
         working, reference = self._working, tag_of(exchange.result).get("ref")
-        arrow = "->" + " failed:" * exchange.failed + f" (all of it: {reference})" * bool(reference)
+        arrow = "-> failed:" if exchange.failed else "->"
+        arrow += f" (all of it: {reference})" if reference else ""
         arrow += "".join(f" ({block['type']})" for block in media_of(exchange.result))
         if self._is_replaced(exchange) and not exchange.changes_file:
             return f"{arrow} [superseded by turn {working.superseded[exchange]}]"
@@ -108,7 +109,7 @@ class Log:
         # What the agent did next tells what it was looking for.
         near = [group[0] for group in working.groups[exchange.index : exchange.index + 2]]
         question = "\n".join([working.question, *map(agent_question, reversed(near))])
-        text = reduce(text, self._result_tokens(exchange), question)
+        text = exchange.excerpt(text, self._result_tokens(exchange), question)
         return f"{arrow}\n{text}" if "\n" in text else f"{arrow} {text}"
 
     def _shown_before(self, exchange: Exchange) -> int | None:
@@ -134,7 +135,8 @@ class Log:
 
     def _is_replaced(self, exchange: Exchange) -> bool:
         """Any other call may give something new each time, as one that takes the next ticket does."""
-        return exchange in self._working.superseded and (bool(exchange.file) or rewrites_list(exchange))
+        is_copy = not exchange.file.mixed if exchange.file else rewrites_list(exchange)
+        return is_copy and exchange in self._working.superseded
 
     def _result_tokens(self, exchange: Exchange) -> int:
         if exchange in self._working.superseded:

@@ -1,17 +1,20 @@
 """What stays whole in the context, and until when."""
 
+import posixpath
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from itertools import chain
 
-from ...core.messages import LoggedCall, turn_of
+from ...core.messages import LoggedCall, call_text, calls_of, tag_of, text_of, turn_of
 from ...core.tokens import text_tokens, total_tokens
 from ..editing.draft import Draft
 from ..editing.groups import groups
 from ..stash.retrieval import RETRIEVE
 from .exchanges import Exchange, exchanges, logged_calls, user_question
+from .file_calls import is_command, leaves, place_of
 from .guidance import guidance, rewrites_list
 
 # Shares of the window
@@ -19,16 +22,25 @@ _KEPT_SHARE = 0.65
 _IN_USE_SHARE = 0.25
 
 # Tokens that the log holds whole
-LOGGED_RESULT = 120
+LOGGED_RESULT = 60
 LOGGED_ARGUMENTS = 400
 
 # Turns since the agent last used a file
 _READ, _EDITED = 4, 10
 _READ_AGAIN = 60
-_LOOK_UP = 2_500  # tokens times turns: a small text is cheaper to keep than to fetch again
+_DRAWN_ON = 15  # turns since a call last took a new value from a result
 
-# Shares of its lines that later reads must show, for a text to be superseded
-_COVERED, _COVERED_BY_WHOLE = 0.9, 0.5
+# A small text is cheaper to keep than to fetch again. But each fold writes it to the cache anew, so it stays
+# less long where a write costs more than ten reads.
+_LOOK_UP = 2_500  # tokens times turns
+_USUAL_READ = 0.1  # of a write
+
+_COVERED_BY_WHOLE = 0.5  # of a text's lines; a later read of the whole file that shows fewer was cut short
+
+_WORD = re.compile(r"[\w-]+")
+_MOVE = re.compile(
+    r"""(?:\b|\\n)(?:cd|pushd|chdir|change_dir\w*)(?:\(\{"\w+":| \w+(?==))?[ ="'\\]+([\w~./@+-]+)"""
+)
 
 
 class WorkingSet:
@@ -44,34 +56,47 @@ class WorkingSet:
     def superseded(self) -> dict[Exchange, int]:
         """The exchanges of which there is a later copy, each with the turn of that copy."""
         found: dict[Exchange, int] = {}
-        latest: dict[str, int] = {}
-        lines: dict[str, dict[str, int]] = defaultdict(dict)
-        read_whole: set[str] = set()
+        latest: dict[tuple[str, str], int] = {}
+        lines: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        read_whole: set[tuple[str, str]] = set()
+        folders = self._folders()
         for exchange in reversed(self.exchanges):
-            file, shown = exchange.file, lines[exchange.subject]
-            same = exchange.call["name"] if rewrites_list(exchange) else exchange.key
-            own = _lines(exchange.text) if file else frozenset[str]()
-            again = [shown[line] for line in own & shown.keys()]
-            share = _COVERED_BY_WHOLE if exchange.subject in read_whole else _COVERED
-            if turn := latest.get(same) or latest.get(exchange.subject):
+            file, call = exchange.file, exchange.call
+            folder = folders[exchange.index] if file and not file.path.startswith("/") else ""
+            subject = folder, exchange.subject
+            same = (call["name"], place_of(call)) if rewrites_list(exchange) else (folder, exchange.key)
+            own, shown = _lines(exchange.text) if file else frozenset[str](), lines[subject]
+            again, mixed = [shown[line] for line in own & shown.keys()], file and file.mixed
+            share = _COVERED_BY_WHOLE if subject in read_whole and not mixed else 1
+            if turn := latest.get(same) or (not mixed and latest.get(subject)):
                 found[exchange] = turn
             elif again and len(again) >= share * len(own):
                 found[exchange] = max(again)
-            elif not exchange.failed or (same == exchange.key and not file):
+            elif not exchange.failed or not (file or rewrites_list(exchange)):
                 latest[same] = exchange.turn
                 if file and file.action == "write":
-                    latest[file.path] = exchange.turn
+                    latest[subject] = exchange.turn
                 elif file and file.action == "read":
                     shown.update(dict.fromkeys(own, exchange.turn))
-                    read_whole.update([] if file.ranged or exchange.shortened else [file.path])
+                    read_whole.update([] if file.ranged or mixed or exchange.shortened else [subject])
+        return found
+
+    def _folders(self) -> list[str]:
+        """For each group: where a shell would be that keeps its folder, as far as the calls and logs tell."""
+        found, folder = list[str](), ""
+        for first, *_ in self.groups:
+            for text in [text_of(first)] if "note" in tag_of(first) else map(call_text, calls_of(first)):
+                folder = posixpath.join(folder, *_moves(text))
+            found.append(folder)
         return found
 
     @cached_property
     def expiry(self) -> dict[int, int]:
-        """For each group that shows a file, or something that was read again: the last turn that needs it."""
+        """For each group that shows a file, a list in use or a text read again: the last turn that needs it."""
         used = {file_name(call["subject"]): call["turn"] for call in self.calls}
         changes = [file_name(call["subject"]) for call in self.calls if call["changed"]]
         used |= dict.fromkeys(changes[-1:], self.now)  # until the agent edits another
+        look_up = int(_LOOK_UP * min(1, self._draft.frame.model.cache_ratio / _USUAL_READ))
         edited, found = set(changes), dict[int, int]()
         for exchange in self.exchanges:
             name, size = file_name(exchange.subject), text_tokens(exchange.text)
@@ -81,7 +106,9 @@ class WorkingSet:
             if exchange.file:
                 # An agent that picks out passages often reads them all before it edits the first.
                 since = self._file_work_ends.get(used[name], 0) if exchange.file.ranged else 0
-                last = max(used[name], since) + (_EDITED if name in edited else _READ) + _LOOK_UP // size
+                last = max(used[name], since) + (_EDITED if name in edited else _READ) + look_up // size
+            elif turn := self._drawn_on.get(exchange):
+                last = turn + _DRAWN_ON
             if times := self._times_hidden(exchange):
                 # Each time it stays twice as long, so reading again cannot go on for ever.
                 last = max(last, exchange.turn + _READ_AGAIN * 2 ** (times - 1))
@@ -126,6 +153,23 @@ class WorkingSet:
         return sorted(calls, key=lambda call: call["turn"])
 
     @cached_property
+    def _drawn_on(self) -> dict[Exchange, int]:
+        """For each result: the last turn whose call took a value from it that no earlier call had."""
+        found, used, sources = dict[Exchange, int](), set[str](), list[Exchange]()
+        for exchange in self.exchanges:
+            new = set[str]().union(*(_values(str(v)) for _, v in leaves(exchange.call["args"]))) - used
+            used |= new
+            for source in reversed(sources):
+                if source.turn < exchange.turn and (taken := new & _words(source.text)):
+                    found[source], new = exchange.turn, new - taken
+            # A command's output shares many names with later commands, and is seldom a list to work through.
+            if not exchange.file and (
+                not is_command(exchange.call) or tag_of(exchange.result).get("form") == "compact"
+            ):
+                sources.append(exchange)
+        return found
+
+    @cached_property
     def _file_work_ends(self) -> dict[int, int]:
         """For each turn that reads or edits a file: the last such turn that follows it with no break."""
         ends: dict[int, int] = {}
@@ -145,7 +189,8 @@ class WorkingSet:
     def _hidden(self) -> dict[str, list[int]]:
         turns: dict[str, list[int]] = defaultdict(list)
         for call in self.calls:
-            turns[call["key"]] += [call["turn"]] * call["hidden"]
+            if call["hidden"]:
+                turns[call["key"]].append(call["turn"])
         return turns
 
     def _with(self, kept: set[int], more: Iterable[int], share: float) -> set[int]:
@@ -161,10 +206,27 @@ class WorkingSet:
 
 def file_name(subject: str) -> str:
     """Calls name one file by different paths, and to keep a namesake too does no harm."""
-    return subject.rpartition("/")[2]
+    return subject.partition(" (")[0].rpartition("/")[2]
 
 
 @lru_cache(256)
 def _lines(text: str) -> frozenset[str]:
     """Less their numbers, which an edit above them changes."""
     return frozenset(line.lstrip("0123456789 \t→:|").rstrip() for line in text.split("\n")) - {""}
+
+
+@lru_cache(1_024)
+def _moves(text: str) -> list[str]:
+    return _MOVE.findall(text)
+
+
+@lru_cache(256)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text))
+
+
+@lru_cache(1_024)
+def _values(argument: str) -> frozenset[str]:
+    """Its one word, or those of its words that are not plain language."""
+    words = _WORD.findall(argument)
+    return frozenset(word for word in words if len(words) == 1 or not word.isalpha())

@@ -1,74 +1,77 @@
 """Shortens a text by what it holds: its shape stays, then what bears on the question, then its ends."""
 
 import re
-from collections.abc import Callable
 
 from ...core.tokens import text_tokens
 from .cuts import gap
-from .diffs import is_diff, reduce_diff
-from .excerpt import lines_of
-from .listings import is_listing, is_matches, reduce_listing, reduce_matches
-from .logs import is_log, is_test_run, reduce_log
+from .layout import WIDTH, laid_out
+from .lines import reduce_lines
 from .markup import without_markup
-from .nested import reduce_nested
-from .numbered import is_numbered
-from .prose import is_prose, reduce_prose
+from .records import factor_out
 from .source import is_source, reduce_source
-from .tables import delimited, headed, indented, reduce_table, tagged
+from .tables import csv_counts, line_up_columns, record_counts
+from .values import Text, values_in
 
 __all__ = ["is_source", "reduce"]
 
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
-_JSON_FILE = re.compile(r"\w\.json\W*$")
-_HTML_NOTE = "[HTML as text]\n"
+_PAGE = "[The visible text of an HTML page]\n"
+_FORMS = "[What records share is written once. Read each @name(...) as its form, with the $blanks filled.]"
+_MINIFIED = 500  # characters a line
+_ROOM_FOR_FORMS = 500  # tokens
 
 
-def reduce(text: str, tokens: int, question: str = "") -> str:
-    """The text if it fits so many tokens, else a true excerpt that does, with a marker in each gap."""
-    return _fitted(_by_kind, text, max(0, tokens), question)
+def reduce(text: str, tokens: int, question: str = "", *, path: str = "", ranged: bool = False) -> str:
+    """The text if it fits so many tokens, else a true excerpt that does, with a marker in each gap.
 
-
-def _by_kind(text: str, tokens: int, question: str) -> str:
-    if not (source := is_source(text)):
-        text = _COLOUR.sub("", text) or text
-    if _JSON_FILE.search(question[-50:]) and text.count("\n") > len(text) / 100:
-        # The agent may edit this file, so its layout stays and can be copied.
-        table = indented(text)
-        return reduce_table(text, table, tokens, question) if table else reduce_source(text, tokens, question)
-    if (not source or text[0] in "[{") and (nested := reduce_nested(text, tokens, question, reduce)):
-        return nested
-    if is_diff(text):
-        return reduce_diff(text, tokens, question)
-    if page := without_markup(text):
-        return _HTML_NOTE + _fitted(_reduce_page, page, tokens - text_tokens(_HTML_NOTE), question)
-    if is_test_run(text):
-        return reduce_log(text, tokens, question)
-    if is_matches(text):
-        return reduce_matches(text, tokens, question)
-    if source:
-        return reduce_source(text, tokens, question)
-    if table := tagged(text) or headed(text) or delimited(text) or indented(text):
-        return reduce_table(text, table, tokens, question)
-    for is_kind, reducer in ((is_log, reduce_log), (is_listing, reduce_listing), (is_prose, reduce_prose)):
-        if is_kind(text):
-            return reducer(text, tokens, question)
-    numbered = is_numbered(lines_of(text[:6_000], 200))
-    return (reduce_source if numbered else reduce_log)(text, tokens, question)
-
-
-def _reduce_page(text: str, tokens: int, question: str) -> str:
-    table = delimited(text)
-    return reduce_table(text, table, tokens, question) if table else reduce_prose(text, tokens, question)
-
-
-def _fitted(reducer: Callable[[str, int, str], str], text: str, tokens: int, question: str) -> str:
+    `path` is the file that it comes from, if any, and `ranged` says that it is only a part of that file.
+    """
     if text_tokens(text) <= tokens:
         return text
     budget = tokens
     for _ in range(3):  # a reducer's sums are estimates
-        short = reducer(text, budget, question)
+        short = _by_kind(text, max(0, budget), question, path, ranged)
         if (excess := text_tokens(short) - tokens) <= 0:
             return short
         budget -= excess + 2
     marker = gap(len(text), "char", brief=True)
     return marker if text_tokens(marker) <= tokens else ""
+
+
+def compact(text: str) -> str | None:
+    """All that JSON or printed Python values say, with no escapes, and with what records share said once."""
+    values = values_in(text)
+    return values and _with_forms(values) + "\n".join(line for _, line in laid_out(values))
+
+
+def _by_kind(text: str, tokens: int, question: str, path: str, ranged: bool) -> str:
+    # The agent may edit a file, so its text stays as it is and can be copied.
+    verbatim = bool(path) and len(text) < _MINIFIED * text.count("\n")
+    text, source = text if verbatim else _COLOUR.sub("", text) or text, is_source(text)
+    values = values_in(text) if not source or text[0] in "[{" else None
+    if values and not verbatim:
+        return _reduce_values(values, tokens, question)
+    if not verbatim and (page := without_markup(text)):
+        return _PAGE + reduce_lines(page, tokens - text_tokens(_PAGE), question)
+    if source and (short := reduce_source(text, tokens, question, ranged)):
+        return short
+    return reduce_lines(text, tokens, question, record_counts(values) if values else csv_counts(text))
+
+
+def _reduce_values(values: Text, tokens: int, question: str) -> str:
+    counts = record_counts(values)
+    line_up_columns(values)
+    width = min(WIDTH, 2 * tokens)  # in characters, so that a line takes half of the room at most
+    lines, above = laid_out(values, width), ""
+    if tokens >= _ROOM_FOR_FORMS and text_tokens(forms := _with_forms(values)) <= tokens // 2:
+        lines, above = laid_out(values, width), forms
+    body, room = "\n".join(line for _, line in lines), tokens - text_tokens(above)
+    if text_tokens(body) > room:
+        body = reduce_lines(body, room, question, counts, [depth for depth, _ in lines])
+    return above + body
+
+
+def _with_forms(values: Text) -> str:
+    """Rewrite its records, and return the lines that tell how to read them."""
+    forms = factor_out(values)
+    return "\n".join([_FORMS, *forms, ""]) if forms else ""

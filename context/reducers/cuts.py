@@ -26,8 +26,8 @@ _FORWARD = [regex.compile(pattern) for pattern in _BREAKS]
 _BACKWARD = [regex.compile(pattern, regex.REVERSE) for pattern in _BREAKS]
 
 
-def gap(count: int, noun: str, *, of: int = 0, brief: bool = False, detail: str = "") -> str:
-    amount = f"{count:,} of {of:,} {noun}s" if of > count else f"{count:,} {noun}{'s' * (count != 1)}"
+def gap(count: int, noun: str, *, brief: bool = False, detail: str = "") -> str:
+    amount = f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
     return f"[... {amount}]" if brief and not detail else f"[... {amount} left out{detail}]"
 
 

@@ -1,59 +1,108 @@
-"""The text of a web page, with its headings and table rows as Markdown writes them."""
+"""The visible text of a web page, with its headings, links and table rows as Markdown writes them."""
 
 import re
 from html.parser import HTMLParser
 
 _PAGE = re.compile(r"^[ \t\ufeff]*(?:<\?xml[^<>]*>\s*)?<(?:!doctype html|html[\s>])", re.IGNORECASE | re.M)
-_PART = re.compile(r"^[ \t]*<(?!returncode|output)[A-Za-z]", re.M)
 _TAG = re.compile(r"</(?:a|b|div|em|h\d|li|p|span|strong|td|th|tr|ul)>", re.IGNORECASE)
-_CODE = re.compile(r"^(?:import|from|def|function|export|const|\[lines) |[({`]\s*$|\"\"\"| = ", re.M)
-_UNSEEN = {"script", "style", "svg", "template"}
-_INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "mark", "s", "small", "span", "strong", "u"}
-_HEADINGS = {"title": "\n# "} | {f"h{level}": f"\n{'#' * level} " for level in range(1, 7)}
-_PREFIXES = _HEADINGS | {"li": "\n- ", "td": " | ", "th": " | ", "sup": "^", "sub": "_", "del": "~~"}
-_SUFFIXES = {"td": "", "th": "", "sup": "", "sub": "", "del": "~~"}
+_HIDES = r"display\s*:\s*none|visibility\s*:\s*hidden"
+_HIDDEN_BY_RULE = re.compile(
+    rf"(?:^|[}},>])\s*([.#][\w-]++)(?=(?:\s*,[^{{}}<]{{0,200}})?\s*{{[^{{}}]{{0,200}}?(?:{_HIDES}))"
+)
+_UNSEEN = {"script", "style", "svg", "template", "noscript", ".hidden", ".d-none"}
+_EMPTY = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "wbr"}
+_INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "ins", "mark", "small", "span", "strong", "u"}
+_AROUND = {"title": ("\n# ", "\n"), "li": ("\n- ", "\n"), "sup": ("^", " "), "sub": ("_", "")}
+_AROUND |= {f"h{level}": (f"\n{'#' * level} ", "\n") for level in range(1, 7)}
+_SAMPLE = 6_000  # characters
+_FEWEST_TAGS = 8
+_MOST_OPEN = 200  # elements, and columns that a cell spans
 
 
 def without_markup(text: str) -> str | None:
     """None unless it is a page or a part of one. A template, or code that holds a page, is source."""
-    sample = text[:6_000]
-    tagged = len(_TAG.findall(sample)) >= max(8, sample.count("</") * 0.6)
-    start = _PAGE.search(sample, 0, 2_000) or (tagged and _PART.search(sample, 0, 300))
-    if not start or "{%" in sample or _CODE.search(before := text[: start.start()]):
+    sample = text[:_SAMPLE]
+    is_tagged = len(_TAG.findall(sample)) >= max(_FEWEST_TAGS, sample.count("</") / 2)
+    start = _PAGE.search(sample) or (is_tagged and re.search(r"(?m)^[ \t]*<[A-Za-z]", sample))
+    if not start or "{%" in sample or re.search(r'[({`=]\s*$|"""', before := text[: start.start()], re.M):
         return None
-    return (page := _text_of(text[len(before) :])) and before + page
-
-
-def _text_of(html: str) -> str:
-    parser = _Text()
+    parser = _Text(_UNSEEN | set(_HIDDEN_BY_RULE.findall(text)))
     # Not `close`: it takes quadratic time over unclosed tags. A last tag brings out the text before it.
-    parser.feed(html.replace("<![", "<!") + "<p>")
-    lines = (" ".join(line.split()) for line in "".join(parser.found).split("\n"))
-    return "\n".join(line for line in lines if line.strip("#-| "))
+    parser.feed(text[len(before) :].replace("<![", "<!") + "<p>")
+    page = re.sub(r"(?<=\d)\0+(?=\d)", " ", "".join(parser.found)).replace("\0", "")
+    lines = [
+        line
+        for line in (" ".join(line.split()) for line in page.split("\n"))
+        if line.strip("#|- ") or "--" in line
+    ]
+    return before + "\n".join(lines) if lines else None
 
 
 class _Text(HTMLParser):
-    def __init__(self) -> None:
+    def __init__(self, unseen: set[str]) -> None:
         super().__init__()
-        self.found: list[str] = []
-        self._unseen: str | None = None
-        self._preformatted = self._in_cell = False
+        self.found, self._unseen = list[str](), unseen
+        self._open: list[tuple[str, str, bool]] = []
+        """Each element's tag, what follows its text, and whether it is hidden."""
+        self._column, self._spanned = 0, dict[int, int]()
+        """For each column, the rows that a cell above still covers."""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._unseen = self._unseen or (tag if tag in _UNSEEN else None)
-        self._preformatted |= tag == "pre"
-        self._in_cell = tag in ("td", "th") or (self._in_cell and tag != "tr")
-        self.found.append(_PREFIXES.get(tag, self._break(tag)))
+        given = {name: value or "" for name, value in attrs}
+        for ended in {"td": ("td", "th"), "th": ("td", "th"), "tr": ("td", "th", "tr")}.get(tag, (tag,)):
+            if ended in ("td", "th", "tr", "li", "p", "option") and self._open and self._open[-1][0] == ended:
+                self.handle_endtag(ended)  # these need no end tag
+        names = {tag, f"#{given.get('id')}", *(f".{name}" for name in given.get("class", "").split())}
+        style = given.get("style", "").lower()
+        hidden = self._hidden or "hidden" in given or bool(names & self._unseen or re.search(_HIDES, style))
+        before, after = ("", "") if hidden else self._around(tag, given)
+        if not hidden and (tag in ("s", "del", "strike") or "line-through" in style):
+            before, after = f"{before}~~", f"~~{after}"
+        self.found.append(before)
+        if tag not in _EMPTY and len(self._open) < _MOST_OPEN:
+            self._open.append((tag, after, hidden))
 
     def handle_endtag(self, tag: str) -> None:
-        self._unseen = None if tag == self._unseen else self._unseen
-        self._preformatted &= tag != "pre"
-        self._in_cell &= tag not in ("tr", "table")
-        self.found.append(_SUFFIXES.get(tag, self._break(tag)))
+        while self._inside(tag):
+            closed, after, _ = self._open.pop()
+            self.found.append(after)
+            if closed == tag:
+                break
 
     def handle_data(self, data: str) -> None:
-        if not self._unseen:
-            self.found.append(data if self._preformatted else data.replace("\n", " "))
+        if not self._hidden:
+            self.found.append(data if self._inside("pre") else data.replace("\n", " "))
 
-    def _break(self, tag: str) -> str:
-        return "" if tag in _INLINE else " " if self._in_cell else "\n"
+    @property
+    def _hidden(self) -> bool:
+        return bool(self._open) and self._open[-1][2]
+
+    def _inside(self, *tags: str) -> bool:
+        return any(tag in tags for tag, _, _ in self._open)
+
+    def _around(self, tag: str, given: dict[str, str]) -> tuple[str, str]:
+        if tag == "a" and not given.get("href", "#").startswith(("#", "javascript:", "data:")):
+            return "[", f"]({given['href']})"
+        if tag in _INLINE or tag in ("s", "del", "strike"):
+            return "\0", "\0"  # becomes a space between two numbers
+        if tag in ("td", "th"):
+            return self._cell(*(_span(given.get(name, "")) for name in ("rowspan", "colspan")))
+        if tag == "table":
+            self._spanned = {}
+        elif tag == "tr":
+            self._column, self._spanned = 0, {at: rows - 1 for at, rows in self._spanned.items() if rows}
+        elif self._inside("td", "th") and tag not in ("sup", "sub"):
+            return " ", " "
+        return _AROUND.get(tag, ("\n", "\n"))
+
+    def _cell(self, rows: int, columns: int) -> tuple[str, str]:
+        before = ""
+        while self._column in self._spanned:
+            before, self._column = before + " | (as above)", self._column + 1
+        self._spanned |= dict.fromkeys(range(self._column, self._column + columns), rows - 1)
+        self._column += columns
+        return before + " | ", " | (as left)" * (columns - 1)
+
+
+def _span(written: str) -> int:
+    return max(1, min(int(written[:9]), _MOST_OPEN)) if written.isdecimal() else 1

@@ -1,159 +1,128 @@
-"""CSV, printed tables, YAML and XML: the header, top-level values, the count, and whole rows as written."""
+"""Rows and columns: a table's header, and how often each value occurs. Only what a parser read is counted."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice, pairwise
-from typing import NamedTuple
+import csv
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
 
-from .excerpt import Excerpt, lines_of
-from .relevance import matching
-from .rows import Columns, fields_of
+from .layout import inline
+from .values import Node, Text, Value
 
-_DELIMITERS = list(map(re.compile, (r"\t", r"[|│]", r",(?! )", r";(?! )", r", ", r"  +", r" +")))
-_QUOTED = re.compile(r'"[^"]*"')
-_ROW = re.compile(r'(?:(?<![^,;\t\n])(?:"[^"]{0,5000}")+|[^\n"]+|")+\n?')  # a quoted cell may span lines
-_LINE_NUMBER = re.compile(r"^ +\d+[\t→]")
-_NAME = re.compile(r"[^\W\d][^:=.]{0,40}(?:\.\w+)?|[\"#%\ufeff].{0,40}|\d{4}|")
-_RULE = re.compile(r"[-=+|:─┼├┤ \r\n]+")
-_KEY = re.compile(r"""\s*+(?:- )?["']?[\w./-]{1,80}(?: \w{1,20}){0,2}["']?:(?: |\s*$)""")
-_TAG = re.compile(r"<([\w:.-]++)[\s>/]")
-_RECORD_START = re.compile(
-    r"^(?:commit [0-9a-f]{7}|-\[ RECORD \d|\*+ \d+\. row \*|BEGIN:V(?:EVENT|CARD)|(?<!.\n)From:? .{1,80}@)",
-    re.M,
-)
-_SAMPLE = 6_000  # characters
-_FEWEST_ROWS = 5
+_DELIMITERS = "\t,;|"
+_SAMPLE = 40  # rows
+_FEWEST_ROWS = 20
+_ROWS_A_VALUE = 8  # with more values than this, a column is not counted
 
 
-class Table(NamedTuple):
-    rows: Sequence[tuple[int, int]]
-    """Where each row starts and ends in the text."""
-    fields: Callable[[str], Mapping[str, str]] = fields_of
-    header: int | None = None
-    """Where the line that names the columns starts."""
-
-
-def delimited(text: str) -> Table | None:
-    """Lines that have as many cells as a line of names above them."""
-    lines = (found[0].removesuffix("\n") for found in islice(_ROW.finditer(text, 0, 100_000), 40))
-    sample = [line for line in lines if not _RULE.fullmatch(line)]
-    unquoted = [_QUOTED.sub("_", line).strip(" \r") for line in sample]
+def under_header(lines: Sequence[str], parents: list[int | None]) -> None:
+    """If the lines are a table, put each row under the header, and a cell's further lines under its row."""
     for delimiter in _DELIMITERS:
-        widths = [len(delimiter.findall(line)) for line in unquoted]
-        for width, count in Counter(widths).most_common(1):
-            if width and (first := widths.index(width)) < 6 and count >= max(_FEWEST_ROWS, len(sample) * 0.6):
-                names = _cells(header := sample[first], delimiter)
-                named = len(names) > 1 and all(map(_NAME.fullmatch, names)) and not names[0].isdigit()
-                if named and (header.isupper() or delimiter.pattern != " +"):
-                    return _table_under(text, text.find(header + "\n"), names, delimiter)
-    return None
+        reader, ends, rows = csv.reader(lines, delimiter=delimiter), [0], list[list[str]]()
+        with suppress(csv.Error):
+            for row in reader:
+                rows.append(row)
+                ends.append(reader.line_num)
+                if len(rows) == _SAMPLE and _header(rows) is None:
+                    break
+        if (header := _header(rows[:_SAMPLE])) is not None:
+            for start, stop in pairwise(ends[header + 1 :]):
+                parents[start] = max(ends[header], parents[start] or 0)
+                parents[start + 1 : stop] = [start] * (stop - start - 1)
+            return
 
 
-def _table_under(text: str, header: int, names: Sequence[str], delimiter: re.Pattern[str]) -> Table:
-    rows = [
-        found.span()
-        for found in _ROW.finditer(text, text.find("\n", header))
-        if delimiter.search(found[0]) and not _RULE.fullmatch(found[0]) and found[0][0] != "("
+def _header(rows: Sequence[Sequence[str]]) -> int | None:
+    """The first of the rows with as many cells as most have, if it holds names."""
+    widths = list(map(len, rows))
+    width = max(set(widths), key=widths.count, default=0)
+    is_table = width > 1 and widths.count(width) * 2 > len(rows) and _are_names(rows[widths.index(width)])
+    return widths.index(width) if is_table else None
+
+
+def csv_counts(text: str) -> list[str]:
+    """Notes on a text that is one table, from its first line to its last."""
+    delimiter = max(_DELIMITERS[:-1], key=text.partition("\n")[0].count)
+    try:
+        names, *rows = filter(
+            None, csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+        )
+    except (csv.Error, ValueError):
+        return []
+    if len(names) < 2 or len(rows) < _FEWEST_ROWS or any(len(row) != len(names) for row in rows):
+        return []
+    columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+    if len(columns) < len(names) or not _are_names(names) or any(name in columns[name] for name in names):
+        return []
+    return [f"[{len(rows):,} rows below the first]", *_counts("rows", columns)]
+
+
+def record_counts(values: Text) -> list[str]:
+    """Notes on the own fields of the records, if the text has one long list of them."""
+    lists = [(key, node) for key, node in _long_lists("", values) if isinstance(node, Text) or node.closing]
+    if len(lists) != 1:
+        return []
+    (key, found), columns = lists[0], defaultdict[str, list[str]](list)
+    records = [item for item in _items(found) if isinstance(item, Node)]
+    for record in records:
+        for name, item in dict(zip(record.keys, record.items, strict=True)).items():
+            columns[name.rstrip(":= ")].append(inline(item))
+    columns.pop("", None)
+    return _counts(f"{len(records):,} records" + (f" of {key.rstrip(':= ')}" if key else ""), columns)
+
+
+def line_up_columns(value: Value) -> None:
+    """Change long lists with the same places into rows. Cut one by one, their values would not line up."""
+    for item in _items(value):
+        line_up_columns(item)
+    if not isinstance(value, Node):
+        return
+    columns = {
+        key: item
+        for key, item in zip(value.keys, value.items, strict=True)
+        if key
+        and isinstance(item, Node)
+        and item.closing
+        and all(isinstance(cell, str) for cell in item.items)
+    }
+    places = max((column.keys for column in columns.values()), key=len, default=[])
+    columns = {key: column for key, column in columns.items() if column.keys == places}
+    if len(places) >= max(_FEWEST_ROWS, len(columns)) and len(columns) > 1:
+        cells = zip(*(column.items for column in columns.values()), strict=True)
+        rows: list[Value] = [Node("{", list(columns), list(row), "}", ", ") for row in cells]
+        rest = [index for index, key in enumerate(value.keys) if key not in columns]
+        value.items = [*(value.items[index] for index in rest), Node("[", places, rows, "]")]
+        value.keys = [*(value.keys[index] for index in rest), "/* its lists, side by side */ "]
+
+
+def _items(value: Value) -> Sequence[Value]:
+    return () if isinstance(value, str) else value.parts if isinstance(value, Text) else value.items
+
+
+def _long_lists(key: str, value: Value) -> Iterator[tuple[str, Node | Text]]:
+    records = [item for item in _items(value) if isinstance(item, Node)]
+    if len(records) >= _FEWEST_ROWS and not isinstance(value, str):
+        yield key, value
+        return
+    keys = value.keys if isinstance(value, Node) else [key] * len(_items(value))
+    for own, item in zip(keys, _items(value), strict=True):
+        yield from _long_lists(own, item)
+
+
+def _are_names(cells: Sequence[str]) -> bool:
+    return not any(cell.strip(' "')[:1].isdigit() for cell in cells)
+
+
+def _counts(what: str, columns: Mapping[str, Sequence[str]]) -> list[str]:
+    counted = {name: Counter(column).most_common() for name, column in columns.items()}
+    notes = [
+        (
+            len(counts) == 1,
+            f"{name}: " + ", ".join(f"{value or 'empty'} ({count:,})" for value, count in counts),
+        )
+        for name, counts in counted.items()
+        if len(counts) * _ROWS_A_VALUE <= len(columns[name])
     ]
-
-    def fields(line: str) -> dict[str, str]:
-        return {name: cell for name, cell in zip(names, _cells(line, delimiter), strict=False) if name}
-
-    return Table(rows, fields, header)
-
-
-def _cells(line: str, delimiter: re.Pattern[str]) -> list[str]:
-    hidden = _QUOTED.sub(lambda found: "_" * len(found[0]), line := _LINE_NUMBER.sub("", line).strip(" \r\n"))
-    bounds = [0, *(at for found in delimiter.finditer(hidden) for at in found.span()), len(line)]
-    return [line[start:end].strip() for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
-
-
-def indented(text: str) -> Table | None:
-    """YAML, or JSON that must stay as it is in its file. The rows are the outermost blocks that repeat."""
-    sample = [line for line in text[:_SAMPLE].split("\n") if line.strip()]
-    keys = sum(bool(_KEY.match(line)) for line in sample)
-    if (
-        keys < len(sample) * 0.4
-        or keys + sum(line.lstrip()[0] in "-#[]{}" for line in sample) < len(sample) * 0.7
-    ):
-        return None
-    starts = [0, *(found.end() for found in re.finditer(r"\n(?:---+|\r?)\n(?=\S)", text))]
-    if len(starts) >= max(_FEWEST_ROWS, len(text) / 5_000):  # with a rule or a blank line between records
-        return Table(list(pairwise([*starts, len(text)])))
-    lines = [(at.start(), len(at[1]), at[2]) for at in re.finditer(r"^([ \t]*+)(\S)", text, re.M)]
-    depths = sorted({depth for _, depth, _ in lines})[:5]
-    for level, dashes in ((level, dashes) for level in depths for dashes in (True, False)):
-        bounds = [
-            (at, depth == level and (first == "-") == dashes)
-            for at, depth, first in lines
-            if depth < level or (depth == level and first not in "]}#" and (dashes or first != "-"))
-        ]
-        rows = [
-            (start, end) for (start, is_row), (end, _) in pairwise([*bounds, (len(text), False)]) if is_row
-        ]
-        sizes = [end - start for start, end in rows]
-        if len(rows) >= _FEWEST_ROWS and max(sizes) < len(text) / 2 < sum(sizes):
-            return Table(rows) if text.count("\n") > 1.5 * len(rows) else None
-    return None
-
-
-def headed(text: str) -> Table | None:
-    """Records under a line each, as in `git log`. A value apart from its line would seem to be another's."""
-    starts = [found.start() for found in _RECORD_START.finditer(text)]
-    return Table(list(pairwise([*starts, len(text)]))) if len(starts) >= _FEWEST_ROWS else None
-
-
-def tagged(text: str) -> Table | None:
-    """XML. The rows are the outermost elements that repeat."""
-    if text.count("<", 0, _SAMPLE) < min(len(text), _SAMPLE) / 300:
-        return None
-    repeated = [name for name, count in Counter(_TAG.findall(text)).items() if count >= _FEWEST_ROWS]
-    for name in repeated[:5]:
-        starts = [
-            found.start() for found in re.finditer(rf"(?:^[ \t]*)?<{re.escape(name)}[\s>/]", text, re.M)
-        ]
-        rows: list[tuple[int, int]] = []
-        for start, limit in pairwise([*starts, len(text)]):
-            end = text.find(">", max(start, text.rfind(f"</{name}>", start, limit)), limit) + 1 or limit
-            rows.append((start, limit if text[end:limit].isspace() else end + text.startswith("\n", end)))
-        if sum(end - start for start, end in rows) > len(text) / 2:
-            return Table(rows)
-    return None
-
-
-def reduce_table(text: str, table: Table, tokens: int, question: str) -> str:
-    parts, spans, frame, at = list[str](), list[tuple[int, int]](), list[int](), 0
-    header: list[int] = []
-    for start, end in [*table.rows, (len(text), len(text))]:
-        for part in lines_of(text[at:start], tokens) if at < start else ():
-            (header if at == table.header else frame).append(len(parts))
-            parts.append(part)
-            at += len(part)
-        first = len(parts)
-        parts += lines_of(text[start:end], tokens)
-        spans.append((first, len(parts)))
-        at = end
-    rows, excerpt = [text[start:end] for start, end in table.rows], Excerpt(parts, tokens)
-    columns, asked = Columns(map(table.fields, rows)), matching(rows, question)
-    unusual = columns.unusual()
-
-    def take(indexes: Iterable[int], share: float) -> None:
-        excerpt.take_spans((spans[index] for index in indexes), share)
-
-    excerpt.note(f"[{len(rows):,} rows]")
-    excerpt.take_each(header)
-    for index in [*asked, *unusual][:1]:
-        excerpt.take_around(*spans[index], question)
-    excerpt.take_each([*frame[:10], *reversed(frame)], 0.3)
-    excerpt.note(columns.counts(tokens // 8))
-    take(asked[:3], 0.7)
-    take(unusual, 0.3)
-    take(asked, 0.9)
-    take(unusual, 0.6)
-    take([0, len(rows) - 1, *range(len(rows))][: len(rows) + 2], 1)
-    if excerpt.room > tokens / 2:  # the rows are too large to show whole
-        excerpt.take_each(matching(parts, question), 0.5)
-        excerpt.take_each(start for start, _ in spans)
-        excerpt.take_ends()
-    return excerpt.render()
+    notes.sort(key=lambda note: (note[0], len(note[1])))
+    return [f"[In the {what}, {note}]" for _, note in notes if "\n" not in note]

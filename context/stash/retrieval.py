@@ -37,7 +37,7 @@ def read_range(value: Any) -> tuple[int, int] | None:
     if isinstance(value, dict):
         value = [value.get("start") or 1, value.get("end") or -1]
     elif isinstance(value, str | int):
-        value = re.findall(r"(?<![\d ])-?\d+|\d+", str(value)) + [-1] * str(value).rstrip().endswith("-")
+        value = re.findall(r"(?<![\d ])-?\d+|\d+", re.sub(r"-\s*$", ":-1", str(value)))
     try:
         first, last = value * 2 if len(value) == 1 else value
         return int(first), int(last)
@@ -158,7 +158,7 @@ async def _survey(thread: Thread, search: "_Search | None") -> str:
             if search is None:
                 lines, start = text.count("\n") + 1, start_of(text, 15)
                 size = f"{text_tokens(text):,} tokens, {lines:,} lines"
-                entries.append((turn, f"{title}, {size}) {start!r}{'...' * (start != text)}"))
+                entries.append((turn, f"{title}, {size}) {start!r}{'' if start == text else '...'}"))
             elif hits := search.within(text, None, 0):
                 shown = start_of(hits, _SEARCH_TOKENS // 4)
                 more = "" if shown == hits else "\n[more: give this reference with the pattern]"
@@ -173,7 +173,7 @@ async def _survey(thread: Thread, search: "_Search | None") -> str:
 
 
 def _admitting(stash: Stash, entries: Sequence[str]) -> str:
-    failure = [f"[Some may be missing, as the store failed: {stash.failure}]"] * bool(stash.failure)
+    failure = [f"[Some may be missing, as the store failed: {stash.failure}]"] if stash.failure else []
     return "\n".join([*failure, *entries])
 
 
@@ -199,7 +199,8 @@ class _Search:
         shown = sorted({n for hit in hits for n in range(hit - around, hit + around + 1)} & lines.keys())
         out: list[str] = []
         for previous, number in zip([0, *shown], shown, strict=False):
-            out += ["--"] * bool(around and previous and number > previous + 1)
+            if around and previous and number > previous + 1:
+                out.append("--")
             out += hits.get(number) or [f"  {number}: {_part(lines[number], 0)[0]}"]
         return "\n".join(out)
 
@@ -235,4 +236,4 @@ def _part(line: str, at: int) -> tuple[str, int, int]:
         return line, 0, len(line)
     start = cut_before(line, max(0, at - _LINE_CHARS // 4))
     end = cut_after(line, min(len(line), max(start + _LINE_CHARS * 3 // 4, at + _LINE_CHARS // 4)))
-    return "... " * (start > 0) + line[start:end] + " ..." * (end < len(line)), start, end
+    return ("... " if start else "") + line[start:end] + (" ..." if end < len(line) else ""), start, end

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..reducers.cuts import cut_after, cut_before, spans
-from ..reducers.nested import with_letters
 from ..reducers.relevance import Term, best, hits, weigh
+from ..reducers.values import with_letters
 
 _PASSAGE, _AROUND = 500, 150  # characters
 
@@ -21,11 +21,11 @@ class Passage(NamedTuple):
         end = cut_before(text, self.end + _AROUND, self.end)
         first = text.count("\n", 0, start) + 1
         last = first + text.count("\n", start, end - 1)
-        before = "... " * (start > 0 and text[start - 1] != "\n")
-        after = " ..." * (end < len(text) and "\n" not in text[end - 1 : end + 1])
+        before = "... " if start and text[start - 1] != "\n" else ""
+        after = " ..." if end < len(text) and "\n" not in text[end - 1 : end + 1] else ""
         where = f"lines {first}-{last}" if last > first else f"line {first}"
         words = with_letters(text[start:end]).rstrip("\n")
-        return where + f", offset {start}" * bool(before or after), before + words + after
+        return f"{where}, offset {start}" if before or after else where, before + words + after
 
 
 class Ranking:

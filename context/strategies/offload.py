@@ -47,7 +47,7 @@ class Rule(ABC):
 
 class _Offloading(Options, Rule):
     model_config = ConfigDict(serialize_by_alias=True)
-    replaces: ClassVar[tuple[str | None, ...]] = (None,)
+    replaces: ClassVar[tuple[str | None, ...]] = (None, "compact")
     """The forms of a block that it may still act on."""
 
     target: Target
@@ -162,7 +162,7 @@ class Truncate(_Offloading):
 class Drop(_Offloading):
     """Leave only a marker with the reference."""
 
-    replaces = (None, "preview", "summary")
+    replaces = (None, "compact", "preview", "summary")
     target: Target = Field(alias="drop")
 
     async def apply(self, draft: Draft) -> None:

@@ -176,6 +176,73 @@ def test_the_same_path_in_another_place_supersedes_nothing(place):
     assert "LIMIT = 300" in seen and "LIMIT = 45" in seen and "superseded" not in seen
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        [call("do", command=f"cd {name} && cat a.py") for name in ("api", "worker")],
+        [call("do", command="cat a.py", workdir=name) for name in ("api", "worker")],
+        [call("do", command="cat a.py"), call("cd", to="worker"), call("do", command="cat a.py")],
+        [call("do", command="cat a.py b.py"), call("do", command="echo 1 > a.py")],
+        [call("do", command="make; cat a.py"), call("do", command="cat a.py")],
+        [
+            call("do", action="read", path="a", sheet="Sales"),
+            call("do", action="write", path="a", content="1"),
+        ],
+        [call("do", action="read", path="a"), call("do", action="write", path="a", content="1", mode="a")],
+        [call("do", action="read", path="a", offset=n) for n in (1, 2)],
+    ],
+)
+def test_a_text_is_not_superseded_by_another_of_its_name(script):
+    tools = [giving("do", f"LIMIT = 300\n{CODE}", f"LIMIT = 45\n{CODE}"), giving("cd", "")]
+    seen = last_request(*script, *work(20), tools=tools)
+    assert "A shortened log" in seen and "superseded" not in seen
+
+
+@pytest.mark.parametrize(("arguments", "stays"), [({"id": "7"}, False), ({}, True)])
+def test_a_tool_named_policy_gives_instructions_only_if_it_has_one_text(arguments, stays):
+    text = "A refund is given within nine days. " * 100
+    seen = last_request(call("get_policy", **arguments), *work(20), tools=[giving("get_policy", text)])
+    assert (text in seen) == stays
+
+
+CARDS = [
+    {
+        "kind": "card",
+        "id": f"c{n * 7919}",
+        "owner": {"team": "packing", "site": "north"},
+        "note": "Check it. " * 40,
+    }
+    for n in range(60)
+]
+
+
+@pytest.mark.parametrize(
+    "write", [json.dumps, repr, lambda cards: "\n".join(f"{c['id']} {c['note'][:70]}" for c in cards)]
+)
+def test_a_list_stays_in_view_while_the_agent_works_through_it(write):
+    ids = [card["id"] for card in CARDS[5::9]]
+    steps = [step for id in ids for step in (call("tick", id=id), *work(3, id))]
+    inner = Scripted(call("cards"), *steps, *work(24))
+    run(sculptor(uncached(inner), tools=[fetch, giving("cards", write(CARDS)), giving("tick", "ok")]))
+    assert all(id in text_in(inner.requests[1 + 4 * n]) for n, id in enumerate(ids))
+    assert not all(card["id"] in text_in(inner.requests[-1]) for card in CARDS)
+
+
+@pytest.mark.parametrize(
+    ("asked", "options", "as_written"),
+    [
+        (call("get", id="7"), {}, False),
+        (call("get", id="7"), {"keep_tools": "get"}, True),
+        (call("get", command="cat cards.json"), {}, True),
+    ],
+)
+def test_records_arrive_compact_unless_their_text_matters(asked, options, as_written):
+    text = json.dumps(CARDS[:20], indent=1)
+    seen = last_request(asked, tools=[giving("get", text)], context_manager=options)
+    assert (text in seen) == as_written and all(card["id"] in seen for card in CARDS[:20])
+    assert "left out of the context" not in seen
+
+
 def test_a_repeated_call_keeps_each_result_and_says_which_is_older():
     tools = [giving("next_ticket", "ticket 71", "ticket 72")]
     seen = last_request(call("next_ticket"), call("next_ticket"), *work(), tools=tools)

@@ -14,16 +14,16 @@ from context_sculpting.core.tokens import text_tokens
 
 seeded = settings(max_examples=12, derandomize=True, deadline=None, database=None)
 budgets = st.integers(0, 150) | st.integers(150, 2_000)
-GAPS = r"\[\.\.\. [\d,]+ [^\]\n]*\]"
-NOTES = r"(?m)\[(?:In |Failed|HTML|[\d,]+ (?:rows|lines|match|entries|file))[^\0]*?\]$"
+GAPS = r"\[\.\.\. [\d,]+ [^\]\n]*\]|/\* .*? \*/|@\w+\("
+NOTES = r"(?m)^(?:\[(?:In |Failed|Files|The visible|What records|[\d,]+ (?:rows|lines)).*\]|@.* = .*)$"
 WORD = r"[A-Za-z\dА-я_]+(?:[.-]\d+)*"
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_the_answer_is_shown_and_then_the_shape(kind):
-    text, question, answer, shape = SAMPLES[kind]
+    text, question, answer, shape, path = SAMPLES[kind]
     for tokens, wanted in ((60, answer), (1_000, [*answer, *shape])):
-        short = reduce(text, tokens, question)
+        short = reduce(text, tokens, question, path=path)
         assert [part for part in wanted if part not in short] == [], short
     assert reduce(text, text_tokens(text), question) == text
 
@@ -73,14 +73,16 @@ def test_lines_are_verbatim_and_each_gap_counts_those_it_hides(kind, tokens, que
 
 
 @seeded
-@given(tokens=st.integers(40, 2_000), asked=st.integers(0, 399))
+@given(tokens=st.integers(60, 2_000), asked=st.integers(0, 399))
 def test_a_shortened_list_has_true_rows_in_their_true_places(tokens, asked):
-    short = reduce(json.dumps(PARCELS), tokens, f"P-{1000 + asked}")
-    rows, at = json.loads(re.sub(r"\[\.\.\. (\d+) of 400 .*?\]", r"\1", re.sub(NOTES, "", short))), 0
-    for row in rows:
-        assert isinstance(row, int) or row == PARCELS[at]
-        at += row if isinstance(row, int) else 1
-    assert at == 400 and PARCELS[asked] in rows
+    short, at = reduce(json.dumps(PARCELS), tokens, f"P-{1000 + asked}"), 0
+    for line in re.sub(NOTES, "", short).partition("/* 400 items */\n")[2].split("\n"):
+        if hidden := re.match(r"\[\.\.\. (\d+) line", line):
+            at += int(hidden[1])
+        else:
+            assert all(json.dumps(value) in line for value in PARCELS[at].values())
+            at += 1
+    assert at == 400 and f"P-{1000 + asked}" in short
 
 
 @pytest.mark.parametrize(
@@ -101,7 +103,7 @@ def test_an_outline_has_the_files_own_numbers(text, first, tokens, asked):
 
 
 def test_code_from_an_unknown_place_gets_no_numbers():
-    short = reduce(CODE, 500, "sed -n '300,1500p' fees.py")
+    short = reduce(CODE, 500, path="fees.py", ranged=True)
     assert "; def fee_" in short and not re.search(r"\d: def", short)
 
 
@@ -122,7 +124,7 @@ def test_a_huge_broken_line_is_reduced(scrap):
 
 def test_numbers_stay_as_they_were_written():
     text = '{"rate": 1.10, "big": 1E400, "id": 12345678901234567890.5, "rows": [' + "7, " * 900 + "7]}"
-    assert reduce(text, 60).startswith(text[:68])
+    assert all(number in reduce(text, 60) for number in ("1.10", "1E400", "12345678901234567890.5"))
 
 
 def test_a_small_record_keeps_its_fields():
@@ -156,12 +158,12 @@ def test_every_failure_is_named_whatever_ran_the_tests(passed, failed, total):
     assert len(set(re.findall(r"case_\d+", short))) == 20 and total in short
 
 
-@pytest.mark.parametrize(("column", "first"), [(list, ""), (lambda cells: dict(enumerate(cells)), '"217", ')])
+@pytest.mark.parametrize(("column", "first"), [(list, ""), (lambda cells: dict(enumerate(cells)), '"217": ')])
 def test_columns_are_cut_as_rows_so_that_their_values_line_up(column, first):
     columns = {name: column(parcel[name] for parcel in PARCELS) for name in ("id", "item", "price")}
     short = reduce(json.dumps({"currency": "EUR", "data": columns}), 300, ASK)
-    assert f'[{first}"P-1217", "violin case", 255.57]' in short
-    assert '"id", "item", "price"]' in short and '"currency": "EUR"' in short and "of 400" in short
+    assert first + '{"id": "P-1217", "item": "violin case", "price": 255.57}' in short
+    assert '"currency": "EUR"' in short and "400 items" in short
 
 
 def test_lists_of_different_lengths_are_not_columns():

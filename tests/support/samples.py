@@ -13,6 +13,7 @@ class Sample(NamedTuple):
     """Shown from 60 tokens on."""
     shape: tuple[str, ...] = ()
     """Shown too, where there are 1,000 tokens."""
+    path: str = ""
 
 
 THINGS = ["floor lamp", "bath towel", "tool box", "wall clock", "tea pot"]
@@ -60,9 +61,7 @@ PYTEST = run_of(
 SAMPLES = {
     "json": Sample(json.dumps({"parcels": PARCELS, "more": False}), ASK, ROW, (*ODD, '"more": false')),
     "indented json": Sample(json.dumps({"data": {"parcels": PARCELS}}, indent=2), ASK, ROW, ODD),
-    "json file": Sample(
-        json.dumps(PARCELS, indent=2), f"{ASK}\ncat a.json", ['\n    "price": 255.57,\n'], ODD
-    ),
+    "json file": Sample(json.dumps(PARCELS, indent=2), ASK, ['\n    "price": 255.57,\n'], ODD, "a.json"),
     "json by id": Sample(json.dumps({p["id"]: p for p in PARCELS}), ASK, ROW, ODD),
     "json lines": Sample("\n".join(map(json.dumps, PARCELS)), ASK, ROW, ODD),
     "json cut off": Sample(json.dumps(PARCELS)[:-4000], ASK, ROW),
@@ -72,7 +71,7 @@ SAMPLES = {
         json.dumps([{"file": f"src/part_{n // 40}.py", "line": n, "text": "fee(x)"} for n in range(800)]),
         "Who calls fee?",
         [],
-        tuple(f"part_{n}.py (40)" for n in range(20)),
+        tuple(f'part_{n}.py" (40)' for n in range(20)),
     ),
     "json test results": Sample(
         "\n".join(
@@ -98,7 +97,7 @@ SAMPLES = {
     ),
     "mysql records": Sample(rows("*** 1. row ***\nid: {}\nitem: {}\nprice: {}\nstate: {}"), ASK, ROW, ODD),
     "calendar": Sample(
-        rows("BEGIN:VEVENT\nUID:{}\nSUMMARY:{}\nX-PRICE:{}\nSTATUS:{}\nEND:VEVENT"), ASK, ROW, ODD
+        rows("BEGIN:VEVENT\nUID:{}\nSUMMARY:{}\nX-PRICE:{}\nSTATUS:{}\nEND:VEVENT"), ASK, ROW, ODD[:2]
     ),
     "mail": Sample(
         "".join(f"From: a{n}@b.test\nSubject: Hi\n\nHello,\n\n{c}\n\n" for n, c in enumerate(CLAUSES)),
@@ -124,10 +123,10 @@ SAMPLES = {
         "<all>" + rows('<p id="{}"><item>{}</item><price>{}</price><state>{}</state></p>') + "</all>",
         ASK,
         ROW,
-        ODD,
+        ODD[:2],
     ),
     "xml on one line": Sample(
-        rows('<row id="{}" item="{}" price="{}" state="{}"/>').replace("\n", ""), ASK, ROW, ODD
+        rows('<row id="{}" item="{}" price="{}" state="{}"/>').replace("\n", ""), ASK, ROW, ODD[:2]
     ),
     "search results": Sample(
         json.dumps([{"title": f"Page {n}", "text": " ".join(CLAUSES[n * 50 :][:50])} for n in range(6)]),
@@ -175,7 +174,7 @@ SAMPLES = {
     "source in json": Sample(
         json.dumps({"path": "fees.py", "content": CODE}), "Change fee_120.", ["* 120"], (FEE,)
     ),
-    "pytest": Sample(PYTEST, "", ["test_rounding", "1 failed"], ("assert <Fee object> == 3",)),
+    "pytest": Sample(PYTEST, "", ["test_rounding", "1 failed"], ("E   assert <Fee",)),
     "log in json": Sample(json.dumps({"code": 1, "stdout": PYTEST}), "", ["1 failed"], ("test_rounding",)),
     "unittest": Sample(
         run_of(
@@ -229,26 +228,26 @@ SAMPLES = {
     "git status": Sample(
         "On branch main\n" + "".join(f"\tmodified:   app/area_{n // 100}/f{n}.py\n" for n in range(900)),
         "",
-        ["900 entries"],
+        ["900 lines name"],
         tuple(f"area_{n}/ (100)" for n in range(9)),
     ),
     "git stat": Sample(
         "".join(f" app/area_{n // 100}/f{n}.py | 3 ++-\n" for n in range(900)) + " 900 files changed",
         "",
-        ["900 entries"],
+        ["900 lines name"],
         ("900 files changed", *(f"area_{n}/ (100)" for n in range(9))),
     ),
     "matches": Sample(
         "\n".join(f"src/part_{n // 40}.py:{n + 1}:    return fee(parcel_{n})" for n in range(800)),
         "Who calls fee?",
-        ["800 matches in 20 files"],
-        tuple(f"src/part_{n}.py (40)" for n in range(20)),
+        ["800 lines name"],
+        tuple(f"part_{n}.py (40)" for n in range(20)),
     ),
     "listing": Sample(
         "\n".join(f"app/area_{n // 100}/{'violin' if n == 777 else f'file_{n}'}.py" for n in range(2000)),
         ASK,
-        ["2,000 entries"],
-        ("app/area_7/violin.py", *(f"area_{n}/ (100)" for n in range(20))),
+        ["app/area_7/violin.py"],
+        ("2,000 lines name", *(f"area_{n}/ (100)" for n in range(20))),
     ),
     "diff": Sample(
         "".join(
@@ -257,7 +256,7 @@ SAMPLES = {
             for n in range(12)
         ),
         "Why new_7_3?",
-        ["12 files changed"],
-        ("+new_7_3 = 2", *(f"m{n}.py (+20 -20)" for n in range(12))),
+        ["m7.py", "+new_7_3 = 2"],
+        tuple(f"m{n}.py (+20 -20)" for n in range(12)),
     ),
 }

@@ -58,7 +58,7 @@ function messageView(number, change) {
     turn && `turn ${turn}`,
     pinned && "pinned",
     media && `${plural(media, "attachment")} not shown`,
-    form && `shortened to a ${form}`,
+    form && (form === "compact" ? "shortened with no loss" : `shortened to a ${form}`),
   );
   const original = ref ?? (["marker", "summary"].includes(note) && text?.match(REFERENCE)?.[0]);
   return h(
