@@ -69,8 +69,14 @@ async def _asked(thread: Thread, harness: Harness, send: Send | None) -> tuple[A
     ledger = thread.ledger
     outer = harness.reviewer.model if harness.reviewer and ledger.escalated else None
     acting = replace(harness, frame=replace(harness.frame, model=outer)) if outer else harness
-    raw, sent, estimate = await _ask(thread, acting, "escalation" if outer else "inner", send)
-    spared = record_saving(thread, sent.frame, harness.manager)
+    context = list(thread.messages)
+    try:
+        raw, sent, estimate = await _ask(thread, acting, "escalation" if outer else "inner", send)
+        spared = record_saving(thread, sent.frame, harness.manager)
+    finally:
+        if outer:  # what was cut for its window may well fit the inner model's
+            (restored := await harness.draft(thread)).become(context)
+            await commit_edit(restored, "compaction", "end_of_escalation")
     ledger.begin_turn(sent.window, sent.gauge.calibration(estimate, raw))
     event = _event(thread, ledger.reported[0] if ledger.reported else sent.tokens + estimate - sent.estimate)
     event["unmanaged_tokens"] = event["context_tokens"] + spared

@@ -241,3 +241,18 @@ def test_a_write_that_copies_the_gap_of_an_excerpt_is_refused():
     inner = Scripted(call("give", what=copied))
     run(sculptor(inner, tools=[returning("Written.", effects="workspace")]))
     assert "was not run" in inner.requests[-1][-1].text
+
+
+def test_a_turn_by_a_model_with_a_smaller_window_takes_nothing_for_good():
+    kept = fetches(4, 12_000)
+    inner = Scripted(*kept, *fetches(3, 50, "later"), window=400_000)
+    verdict = '{"action": "rollback", "turn": 4, "reason": "Wrong.", "note": "Look again."}'
+    passes = '{"action": "pass_through", "reason": "Fine."}'
+    outer = Scripted(*[passes] * 4, verdict, *fetches(1, 50, "outer"), then=passes, window=32_000)
+    options = {
+        "review": {"schedule": "every_turn", "escalate": 1},
+        "context_manager": {"keep_tools": "fetch"},
+    }
+    out = run(sculptor(inner, outer, tools=[fetch], **options))
+    assert any(turn.get("escalated") for turn in events(out, "turn"))
+    assert all(filler(f"doc{n}", 12_000) in text_in(inner.requests[-1]) for n in range(1, 5))
