@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NotRequired
 
 from langchain_core.messages import BaseMessage, RemoveMessage, convert_to_messages
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -12,12 +12,14 @@ from .messages import tag_of, tagged, turn_of
 
 
 class Replacement(TypedDict):
-    """A write that replaces the whole context. An id stands for the message that is there now.
+    """A write that replaces the context, or its end. An id stands for the message that is there now.
 
     Unlike a list of messages, it is small to store and stays out of the `messages` stream.
     """
 
     replace: list[BaseMessage | str]
+    after: NotRequired[str]
+    """The id of the last message that stays as it is."""
 
 
 def fold_messages(old: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessage]:
@@ -29,7 +31,12 @@ def fold_messages(old: Sequence[Any], writes: Sequence[Any]) -> list[BaseMessage
     for write in writes:
         if isinstance(write, dict) and isinstance(write.get("replace"), list):
             found = (kept.get(item) if isinstance(item, str) else item for item in write["replace"])
-            kept = {message.id or "": message for message in as_messages([m for m in found if m is not None])}
+            new, after = as_messages([m for m in found if m is not None]), write.get("after")
+            if after is None:
+                kept.clear()
+            while after in kept and next(reversed(kept)) != after:
+                kept.popitem()
+            kept.update((message.id or "", message) for message in new)
             continue
         for message in as_messages(write if isinstance(write, list) else [write]):
             if message.id == REMOVE_ALL_MESSAGES:

@@ -133,7 +133,7 @@ def latest_reply(messages: Sequence[BaseMessage]) -> AIMessage | None:
 
 def calls_of(message: BaseMessage) -> list[ToolCall]:
     """Every call that needs a result, the malformed ones too."""
-    if not isinstance(message, AIMessage):
+    if not isinstance(message, AIMessage) or not (message.tool_calls or message.invalid_tool_calls):
         return []
     malformed = [
         ToolCall(name=call["name"] or "unknown", args={"unparsed": call["args"]}, id=call["id"])

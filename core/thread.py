@@ -7,6 +7,7 @@ import time
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -166,8 +167,11 @@ class Thread:
         grew = len(new) >= len(old) and all(map(operator.is_, old, new))
         if grew and not any("note" in tag_of(message) for message in new[len(old) :]):
             return new[len(old) :]
-        there = set(map(id, old))
-        return Replacement(replace=[m.id if id(m) in there and m.id else m for m in new])
+        same, there = sum(takewhile(bool, map(operator.is_, old, new))), set(map(id, old))
+        items = [m.id if id(m) in there and m.id else m for m in new]
+        if same and isinstance(last := items[same - 1], str):
+            return Replacement(replace=items[same:], after=last)
+        return Replacement(replace=items)
 
     def emit(self, event: Event, **messages: Sequence[BaseMessage]) -> None:
         if self.caller.agent:

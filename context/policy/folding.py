@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from langchain_core.messages import BaseMessage
+
 from ...core.io import off_loop
 from ...core.messages import calls_of, tag_of, text_of, turn_of
 from ...core.tokens import text_tokens
@@ -48,6 +50,8 @@ class Fold(Rule):
     async def apply(self, draft: Draft) -> None:
         if draft.estimate < min(_LEAST_SAVING, draft.window / 10) and not draft.overflowed:
             return
+        if not any(map(_may_shrink, draft.messages)):  # as in a chat, which may be very long
+            return
         working, due = await off_loop(self._plan, draft)
         if not due:
             return
@@ -62,6 +66,10 @@ class Fold(Rule):
         recent = max(2, sum(total <= room for total in accumulate(reversed(working.sizes))))
         found = [s for s in _stretches(draft, working, recent) if s.saving >= _LEAST_OF_A_STRETCH]
         return working, _due(draft, working, found)
+
+
+def _may_shrink(message: BaseMessage) -> bool:
+    return message.type == "tool" or (message.type == "ai" and text_tokens(text_of(message)) > _LONG_REPLY)
 
 
 def _stretches(draft: Draft, working: WorkingSet, recent: int) -> Iterator[_Stretch]:

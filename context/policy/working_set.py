@@ -92,7 +92,7 @@ class WorkingSet:
 
     @cached_property
     def expiry(self) -> dict[int, int]:
-        """For each group that shows a file, a list in use or a text read again: the last turn that needs it."""
+        """For each group with a file, a list in use or a text read again: the last turn that needs it."""
         used = {file_name(call["subject"]): call["turn"] for call in self.calls}
         changes = [file_name(call["subject"]) for call in self.calls if call["changed"]]
         used |= dict.fromkeys(changes[-1:], self.now)  # until the agent edits another
