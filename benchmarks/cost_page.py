@@ -19,13 +19,14 @@ _BLUE, _GREY, _PALE = "#0969da", "#6e7781", "#d0d7de"
 
 
 def publish(results: Path = RESULTS, page: Path = PAGE) -> None:
-    cost, overhead = (
+    cost, overhead, excerpts = (
         json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
-        for path in (results, results.with_name("overhead.json"))
+        for path in (results, results.with_name("overhead.json"), results.with_name("excerpts.json"))
     )
     text = page.read_text(encoding="utf-8")
     parts = {
         "cost": cost_tables(cost),
+        "excerpts": excerpts_table(excerpts),
         "cpu": cpu_table(overhead.get("cpu", {})),
         "growth": growth_table(overhead.get("growth", {})),
     }
@@ -66,6 +67,12 @@ def cost_tables(results: Results) -> str:
         f"{CONTENDERS[key].package} {row['version']}" for name in SETS for key, row in rows_of(results, name)
     }
     return "\n\n".join([*tables, f"Measured with {', '.join(sorted(used))}."])
+
+
+def excerpts_table(results: Results) -> str:
+    budgets = [f"{tokens:,} tokens" for tokens in results.get("budgets", ())]
+    rows = ([name, *counts] for name, counts in results.get("answered", {}).items())
+    return table([f"Answered, of {results.get('questions', 0)} questions", *budgets], rows)
 
 
 def cpu_table(results: Results) -> str:

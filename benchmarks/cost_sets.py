@@ -13,6 +13,7 @@ SPIKE = 20_000 * 4  # characters
 SOURCES = {
     "steady": {"openhands": 7, "mini-swe-agent": 7},
     "interactive": {"claude-code": None, "pi": None},
+    "records": {"mcp-tools": None},
     "spiky": {"openhands": 6},
     "chat": {"tau-airline": 7, "tau-retail": 7},
 }
@@ -37,6 +38,7 @@ SETS = {
         "Steady", "steady", 128_000, "sculptor adaptive every-turn editing deepagents strands"
     ),
     "interactive-128k": Set("Interactive", "interactive", 128_000, "sculptor editing strands"),
+    "records-128k": Set("Records", "records", 128_000, "sculptor editing strands"),
     "steady-32k": Set("Steady", "steady", 32_000, "sculptor middleware none editing strands"),
     "spiky-32k": Set("Spiky", "spiky", 32_000, "sculptor none strands"),
     "chat-128k": Set("Chat", "chat", 128_000, "sculptor strands"),
