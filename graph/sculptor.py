@@ -137,7 +137,7 @@ def _subagent(name: str, own: Subagent, parent: AgentSettings) -> BaseTool:
     sandbox = own.sandbox if "sandbox" in own.model_fields_set else parent.sandbox
     settings = own.model_copy(update=inherited | {"sandbox": sandbox})
     tool = subagent_tool(lambda: graph, name, own.description, own.max_depth)
-    harness = assemble(settings, _subagents(settings) + [tool] * own.recursive)
+    harness = assemble(settings, [*_subagents(settings), *([tool] if own.recursive else [])])
     record_tools_below(tool, harness.tools.values())
     graph = wire(harness).compile(name=name).with_config({"recursion_limit": _STEPS})
     return tool
