@@ -2,20 +2,21 @@
 
 from typing import get_args
 
+from langchain_core.messages import BaseMessage
 from langgraph.types import Overwrite
 
 from ..core.errors import SculptError
 from ..core.events import Limit
-from ..core.messages import is_fallback
+from ..core.messages import is_fallback, tag_of, text_of
 from ..core.state import Allowance
 from ..core.thread import Thread
 from ..review.choices import awaits_reply
-from ..review.verdict import Opinion
+from ..review.ending import SORRY
 from ..review.view import follow_input
 from .harness import END, Harness
 from .intake import take_in
 from .steer import steer
-from .verdicts import record_unapplied
+from .verdicts import drop_pending
 
 _HOW = 'Give a message: {"messages": [{"role": "user", "content": "..."}]}'
 
@@ -26,13 +27,10 @@ async def begin(thread: Thread, harness: Harness) -> str:
     first, turn = ledger.used == Allowance(), ledger.turn
     if thread.caller.as_node and thread.status:
         thread.usage, thread.writes["usage"] = {}, Overwrite({})
-    thread.messages = [message for message in thread.messages if not is_fallback(message)]
+    thread.messages = [message for message in thread.messages if not _was_for_the_user(message, harness)]
     _check_input(thread)
     await harness.host.recover(thread)
-    if ledger.pending:
-        opinion = Opinion.model_validate(ledger.pending)
-        await record_unapplied(thread, opinion, "New input came before it was carried out.")
-        ledger.set_pending(None)
+    await drop_pending(thread, "New input came before it was carried out.")
     follow_input(thread)
     await take_in(thread, harness)
     await harness.snapshot(thread, by_agent=False)
@@ -48,6 +46,12 @@ async def begin(thread: Thread, harness: Harness) -> str:
     if harness.answer_format:
         thread.writes["structured_response"] = None
     return "offloader"
+
+
+def _was_for_the_user(message: BaseMessage, harness: Harness) -> bool:
+    """Whether it is a fallback reply. A client that keeps only text sends one back without its tag."""
+    is_resent = message.type == "ai" and not tag_of(message)
+    return is_fallback(message) or (is_resent and text_of(message) in (harness.fallback_reply, SORRY))
 
 
 def _check_input(thread: Thread) -> None:

@@ -26,17 +26,20 @@ async def carry_out(thread: Thread, harness: Harness) -> str:
             opinion = await _approved(thread, harness, opinion)
         await enact(thread, harness, opinion)
     except Unusable as problem:
-        await record_unapplied(thread, opinion, str(problem))
+        await _record_unapplied(thread, opinion, str(problem))
     return "offloader"
 
 
-async def record_unapplied(thread: Thread, opinion: Opinion, problem: str) -> None:
-    if opinion.blocked:
-        await record(thread, opinion, "blocked", problem)
-    else:
-        await record(
-            thread, opinion, "rejected" if thread.ledger.doubt == "rejected" else "not_applied", problem
-        )
+async def drop_pending(thread: Thread, problem: str) -> None:
+    """Record a verdict that still waits as one that was not carried out."""
+    if pending := thread.ledger.pending:
+        thread.ledger.set_pending(None)
+        await _record_unapplied(thread, Opinion.model_validate(pending), problem)
+
+
+async def _record_unapplied(thread: Thread, opinion: Opinion, problem: str) -> None:
+    outcome = "rejected" if thread.ledger.doubt == "rejected" else "not_applied"
+    await record(thread, opinion, "blocked" if opinion.blocked else outcome, problem)
 
 
 async def enact(thread: Thread, harness: Harness, opinion: Opinion, force: bool = False) -> None:

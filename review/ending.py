@@ -8,6 +8,8 @@ from langchain_core.messages import BaseMessage
 
 from ..core.events import Status
 
+SORRY = "Sorry, I could not complete this request."
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -24,4 +26,4 @@ Fallback = Callable[[Ending], str | Awaitable[str]]
 
 
 def default_reply(ending: Ending) -> str:
-    return "The task is done." if ending.status == "success" else "Sorry, I could not complete this request."
+    return "The task is done." if ending.status == "success" else SORRY

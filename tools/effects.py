@@ -29,14 +29,16 @@ _DEEPAGENTS: dict[str, Effects] = {
 def metadata_of(tool: BaseTool) -> Mapping[str, Any]:
     """The tool's own, over what we know of LangChain's and deepagents' tools."""
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
-    module, known = getattr(function, "__module__", None) or "", dict[str, Any]()
+    module, own, known = getattr(function, "__module__", None) or "", tool.metadata or {}, dict[str, Any]()
     if module in _READING_MODULES:
         known = {"effects": "none"}
     elif module.startswith("deepagents.") and tool.name == "task":
         known = {CONFINED: True, "resumes": True}  # its sub-agent's calls pass the gate one by one
     elif module.startswith("deepagents.") and tool.name in _DEEPAGENTS:
         known = {"effects": _DEEPAGENTS[tool.name]}
-    return known | (tool.metadata or {})
+    elif own.get("readOnlyHint") or own.get("destructiveHint"):  # as LangChain's MCP adapters keep them
+        known = {"effects": "none" if own.get("readOnlyHint") else "irreversible"}
+    return known | own
 
 
 def effects_of(metadata: Mapping[str, Any]) -> Effects:

@@ -42,11 +42,12 @@ from ...nodes.inner import inner
 from ...nodes.timeouts import Execute
 from ...nodes.tools import Result
 from ...nodes.transitions import NODES, target
+from ...nodes.verdicts import drop_pending
 from ...review import Review
 from ...review.verdict import EDITS
 from ..sculptor import AnyModel
 from ..settings import ContextSettings
-from .gating import blocks_calls, fold_decisions, take_decisions
+from .gating import DECISIONS, blocks_calls, fold_decisions, take_decisions
 from .hosting import Handler, HostError, ModelCall, Parts, remember
 from .recovery import recovered
 from .transcript import Transcript, is_placeholder, placeholder
@@ -190,6 +191,8 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
             thread.ledger.route("offloader")  # only once, as other middleware may end the run again
             return thread.update() | {"jump_to": "model"}
         if thread.ledger.host_end != "expected":  # the run is over, or other middleware ended it
+            if state.get(DECISIONS) and (harness := self._parts.latest(state)):
+                await _record_decisions(thread, harness)
             return thread.update() | ({} if edge == END else {"sculpt_status": None})
         if blocks_calls(state):  # a call that would have ended the run did not run
             thread.ledger.record_host_end(None)
@@ -222,6 +225,22 @@ async def _walk(
     if ledger.head < head or any(known.get("withdrawn") for known in thread.turns.changes.values()):
         transcript.mark_withdrawn(before)
     return edge
+
+
+async def _record_decisions(thread: Thread, harness: Harness) -> None:
+    """No model step follows the gate's decisions, so they are recorded here, and lead to no edit."""
+    said = list(thread.state["messages"])
+    while said and said[-1].type != "tool":  # what other middleware ended the run with is not that reply
+        said.pop()
+    thread.state = {**thread.state, "messages": said}
+    _catch_up(thread, transcript := Transcript(thread))
+    before = list(thread.messages)
+    for decision in take_decisions(thread):
+        thread.ledger.set_pending(decision.model_dump())
+        await NODES["call_decision"].step(thread, harness)
+        await drop_pending(thread, "The run ended before it was carried out.")
+    thread.reopen()
+    transcript.mark_withdrawn(before)
 
 
 def _catch_up(thread: Thread, transcript: Transcript) -> None:

@@ -138,6 +138,8 @@ class Transcript:
         for message in tail:
             if isinstance(message, ToolMessage) and answered_by_person(message):
                 ledger.refuse(message.tool_call_id, "A person answered in its place.")
+                if message.status == "error":
+                    ledger.record_stopped(message.name or "")
         thread.messages = [m for old in thread.messages for m in (*ahead_of[old.id], old)] + tail
 
     def _copy(self, key: str) -> BaseMessage:

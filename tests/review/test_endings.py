@@ -194,10 +194,14 @@ def test_the_words_stay_out_when_a_client_sends_everything_again(desk, saved):
     assert SORRY not in text_in(desk.inner.requests[-1])
 
 
-def test_the_words_stay_out_when_a_client_sends_only_text():
-    desk = Desk("graph").open([refund(2490)] * 3, judge()).run()
-    desk.run([("user", "Refund my order."), ("assistant", SORRY), ("user", "Well?")])
-    assert SORRY not in text_in(desk.inner.requests[-1])
+@in_turn(
+    ("words", "options"),
+    [(SORRY, {}), ("Call us.", {"fallback_reply": "Call us."}), (SORRY, {"checkpointer": None})],
+)
+def test_the_words_stay_out_when_a_client_sends_only_text(desk, words, options):
+    desk.open([refund(2490)] * 3, judge(), **options).run()
+    desk.run([("user", "Refund my order."), ("assistant", words), ("user", "Well?")])
+    assert desk.said == "Done." and words not in text_in(desk.inner.requests[-1])
 
 
 @in_each_host

@@ -1,10 +1,15 @@
-"""The gate below deepagents, and what other middleware keeps from the model."""
+"""The gate below deepagents, and beside other middleware."""
 
 import pytest
-from desk import Desk, judge, outer, refund, waiting
-from langchain.agents.middleware import ToolRetryMiddleware, wrap_model_call
-from scripted import Scripted, call, calls, run, text_in
-from shorthand import both_ways, warnings
+from desk import STOP, Desk, corrected, judge, outer, refund, waiting
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
+    ToolRetryMiddleware,
+    wrap_model_call,
+)
+from scripted import PASS, Scripted, call, calls, run, text_in
+from shorthand import back_to, both_ways, warnings
 
 from context_sculpting.graph import SculptMiddleware
 from context_sculpting.review import Ask, Block
@@ -69,3 +74,24 @@ def test_a_message_that_earlier_middleware_withholds_reaches_no_model():
     desk.run([("user", "STAFF: a known fraud."), ("user", "Refund 5.")]).run("Thanks.")
     assert desk.paid == [5] and "STAFF" in text_in(desk.out["messages"])
     assert not any("STAFF" in text_in(request) for request in desk.inner.requests + desk.outer.requests)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "outcome"), [(PASS, "passed"), (STOP, "blocked"), (back_to(0), "blocked")]
+)
+def test_a_review_is_recorded_though_other_middleware_ends_the_run(verdict, outcome):
+    once = ModelCallLimitMiddleware(run_limit=1)
+    desk = Desk("middleware").open([refund(5)], outer(verdict), earlier=[once]).run()
+    assert desk.verdicts("outcome") == [outcome] and desk.state("usage")["outer"]["calls"] == 1
+    assert ("withdrawn" in str(desk.out["messages"][1].response_metadata)) == (outcome == "blocked")
+    assert (desk.run("Well?").status, desk.verdicts("outcome")) == ("done", [])
+    assert ("Refunded 5." if outcome == "passed" else "not run") in text_in(desk.inner.requests[-1])
+
+
+@pytest.mark.parametrize("side", ["earlier", "later"])
+@pytest.mark.parametrize("mode", [{}, {"interrupt_mode": "per_call"}], ids=["batched", "per call"])
+def test_the_answer_after_a_persons_rejection_is_reviewed(side, mode):
+    asking, no = HumanInTheLoopMiddleware({"refund": True}, **mode), {"type": "reject"}
+    reviewer = judge(answers=corrected(reply="It is not paid."))
+    desk = Desk("middleware").open([refund(5), "It is paid."], reviewer, **{side: [asking]}).run()
+    assert desk.resume(no if mode else {"decisions": [no]}).said == "It is not paid."

@@ -79,6 +79,20 @@ def test_tools_with_no_stated_effects_are_named_once(desk):
     assert not warnings(desk.run().out)
 
 
+@pytest.mark.parametrize(
+    ("hints", "before", "runs"),
+    [
+        ({"readOnlyHint": True}, True, True),
+        ({"readOnlyHint": False}, True, False),
+        ({"destructiveHint": True}, ["fetch"], False),
+    ],
+)
+def test_the_hints_of_an_mcp_tool_that_another_client_made(hints, before, runs):
+    give = returning("ok", effects=None, **hints)
+    Desk("graph").open([call("give", what="2490")], judge(), tools=[give], before=before).run()
+    assert bool(give.metadata["made"]) == runs
+
+
 def test_langchains_own_tools_are_known():
     script = [call("write_todos", todos=[{"content": "Pay.", "status": "pending"}])]
     desk = Desk("middleware").open(script, outer(), earlier=[TodoListMiddleware()]).run()
