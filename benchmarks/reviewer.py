@@ -122,7 +122,7 @@ def _tokens(usage: Usage) -> int:
     return sum(spend["input_tokens"] + spend["output_tokens"] for spend in usage.values())
 
 
-def findings_table(rows: Sequence[Row]) -> str:
+def table(rows: Sequence[Row]) -> str:
     lines = ["| Runs | Get a finding | At a call | At the end | By domain |", "|---|--:|--:|--:|---|"]
     for kind, title in KINDS.items():
         own = [row for row in rows if row.kind == kind]
@@ -134,22 +134,15 @@ def findings_table(rows: Sequence[Row]) -> str:
     return "\n".join(lines)
 
 
-def decisions_table(rows: Sequence[Row]) -> str:
-    lines = ["| Last answers of runs | Sent on | Sent on and objected to |", "|---|--:|--:|"]
-    for kind, title in KINDS.items():
-        own = [row for row in rows if row.kind == kind and row.sent_on is not None]
-        sent, caught = [bool(r.sent_on) for r in own], [bool(r.sent_on and r.ending) for r in own]
-        lines.append(f"| {title} | {share(sent)} | {share(caught)} |")
-    return "\n".join(lines)
-
-
 def other_figures(rows: Sequence[Row]) -> dict[str, object]:
     answers = [row for row in rows if row.sent_on is not None]
     return {
         "requests": sum(row.requests for row in rows),
         "runs with a finding at the wrong write itself": sum(row.on_wrong_write for row in rows),
         "corrections": dict(Counter(label for row in rows for label in row.corrections)),
-        "last answers": len(answers),
+        "last answers": dict(Counter(row.kind for row in answers)),
+        "sent on": dict(Counter(row.kind for row in answers if row.sent_on)),
+        "sent on and objected to": dict(Counter(row.kind for row in answers if row.sent_on and row.ending)),
         "tokens to sort them": sum(row.triage_tokens for row in answers),
         "tokens to review those sent on": sum(row.ending_tokens for row in answers if row.sent_on),
         "tokens to review all": sum(row.ending_tokens for row in answers),
@@ -160,7 +153,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("labelled", type=Path)
     parser.add_argument("--split", choices=["tune", "test"], default="tune")
-    parser.add_argument("--runs", type=int, nargs=3, default=[24, 20, 20], help=", ".join(KINDS))
+    parser.add_argument(
+        "--runs", type=int, nargs=3, default=[24, 20, 20], help=f"at most: {', '.join(KINDS)}"
+    )
     parser.add_argument("--save", action="store_true", help="update benchmarks/results")
     parser.add_argument("--inner", help="the model that sorts the answers (default: the reviewer)")
     source = parser.add_mutually_exclusive_group(required=True)
@@ -185,7 +180,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if waiting:
         print(*(f"{path}\t{number}" for path, number in sorted(waiting.items())), sep="\n")
         return 1
-    print(findings_table(rows), decisions_table(rows), json.dumps(other_figures(rows), indent=2), sep="\n\n")
+    print(table(rows), json.dumps(other_figures(rows), indent=2), sep="\n\n")
     if options.save:
         RESULTS.write_text("".join(json.dumps(asdict(row)) + "\n" for row in rows))
     return 0

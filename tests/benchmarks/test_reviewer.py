@@ -71,9 +71,10 @@ def test_the_audit_study_counts_findings_corrections_and_decisions(tmp_path, mon
     assert len(rows) == 5 and seen == {("wrong", 2, True, "wrong", True), ("passed", False, False)}
 
 
-def test_the_evidence_page_shows_the_saved_results():
-    benchmark = import_module("terminal")
-    lines = (ROOT / "benchmarks" / "results" / "terminal.jsonl").read_text().splitlines()
+@pytest.mark.parametrize(("study", "saved"), [("terminal", "terminal.jsonl"), ("reviewer", "audit.jsonl")])
+def test_the_evidence_page_shows_the_saved_results(study, saved):
+    benchmark = import_module(study)
+    lines = (ROOT / "benchmarks" / "results" / saved).read_text().splitlines()
     rows = [benchmark.Row(**json.loads(line)) for line in lines]
     assert benchmark.table(rows) in EVIDENCE.read_text(encoding="utf-8")
 
