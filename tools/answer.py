@@ -12,6 +12,7 @@ from langchain_core.tools import StructuredTool, ToolException
 from ..core.calling import usable_name
 from ..core.errors import SettingsError
 from ..core.messages import calls_of, text_of
+from .arguments import problem_with
 
 
 class AnswerFormat:
@@ -27,7 +28,7 @@ class AnswerFormat:
                 "response_format: expected one type, not a union. Make the union a field of it."
             )
         self._binding = OutputToolBinding.from_schema_spec(spec)
-        self._required = spec.json_schema.get("required", [])
+        self._is_json_schema = spec.schema_kind == "json_schema"
         self.tool = StructuredTool(
             name=usable_name(spec.name),
             description=f"Give your final answer. {spec.description}".strip(),
@@ -45,8 +46,10 @@ class AnswerFormat:
             return self._parse(calls[-1] if calls else json.loads(text_of(turn[0])))
 
     def _parse(self, values: Any) -> Any:
-        if missing := [name for name in self._required if not isinstance(values, dict) or name not in values]:
-            raise ValueError(f"The answer lacks {', '.join(missing)}.")
+        if self._is_json_schema and (
+            problem := problem_with(self.tool, values)
+        ):  # LangChain checks the others
+            raise ValueError(f"The answer is not valid: {problem}.")
         return self._binding.parse(values)
 
     def _accept(self, /, **values: Any) -> str:

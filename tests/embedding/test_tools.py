@@ -280,6 +280,13 @@ def test_a_bad_structured_answer_is_asked_for_again_and_an_old_one_does_not_ling
     assert (out["status"], out["structured_response"]) == ("max_turns", None)
 
 
+def test_an_answer_that_breaks_its_json_schema_is_asked_for_again():
+    form = {"title": "Bugs", "type": "object", "properties": {"count": {"type": "integer", "minimum": 0}}}
+    inner = Scripted(call("Bugs", count="many"), call("Bugs", count=-1), call("Bugs", count=2))
+    assert run(sculptor(inner, response_format=form))["structured_response"] == {"count": 2}
+    assert "less than the minimum" in inner.requests[-1][-1].text
+
+
 def test_a_schemas_title_becomes_a_name_that_providers_take():
     form = {"title": "Bug report", "type": "object", "properties": {"count": {"type": "integer"}}}
     out = run(sculptor(Scripted(call("Bug_report", count=2)), response_format=form))
