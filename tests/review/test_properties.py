@@ -4,7 +4,7 @@ import re
 from itertools import count
 
 from desk import HOSTS, STOP, Desk, corrected, waiting
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.messages import AIMessage
@@ -27,7 +27,29 @@ class Crash(BaseException):
     """The process dies."""
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
+@example(
+    desk=Desk("middleware"),
+    turns=[["refund", "same"], ["clerk"]],
+    verdicts=[],
+    rulings=[None] * 5,
+    faults=[TimeoutError()] * 2,
+    answers=["yes"] * 2,
+    retry="earlier",
+    options={},
+    edits={},
+)
+@example(
+    desk=Desk("graph", "async"),
+    turns=[["clerk"], ["refund"]],
+    verdicts=[PASS, Crash()],
+    rulings=[None] * 5,
+    faults=[Crash()],
+    answers=["yes"] * 3,
+    retry="later",
+    options={},
+    edits={},
+)
 @given(
     desk=desks,
     turns=st.lists(
@@ -107,7 +129,15 @@ CUT = AIMessage("Half an", response_metadata={"finish_reason": "length"})
 AS_TEXT = '<tool_call>{"name": "refund", "arguments": {"amount": 1}}</tool_call>'
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
+@example(
+    desk=Desk("hand-written"),
+    replies=["cut", "as text"],
+    verdicts=[PASS],
+    schedule="chat",
+    options={},
+    edits={},
+)
 @given(
     desk=desks,
     replies=st.lists(
