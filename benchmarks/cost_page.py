@@ -28,6 +28,7 @@ def publish(results: Path = RESULTS, page: Path = PAGE) -> None:
         "cost": cost_tables(cost),
         "excerpts": excerpts_table(excerpts),
         "cpu": cpu_table(overhead.get("cpu", {})),
+        "chat": chat_table(overhead.get("chat", {})),
         "growth": growth_table(overhead.get("growth", {})),
     }
     for name, part in parts.items():
@@ -78,6 +79,13 @@ def excerpts_table(results: Results) -> str:
 def cpu_table(results: Results) -> str:
     rows = ([name, r["bare_ms"], r["ms"], f"{r['ms'] / r['bare_ms']:.2f}"] for name, r in results.items())
     return table(["Model and checkpointer", "`create_agent`, ms", "Sculptor, ms", "Ratio"], rows)
+
+
+def chat_table(results: Results) -> str:
+    times = results.get("ms", {})
+    title = f"Invocation {results.get('invocations', 0):,}, after {results.get('loaded', 0):,} loaded at once"
+    rows = ([name, ms, f"{ms / times['`create_agent`']:.1f}"] for name, ms in times.items())
+    return table([title, "CPU, ms", "Ratio"], rows)
 
 
 def growth_table(results: Results) -> str:

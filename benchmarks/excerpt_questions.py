@@ -130,7 +130,11 @@ def documents(random: Random) -> Iterator[Question]:
     functions = [f for _, c in inspect.getmembers(module, inspect.isclass) for f in vars(c).values()]
     functions = [f for f in functions if inspect.isfunction(f) and f.__module__ == module.__name__]
     function = random.choice(
-        [f for f in functions if "_" in f.__name__.strip("_") and 3 < len(inspect.getsourcelines(f)[0]) < 25]
+        [
+            f
+            for f in functions
+            if re.fullmatch(r"[a-z]\w{7,}", f.__name__) and 3 < len(inspect.getsourcelines(f)[0]) < 25
+        ]
     )
     source, path = inspect.getsource(module), f"{module.__name__}.py"
     yield Question(

@@ -72,7 +72,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seeds", nargs="+", type=int, help="use these, and leave the page alone")
     parser.add_argument("--misses", action="store_true", help="only list what is not answered")
     given, asked = parser.parse_args(arguments), list[Question]()
-    for seed in given.seeds or (101, 102):
+    for seed in given.seeds or [101]:
         with tempfile.TemporaryDirectory() as folder:
             asked += questions(seed, Path(folder))
     if given.misses:

@@ -1,6 +1,6 @@
 """The harness's own cost: CPU beside a bare `create_agent`, and how time, storage and memory grow.
 
-python benchmarks/overhead.py [RECORDINGS] [--parts cpu growth]
+python benchmarks/overhead.py [RECORDINGS] [--parts cpu growth chat]
 
 With the recordings of cost.py, CPU is also measured through a real OpenAI client.
 """
@@ -29,13 +29,13 @@ from cost_page import RESULTS, publish
 from cost_server import INNER, OUTER
 from cost_sets import Set, pick
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
 
-from context_sculpting.graph import create_sculptor
+from context_sculpting.graph import SculptMiddleware, create_sculptor
 from context_sculpting.runs.replay.recorded import RecordedModel
 
 CONFIG: Any = {"recursion_limit": 10**6, "configurable": {"thread_id": "1"}}
@@ -46,6 +46,12 @@ KEEPING = {
     "path": "A path (with a store)",
 }
 sculptor = partial(create_sculptor, max_turns=None, max_cost_usd=None)
+CHATS = {
+    "`create_agent`": (create_agent, "saver"),
+    "Sculptor, `SqliteSaver` alone": (sculptor, "saver"),
+    "Sculptor, a path": (sculptor, "path"),
+    "`SculptMiddleware`": (partial(create_agent, middleware=[SculptMiddleware()]), "saver"),
+}
 
 
 @tool
@@ -149,16 +155,41 @@ def growth() -> dict[str, Any]:
     return found
 
 
+def chat(invocations: int, loaded: int) -> dict[str, Any]:
+    """CPU for each of a chat's last ten invocations on SQLite. The first `loaded` come as one input."""
+    reply = "Here is a short answer to that. " * 5
+    past = [m for n in range(loaded) for m in (HumanMessage(f"Question {n}?"), AIMessage(reply))]
+    found: dict[str, float] = {}
+    for name, (make, kind) in CHATS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            inner = model(INNER).model_copy(update={"answer": lambda *_: AIMessage(reply)})
+            agent, times = make(inner, tools=[read], **keeping(kind, Path(scratch))), list[float]()
+            for n in range(loaded, invocations):
+                started = time.process_time()
+                agent.invoke({"messages": [*([] if times else past), HumanMessage(f"Question {n}?")]}, CONFIG)
+                times.append(time.process_time() - started)
+            found[name] = round(statistics.median(times[-10:]) * 1000)
+    return {"invocations": invocations, "loaded": loaded, "ms": found}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("recordings", type=Path, nargs="?")
-    parser.add_argument("--parts", nargs="+", choices=["cpu", "growth"], default=["cpu", "growth"])
+    parser.add_argument(
+        "--parts", nargs="+", choices=["cpu", "growth", "chat"], default=["cpu", "growth", "chat"]
+    )
+    parser.add_argument("--loaded", type=int, default=0, help="so many of the chat's turns come as one input")
     given = parser.parse_args()
     os.environ.update(LANGSMITH_TRACING="false", NO_PROXY="127.0.0.1")
     logging.disable(logging.CRITICAL)
     path = RESULTS.with_name("overhead.json")
     for part in given.parts:
-        found = cpu(given.recordings) if part == "cpu" else growth()
+        parts = {
+            "cpu": partial(cpu, given.recordings),
+            "growth": growth,
+            "chat": partial(chat, 1_000, given.loaded),
+        }
+        found = parts[part]()
         for name, figures in found.items():
             print(name, figures, flush=True)
         results = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}

@@ -12,8 +12,9 @@ _HIDDEN_BY_RULE = re.compile(
 _UNSEEN = {"script", "style", "svg", "template", "noscript", ".hidden", ".d-none"}
 _EMPTY = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "wbr"}
 _INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "ins", "mark", "small", "span", "strong", "u"}
-_AROUND = {"title": ("\n# ", "\n"), "li": ("\n- ", "\n"), "sup": ("^", " "), "sub": ("_", "")}
-_AROUND |= {f"h{level}": (f"\n{'#' * level} ", "\n") for level in range(1, 7)}
+_AROUND = {"title": ("\n# ", "\n"), "li": ("\n- ", "\n"), "sup": ("^", " "), "sub": ("_", "")} | {
+    f"h{level}": (f"\n{'#' * level} ", "\n") for level in range(1, 7)
+}
 _SAMPLE = 6_000  # characters
 _FEWEST_TAGS = 8
 _MOST_OPEN = 200  # elements, and columns that a cell spans

@@ -23,7 +23,7 @@ def unusual(lines: Sequence[str]) -> list[int]:
     kinds = {word: _kind(word) for word, times in seen.items() if times <= common}
     holders: dict[tuple[str, str], list[int]] = defaultdict(list)
     for index, line in enumerate(words):
-        shape = ["", *(kinds.get(word, word) for word in line), ""]
+        shape = ["", *(kinds.get(word) or word for word in line), ""]
         for at in (at for at, word in enumerate(line, 1) if word in kinds):
             holders[shape[at - 1], shape[at]].append(index)
             holders[shape[at], shape[at + 1]].append(index)
