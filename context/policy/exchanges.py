@@ -57,9 +57,8 @@ class Exchange:
 
     def excerpt(self, text: str, tokens: int, question: str) -> str:
         """Of its result's text."""
-        if self.file:
-            return reduce(text, tokens, question, path=self.file.path, ranged=self.file.ranged)
-        return reduce(text, tokens, question)
+        path, ranged = (self.file.path, self.file.ranged) if self.file else ("", False)
+        return reduce(text, tokens, question, path=path, ranged=ranged)
 
     def logged(self, hidden: bool = False) -> LoggedCall:
         return LoggedCall(

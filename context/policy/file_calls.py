@@ -32,7 +32,8 @@ _WRITE = re.compile(r"(^|_)(write|create|save)(_|$)")
 _READ = re.compile(r"(^|_)(read|view|open|cat|show|load)(_|$)")
 _GET = re.compile(r"(^|_)get(_|$)")
 _RANGE = re.compile(r"(view_|line_)?range|(start|end)(_line\w*)?|line(s|_start|_end)?|offset|limit|head|tail")
-_NO_PLACE = re.compile(r"description|explanation|reason|thought|encoding|timeout\w*|replace_all|new_?\w*")
+_ASIDES = r"description|explanation|reason|thought|encoding|timeout\w*|replace_all|new_?\w*"
+_NO_PLACE = re.compile("|".join([_ASIDES, _RANGE.pattern, _OLD_TEXT.pattern, *_COMMANDS, *_CONTENT]))
 _LONGEST_PLACE = 200  # characters
 
 _FILE = r"""["']?([\w~./@+-]*\w\.[A-Za-z]\w*|[\w~./-]*[A-Z]\w+file)["']?(?=\s|$|[;|&)])"""
@@ -93,16 +94,7 @@ def place_of(call: ToolCall) -> str:
         f"{name}={value}"
         for name, value in sorted(call["args"].items())
         if isinstance(value, str | int) and len(str(value)) <= _LONGEST_PLACE and "\n" not in str(value)
-        if not _is_no_place(_word(name))
-    )
-
-
-def _is_no_place(name: str) -> bool:
-    patterns = _RANGE, _OLD_TEXT, _NO_PLACE
-    return (
-        name in (*_COMMANDS, *_CONTENT)
-        or bool(_PATH.search(name))
-        or any(p.fullmatch(name) for p in patterns)
+        if not (_PATH.search(_word(name)) or _NO_PLACE.fullmatch(_word(name)))
     )
 
 

@@ -86,11 +86,8 @@ def guidance(
 
 def _plans(found: Sequence[Group]) -> list[int]:
     """The reply that the user answered last, and the latest few before it that are plans."""
-    answered = [
-        index
-        for index in reversed(range(len(found) - 1))
-        if from_user(found[index + 1][0]) and _is_answer(found[index][0])
-    ]
+    replies = (i for i, (m, *_) in enumerate(found[:-1]) if m.type == "ai" and "note" not in tag_of(m))
+    answered = [i for i in replies if from_user(found[i + 1][0]) and not calls_of(found[i][0])][::-1]
     plans = (index for index in answered[1:] if _is_plan(found[index][0], found[max(0, index - 1)][0]))
     return [*answered[:1], *islice(plans, _PLANS)]
 
@@ -103,7 +100,3 @@ def _is_plan(reply: BaseMessage, before: BaseMessage) -> bool:
     return len(text) < _PLAN_CHARS and (
         len(_PLAN_STEP.findall(text)) >= _PLAN_STEPS or bool(_PLAN_TITLE.search(opening))
     )
-
-
-def _is_answer(message: BaseMessage) -> bool:
-    return message.type == "ai" and not calls_of(message) and "note" not in tag_of(message)

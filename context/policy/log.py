@@ -45,9 +45,8 @@ class Log:
         size = _FRAME + _NAMES + min(_CONCLUSION, text_tokens(text_of(self._working.groups[index][0])))
         for exchange in self._by_group[index]:
             arguments = sum(text_tokens(str(value)) for value in exchange.call["args"].values())
-            size += _FRAME + min(
-                arguments, _SHORT_ARGUMENT if self._is_replaced(exchange) else LOGGED_ARGUMENTS
-            )
+            most = _SHORT_ARGUMENT if self._is_replaced(exchange) else LOGGED_ARGUMENTS
+            size += _FRAME + min(arguments, most)
             size += min(text_tokens(text_of(exchange.result)), self._result_tokens(exchange))
         return size
 
@@ -66,9 +65,8 @@ class Log:
             for exchange in self._by_group[index]:
                 text = originals.get(tag_of(exchange.result).get("ref", "")) or readable(exchange.result)
                 lines += [self._call(exchange), self._result(exchange, text.strip("\n"))]
-                lost = exchange not in working.superseded and text_tokens(text) > self._result_tokens(
-                    exchange
-                )
+                is_cut = text_tokens(text) > self._result_tokens(exchange)
+                lost = is_cut and exchange not in working.superseded
                 calls.append(exchange.logged(hidden=lost and not exchange.changes_file))
                 if exchange.changes_file and not exchange.failed and self._outdates(exchange):
                     changed[exchange.subject] = None

@@ -41,6 +41,7 @@ _WORD = re.compile(r"[\w-]+")
 _MOVE = re.compile(
     r"""(?:\b|\\n)(?:cd|pushd|chdir|change_dir\w*)(?:\(\{"\w+":| \w+(?==))?[ ="'\\]+([\w~./@+-]+)"""
 )
+_moves_in = lru_cache(1_024)(_MOVE.findall)
 
 
 class WorkingSet:
@@ -86,7 +87,7 @@ class WorkingSet:
         found, folder = list[str](), ""
         for first, *_ in self.groups:
             for text in [text_of(first)] if "note" in tag_of(first) else map(call_text, calls_of(first)):
-                folder = posixpath.join(folder, *_moves(text))
+                folder = posixpath.join(folder, *_moves_in(text))
             found.append(folder)
         return found
 
@@ -163,9 +164,8 @@ class WorkingSet:
                 if source.turn < exchange.turn and (taken := new & _words(source.text)):
                     found[source], new = exchange.turn, new - taken
             # A command's output shares many names with later commands, and is seldom a list to work through.
-            if not exchange.file and (
-                not is_command(exchange.call) or tag_of(exchange.result).get("form") == "compact"
-            ):
+            is_records = tag_of(exchange.result).get("form") == "compact"
+            if is_records or not (exchange.file or is_command(exchange.call)):
                 sources.append(exchange)
         return found
 
@@ -213,11 +213,6 @@ def file_name(subject: str) -> str:
 def _lines(text: str) -> frozenset[str]:
     """Less their numbers, which an edit above them changes."""
     return frozenset(line.lstrip("0123456789 \t→:|").rstrip() for line in text.split("\n")) - {""}
-
-
-@lru_cache(1_024)
-def _moves(text: str) -> list[str]:
-    return _MOVE.findall(text)
 
 
 @lru_cache(256)

@@ -111,9 +111,8 @@ class Excerpt:
         for shown, run in groupby(self.shown):
             stop = start + len(list(run))
             text = "".join(self._lines[start:stop])
-            out.append(
-                text if shown or not text.strip() else self._marker(text, start, stop, detail(start, stop))
-            )
+            is_gap = not shown and text.strip()
+            out.append(self._marker(text, start, stop, detail(start, stop)) if is_gap else text)
             start = stop
         return "".join(out).removesuffix("\n")
 

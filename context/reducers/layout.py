@@ -51,11 +51,8 @@ def _lines(key: str, value: Value, width: int, depth: int, indent: str) -> list[
         quotes = _quotes_for("".join(map(inline, value.parts)))
         return [(depth, key + quotes), *laid_out(value, width, depth + 1), (depth, indent + quotes)]
     is_list, indent = value.opening == "[", indent + " "
-    count = (
-        f" /* {len(value.items):,} items */"
-        if is_list and value.closing and len(value.items) >= _COUNTED
-        else ""
-    )
+    is_counted = is_list and value.closing and len(value.items) >= _COUNTED
+    count = f" /* {len(value.items):,} items */" if is_counted else ""
     # A record's first fields stay on its first line, which is shown with any other.
     lines, may_join = [(depth, key + value.opening + count)], not count
     for index, (own_key, item) in enumerate(zip(value.keys, value.items, strict=True)):

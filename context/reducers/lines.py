@@ -59,7 +59,8 @@ def reduce_lines(
 
     wishes = [spans(asked), spans(errors), spans(odd), _outline(lines, parents, starts, tokens)]
     if tokens >= BRIEF_BELOW:
-        wishes += [spans(_neighbours(near)) for near in (asked, [*holding(found.failures.values()), *errors])]
+        failed = [*holding(found.failures.values()), *errors]
+        wishes += [spans(_neighbours(asked)), spans(_neighbours(failed))]
     excerpt.share(*wishes, keep=tokens * _ENDS)
     excerpt.take_ends(blocks)
     return excerpt.render()
@@ -79,9 +80,8 @@ def _blocks(lines: Sequence[str], parents: Sequence[int | None], largest: int, p
     sizes, starts, at = list(accumulate(map(text_tokens, lines), initial=0)), [0], 0
     while at < len(lines):
         at = ends[at] if sizes[ends[at]] - sizes[at] <= largest else at + 1
-        goes_on = at < len(lines) and (
-            not lines[at].strip() or (prose and _goes_on(lines[at - 1], lines[at]))
-        )
+        line = lines[at] if at < len(lines) else None
+        goes_on = line is not None and (not line.strip() or (prose and _goes_on(lines[at - 1], line)))
         if not goes_on or sizes[at + 1] - sizes[starts[-1]] > largest:
             starts.append(at)
     return list(pairwise(starts))

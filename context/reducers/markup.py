@@ -31,11 +31,8 @@ def without_markup(text: str) -> str | None:
     # Not `close`: it takes quadratic time over unclosed tags. A last tag brings out the text before it.
     parser.feed(text[len(before) :].replace("<![", "<!") + "<p>")
     page = re.sub(r"(?<=\d)\0+(?=\d)", " ", "".join(parser.found)).replace("\0", "")
-    lines = [
-        line
-        for line in (" ".join(line.split()) for line in page.split("\n"))
-        if line.strip("#|- ") or "--" in line
-    ]
+    lines = [" ".join(line.split()) for line in page.split("\n")]
+    lines = [line for line in lines if line.strip("#|- ") or "--" in line]
     return before + "\n".join(lines) if lines else None
 
 

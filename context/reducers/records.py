@@ -76,9 +76,8 @@ def _shared(values: Sequence[Value], path: list[str], blanks: _Blanks) -> Value:
         return written[0]
     if isinstance(first, Node) and (any(first.keys) or len(first.keys) == 1):
         shape = first.opening, first.keys
-        if len(nodes := [v for v in values if isinstance(v, Node) and (v.opening, v.keys) == shape]) == len(
-            values
-        ):
+        nodes = [v for v in values if isinstance(v, Node) and (v.opening, v.keys) == shape]
+        if len(nodes) == len(values):
             columns = zip(first.keys, zip(*(node.items for node in nodes), strict=True), strict=True)
             items = [_shared(column, [*path, _word(key)] if key else path, blanks) for key, column in columns]
             return Node(first.opening, first.keys, items, first.closing, first.comma)

@@ -81,10 +81,7 @@ def line_up_columns(value: Value) -> None:
     columns = {
         key: item
         for key, item in zip(value.keys, value.items, strict=True)
-        if key
-        and isinstance(item, Node)
-        and item.closing
-        and all(isinstance(cell, str) for cell in item.items)
+        if key and isinstance(item, Node) and item.closing and set(map(type, item.items)) <= {str}
     }
     places = max((column.keys for column in columns.values()), key=len, default=[])
     columns = {key: column for key, column in columns.items() if column.keys == places}
@@ -115,14 +112,10 @@ def _are_names(cells: Sequence[str]) -> bool:
 
 
 def _counts(what: str, columns: Mapping[str, Sequence[str]]) -> list[str]:
-    counted = {name: Counter(column).most_common() for name, column in columns.items()}
-    notes = [
-        (
-            len(counts) == 1,
-            f"{name}: " + ", ".join(f"{value or 'empty'} ({count:,})" for value, count in counts),
-        )
-        for name, counts in counted.items()
-        if len(counts) * _ROWS_A_VALUE <= len(columns[name])
-    ]
+    notes: list[tuple[bool, str]] = []
+    for name, column in columns.items():
+        if len(counts := Counter(column).most_common()) * _ROWS_A_VALUE <= len(column):
+            listed = ", ".join(f"{value or 'empty'} ({count:,})" for value, count in counts)
+            notes.append((len(counts) == 1, f"{name}: {listed}"))
     notes.sort(key=lambda note: (note[0], len(note[1])))
     return [f"[In the {what}, {note}]" for _, note in notes if "\n" not in note]
