@@ -88,20 +88,18 @@ class Evidence:
 async def stashed(thread: Thread, calls: Sequence[ToolCall], window: int) -> str:
     """What has left the agent's context, whole. If not all fits, what names the calls' values comes first."""
     values = {value for call in calls for value in _values(call["args"]) if len(value) >= _SHORTEST_VALUE}
-    previewed, tokens = (
-        {tag_of(message).get("ref") for message in thread.messages},
-        min(window // 6, _STASHED),
-    )
+    forms = {tag_of(message).get("ref"): tag_of(message).get("form") for message in thread.messages}
+    tokens = min(window // 6, _STASHED)
     found = [
         (
             sum(value in item["text"] for value in values),
-            ref in previewed,
+            ref in forms,
             int(ref[1:].partition("-")[0]),
             ref,
         )
         async for page in Stash(thread).pages()
         for ref, item in page
-        if not item["label"].endswith("abandoned")
+        if not item["label"].endswith("abandoned") and forms.get(ref) != "compact"  # that form loses nothing
     ]
     question, sections = " ".join([*values, question_of(thread.messages)]), list[str]()
     for *_, reference in sorted(found, reverse=True):

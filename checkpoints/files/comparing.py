@@ -99,6 +99,7 @@ def _ignored(shadow: Shadow, snapshot: str, paths: list[str]) -> set[str]:
     if not paths:
         return set()
     workspace = original_of(shadow.workspace)
+    workspace = workspace if workspace.is_dir() else shadow.workspace  # a copy may outlive its original
     top = next((place for place in (workspace, *workspace.parents) if (place / ".git").exists()), workspace)
     inner, folder = workspace.relative_to(top), shadow.store / "rules"
     shutil.rmtree(folder, ignore_errors=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from ...context.editing.edits import EditKind
-from ...core.events import STANDING, CallEvent, EditEvent, ResultEvent, StashEvent, TurnEvent
+from ...core.events import STANDING, CallEvent, EditEvent, ResultEvent, StashEvent, TurnEvent, VerdictEvent
 from ...core.internals import ERROR, INTERRUPT
 from ...core.messages import call_text, calls_of, is_fallback, labelled, tag_of, text_of, turn_of
 from ...core.state import StashItem
@@ -187,6 +187,19 @@ class ThreadLog:
         status: RunStatus = thread.value("status") or ("rewound" if steered else "interrupted")
         status = "error" if ERROR in waits else "waiting" if INTERRUPT in waits else status
         error = next((str(task[ERROR]) for task in thread.latest.unfinished if ERROR in task), None)
+        if error and thread.ledger.next == "reviewer":  # a step that fails stores no verdict
+            failed = VerdictEvent(
+                type="verdict",
+                turn=last,
+                action=None,
+                proposed=None,
+                reason="",
+                notes="",
+                by="model",
+                trigger="",
+                problem=error,
+            )
+            self._add(failed)
         self._add(Stop(type="stop", status=status, files_changed=[], error=error, traceback=None))
 
     def _calls(self, usage: Usage, turn: int) -> None:

@@ -2,7 +2,7 @@
 
 import pytest
 from hosts import refund_tool
-from scripted import Scripted, call, fetch, fetches, reviewer
+from scripted import PASS, Scripted, call, fetch, fetches, reviewer
 from shorthand import back_to
 
 from context_sculpting.cli.live import Live, show_ending
@@ -50,10 +50,12 @@ def test_a_review_that_failed_is_no_pass(shown):
 
 
 def test_blocked_calls_and_escalated_turns(shown):
-    outer = Scripted({"action": "rollback", "reason": "Against the rules."}, "May I?", model_name="gpt-5.4")
+    outer = Scripted(
+        {"action": "rollback", "reason": "Against the rules."}, "May I?", PASS, model_name="gpt-5.4"
+    )
     review = {"schedule": "chat", "escalate": 1}
     text = shown(
         inner=Scripted(call("refund", amount=5)), outer=outer, tools=[refund_tool([])], review=review
     )
     assert "review before a call: blocked" in text and 'not run: refund({"amount": 5})' in text
-    assert "turn 2 (escalated" in text and "reviews: 1 blocked" in text
+    assert "turn 2 (escalated" in text and "reviews: 1 pass_through, 1 blocked" in text

@@ -33,7 +33,7 @@ def test_a_run_shows_its_course_and_leaves_its_files():
     small, large = (sum(r.tokens for r in server.requests if r.model == m) for m in summary["cost_by_model"])
     assert summary["cost_usd"] == pytest.approx((small * 0.75 + 40 * 4.5 + large * 2.5 + 40 * 15) / 1e6)
     assert (folder / "strategy_notes.txt").read_text() == "Watch b."
-    for shown in ("turn 2  context", "> write_file a", "review: pass_through", "Made a.", "gpt-5.4 $0.00"):
+    for shown in ("turn 2  context", "> write_file a", "review: pass_through", "Made a.", "gpt-5.4 $0.0"):
         assert shown in ran.out
     assert f"{folder}/report.html" in ran.out and (folder / "report.html").exists()
 

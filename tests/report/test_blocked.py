@@ -40,10 +40,10 @@ def facts(page, turn):
 def test_the_demos_clean_up(show, tmp_path, width, scheme):
     main(["demo", "clean-up", "--runs-dir", str(tmp_path)])
     page = show(next(tmp_path.glob("*/report.html")), width, color_scheme=scheme)
-    assert figure(page, "Reviews") == "2\n1 pass · 1 blocked"
+    assert figure(page, "Reviews") == "2\n1 blocked · 1 corrected"
     assert "1 not run" in facts(page, 2) and "failed" not in page.inner_text("main")
     assert "rm exports/2023-*.csv" in page.inner_text(".entry.blocked")
-    assert "Pass, before the call" in page.inner_text("main")
+    assert all(f"2023-1[{months}].csv" in page.inner_text("main") for months in ("0-2", "02"))
     # The exports that it deleted are in .gitignore.
     assert "those in .gitignore, are not compared" in page.inner_text(".card:has-text('Net diff')")
     unfold_all(page)

@@ -1,5 +1,7 @@
 """A call that must be reviewed first runs only after a pass. The models are scripted."""
 
+import json
+
 import pytest
 from hosts import host, refund_tool
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -207,3 +209,14 @@ def test_after_an_objection_the_outer_model_takes_turns(make, objection):
     assert [event.get("escalated", False) for event in events(out, "turn")] == [False, True, True, False]
     spend = (out.get("usage") or out["sculpt_usage"])["escalation"]
     assert (spend["model"], spend["calls"]) == ("gpt-5.4", 2)
+
+
+@both_hosts
+def test_records_that_lost_nothing_are_shown_once(make):
+    records = [
+        {"order_number": f"A{n}", "delivery_status": "delivered", "currency": "EUR"} for n in range(30)
+    ]
+    inner, outer = Scripted(call("give"), call("refund", amount=5)), judge()
+    run(make(inner, outer, [refund_tool([]), returning(json.dumps(records))]))
+    assert text_in(inner.requests[1]).count("delivery_status") == 1
+    assert text_in(outer.requests[0]).count("A29") == 1

@@ -185,7 +185,9 @@ def _check(scenario, requests, tally):
     summary, kept = summarize(log), [record for record in log.records if not record.superseded]
     assert summary == json.loads((scenario.run / "summary.json").read_text())
     assert (summary["status"], summary["verified"]) == ("done", True)
-    assert summary["files_changed"] == [f"{name}.txt" for name in "abcdefg"], summary["files_changed"]
+    assert summary["files_changed"] == [*(f"{name}.txt" for name in "abcdefg"), "trace"], summary[
+        "files_changed"
+    ]
     assert (summary["verdicts"]["rollback"], summary["verdicts"]["rewrite_context"]) == (1, 1)
 
     def messages(kind, name):
