@@ -46,6 +46,9 @@ SETS = {
     "steady-newer-128k": Set(
         "Steady with newer models", "steady", 128_000, "sculptor adaptive", NEWER_INNER, NEWER_OUTER
     ),
+    "support-newer-128k": Set(
+        "Support with newer models", "chat", 128_000, "chat", NEWER_INNER, NEWER_OUTER, TAU_WRITES
+    ),
 }
 
 
