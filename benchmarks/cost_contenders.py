@@ -47,9 +47,9 @@ def chat(name: str, url: str, window: int) -> ChatOpenAI:
 def langgraph_agent(
     make: Callable[..., Any], recording: Recording, url: str, setup: Set, **options: Any
 ) -> Say:
-    tools = recorded_tools(recording)
-    for tool in tools if setup.writes else ():
-        tool.metadata = {"effects": "irreversible" if tool.name.startswith(setup.writes) else "none"}
+    tools, usual = recorded_tools(recording), "none" if setup.writes else "workspace"
+    for tool in tools:
+        tool.metadata = {"effects": "irreversible" if tool.name.startswith(setup.writes) else usual}
     agent = make(
         chat(setup.inner, url, setup.window),
         tools=tools,

@@ -30,7 +30,7 @@ class Set:
     inner: str = INNER
     outer: str = OUTER
     writes: tuple[str, ...] = ()
-    """If given, each tool states its effects."""
+    """The irreversible tools; the others then only read. With none given, all change only a workspace."""
 
 
 SETS = {

@@ -52,7 +52,7 @@ class Player:
 
         self.model = RecordedModel(model_name="gpt-5.4-mini", answer=answer)
         self._settings: dict[str, Any] = {
-            "tools": recorded_tools(case.recording),
+            "tools": [{"tool": tool, "effects": "workspace"} for tool in recorded_tools(case.recording)],
             "system_prompt": case.recording.system or None,
             "checkpointer": InMemorySaver(),
         }

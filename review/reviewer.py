@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from ..context.editing.edits import irreversible_calls
 from ..context.editing.previews import clip
 from ..context.editing.sizes import Frame
-from ..core.messages import note, text_of
+from ..core.messages import calls_of, note, text_of
 from ..core.thread import Thread
 from ..core.tokens import MEDIA_TOKENS, text_tokens, total_tokens
 from ..models import Model, Overflow
@@ -197,8 +197,10 @@ async def request_for(
     entries = (
         digest_view(thread, room) if question.view == "digest" else full_view(thread.messages, room, thorough)
     )
-    ending = note("injected", closing, thread.ledger.turn)
-    return [SystemMessage(question.prompt), *map(HumanMessage, [opening, *entries]), *attached, ending]
+    # The entry of calls that wait will grow by their results, so a cache mark after it would never be hit.
+    waiting = [entries.pop()] if thorough and any(map(calls_of, thread.messages[-1:])) else []
+    ending = [note("injected", text, thread.ledger.turn) for text in [*waiting, closing]]
+    return [SystemMessage(question.prompt), *map(HumanMessage, [opening, *entries]), *attached, *ending]
 
 
 def status(thread: Thread, choices: Choices, trigger: str, tokens: int = _SECTION_TOKENS) -> str:
