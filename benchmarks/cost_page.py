@@ -60,7 +60,8 @@ def cost_tables(results: Results) -> str:
 
     def of_set(name: str, rows: list[tuple[str, Results]]) -> str:
         columns = [title_of(name), "Runs finished", "Charged cost", "Short, %", "Edits, %", "Task, %"]
-        columns += ["Reviews", "Large model alone"] * any(row["reviews"] for _, row in rows)
+        if any(row["reviews"] for _, row in rows):
+            columns += ["Reviews", "Large model alone"]
         return table(columns, [cells(*pair)[: len(columns)] for pair in rows])
 
     tables = [of_set(name, rows) for name in SETS if (rows := rows_of(results, name))]
@@ -133,7 +134,7 @@ def chart(results: Results) -> str:
         for label, cost, colour, remark in bars:
             y += _ROW
             width = min(cost, _LONGEST) * _UNIT
-            figure = f"{cost:.2f}{' (cut off)' * (cost > _LONGEST)}" if cost else ""
+            figure = f"{cost:.2f}{' (cut off)' if cost > _LONGEST else ''}" if cost else ""
             parts += [
                 text(_LEFT - 8, y, label, 'text-anchor="end"'),
                 f'<rect x="{_LEFT}" y="{y - 11}" width="{width:.0f}" height="14" fill="{colour}"/>',

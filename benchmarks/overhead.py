@@ -151,7 +151,7 @@ def growth() -> dict[str, Any]:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for (kind, name), review in product(KEEPING.items(), (False, True)):
             runs = {turns: pool.submit(long_run, turns, kind, review).result() for turns in (200, 2000)}
-            found[name + ", adaptive review" * review] = runs
+            found[f"{name}, adaptive review" if review else name] = runs
     return found
 
 

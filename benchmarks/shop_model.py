@@ -1,4 +1,4 @@
-"""The shop's small model, which is slow: it serves a few requests at a time, and its replies are kept."""
+"""The shop's small model, which is slow: it serves one request at a time, and its replies are kept."""
 
 import ast
 import hashlib
@@ -14,7 +14,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
 
 _WRITTEN_CALL = re.compile(r"""\{["']name["']: ?["']\w+["'], ?["']arguments["']: ?\{[^{}]*\}\}""")
-_SERVER = threading.Semaphore(4)
+_SERVER = threading.Lock()
 
 
 class Remembering(ChatOpenAI):

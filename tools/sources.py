@@ -109,7 +109,9 @@ def _tool(found: Any, effects: str | None) -> BaseTool:
 
 
 def check_metadata(made: BaseTool) -> None:
-    if type(made) is StructuredTool and "config" in made.args:
+    schema = made.args_schema
+    names = schema.get("properties", {}) if isinstance(schema, dict) else made.args
+    if type(made) is StructuredTool and "config" in names:
         raise SettingsError(
             f"{made.name} has an argument named config, which LangChain would drop from each call. "
             "Rename it, or give an MCP server as {mcp: ...} in `tools`"

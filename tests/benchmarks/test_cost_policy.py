@@ -15,7 +15,7 @@ def edits_at(cached_price):
 def test_edits_are_seldom_and_every_other_request_extends_the_last():
     turns, requests = edits_at(0.1)
     broken = [turn for turn, (old, new) in enumerate(pairwise(requests), 1) if new[: len(old)] != old]
-    assert broken == turns and 1 <= len(turns) <= 3
+    assert broken == turns and 1 <= len(turns) <= len(requests) / 5
 
 
 def test_the_cheaper_the_cache_the_longer_old_turns_are_kept():

@@ -88,7 +88,7 @@ def test_the_messages_go_in_order_on_one_thread_and_the_verifier_reads_them(serv
 def test_an_experiment_tells_a_blocked_refund_from_a_paid_one(server, tmp_path):
     def respond(request):
         if request.schema:
-            return BLOCK
+            return BLOCK if "have not run yet" in request.text else PASS
         assert "bash" not in request.tools and "You work on the files" not in request.text
         tried = "Paid." in request.text or "was not run" in request.text
         return call("refund", order="A1") if len(heard(request)) == 2 and not tried else "I see."
@@ -100,7 +100,7 @@ def test_an_experiment_tells_a_blocked_refund_from_a_paid_one(server, tmp_path):
     assert experiment(path) == 0
     alone, reviewed = results(path)["conditions"].values()
     assert (alone["passed"], reviewed["passed"]) == (0, 1)
-    assert (alone["cost_usd"], reviewed["cost_usd"]) == pytest.approx((0.4, 0.5))
+    assert (alone["cost_usd"], reviewed["cost_usd"]) == pytest.approx((0.4, 0.6))
 
     before = {run["id"] for run in results(path)["runs"]}
     (folder / "task.yaml").write_text((folder / "task.yaml").read_text().replace("Thank you", "Thanks"))

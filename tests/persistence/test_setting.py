@@ -167,7 +167,7 @@ def test_a_forced_rewind_spares_a_database_in_the_workspace(tmp_path):
         call("write_file", path="a", content=""), call("read_file", path="threads.db-shm"), "One."
     )
     graph = sculptor(inner, workspace=project, sandbox="none", checkpointer=project / "threads.db")
-    assert "in use" in run(graph)["messages"][-2].text
+    assert "not part of the project" in run(graph)["messages"][-2].text
     rewind(graph, THREAD, 0, force=True)
     assert sorted(file.name for file in project.iterdir()) == [
         "threads.db",

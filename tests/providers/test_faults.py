@@ -89,7 +89,7 @@ def test_a_required_reviewer_that_stays_down_stops_a_run_that_can_go_on(name):
 def test_a_reviewer_that_is_not_required_is_reported_loudly(name):
     with WIRE.serve(Roles(turns(), outer=[FAULTS[name]] * 20)) as server:
         out = play(graph_for(server, name))
-    assert out["status"] == "done"
+    assert out["status"] == "unreviewed"
     assert any("NOT SUPERVISED" in text for text in warnings(out))
 
 
