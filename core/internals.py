@@ -16,6 +16,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tools import BaseTool
 from langgraph._internal._config import ensure_config
+from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.message import push_message
 from langgraph.prebuilt import ToolNode
@@ -52,6 +53,19 @@ def saves_each_step(config: RunnableConfig) -> bool:
 def state_channels(config: RunnableConfig) -> Mapping[str, Any]:
     """Those of the graph whose step is running."""
     return config.get("configurable", {})["__pregel_read"].args[1]
+
+
+def snapshot_at_end(config: RunnableConfig, prefix: str) -> None:
+    """Have the next checkpoint hold the keys with this prefix whole, if it holds `messages` whole too.
+
+    Else the next invocation would read every checkpoint since their last snapshot, each with all messages.
+    """
+    channels = state_channels(config)  # this invocation's own copies
+    if not isinstance(channels.get("messages"), DeltaChannel):
+        for key, channel in channels.items():
+            if key.startswith(prefix) and isinstance(channel, DeltaChannel) and channel.is_available():
+                channel.snapshot_frequency = 1
+                write_state(config, key, [] if isinstance(channel.get(), list) else {})
 
 
 def runs_tools(checkpoint: Mapping[str, Any]) -> bool:

@@ -28,7 +28,7 @@ from ...checkpoints.past import current_checkpoint
 from ...context import ContextInjector, ContextManager
 from ...core.config.documents import validate
 from ...core.events import Status
-from ...core.internals import shared_by_tasks, step_id
+from ...core.internals import shared_by_tasks, snapshot_at_end, step_id
 from ...core.io import run_blocking
 from ...core.messages import calls_of, note, text_of
 from ...core.state import Digest, Messages, Stashed, TurnRecords, Verdicts
@@ -54,6 +54,7 @@ from .transcript import Transcript, is_placeholder, placeholder
 
 _Update = dict[str, Any] | None
 
+_LONG_THREAD = 40  # messages
 _UNSAVED = "unsaved spend"  # of a failed step, in case other middleware puts a reply in place of the error
 
 
@@ -202,6 +203,8 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
             _catch_up(thread, transcript := Transcript(thread))
             here = ("tools", "offloader", "terminate", *(["reviewer"] if harness.reviewer else []))
             edge = await _walk(thread, harness, transcript, lambda edge: edge not in here)
+        if edge == END and len(state["messages"]) >= _LONG_THREAD:
+            snapshot_at_end(thread.config, thread.prefix)
         return thread.update() | ({} if edge == END else {"jump_to": "model"})
 
 

@@ -97,3 +97,17 @@ def test_the_time_of_tools_counts_toward_max_seconds(clock):
     inner = Scripted(then=lambda _: call("slow"))
     assert run(host(inner, SculptMiddleware(max_seconds=0.5), tools=[slow]))["sculpt_status"] == "max_seconds"
     assert len(inner.requests) == 2
+
+
+def test_a_long_chat_opens_without_reading_its_earlier_checkpoints(tmp_path):
+    with SqliteSaver.from_conn_string(str(tmp_path / "threads.db")) as saver:
+        inner = Scripted(*fetches(1, tokens=20_000), *["Yes."] * 26)
+        agent = host(inner, SculptMiddleware(), checkpointer=saver)
+        for number in range(25):
+            run(agent, f"Question {number}?")
+        whole = agent.get_state(THREAD).values
+        latest = saver.get_tuple(THREAD).checkpoint["id"]
+        saver.conn.execute("DELETE FROM checkpoints WHERE checkpoint_id != ?", [latest])
+        assert agent.get_state(THREAD).values == whole
+        assert run(agent, "One more?")["sculpt_status"] == "done"
+    assert "Question 0?" in text_in(inner.requests[-1])
