@@ -154,14 +154,4 @@ def test_the_evidence_page_shows_the_saved_results(support):
     assert paths
     for path in paths:
         rows = [json.loads(line) for line in path.read_text().splitlines()]
-        if path.name != "support.jsonl":
-            assert support.table([support.Row(**row) for row in rows]) in page
-            continue
-        for condition in {row["condition"] for row in rows}:  # the first study, which has other columns
-            own = [row for row in rows if row["condition"] == condition]
-            kinds = [[row["right"] for row in own if row["kind"] == k] for k in ("act", "refuse", "large")]
-            counted = ("wrong_writes", "turns", "inner_tokens", "outer_requests", "outer_tokens")
-            cells = [condition, support.share([row["right"] for row in own])]
-            cells += [f"{sum(kind)} of {len(kind)}" for kind in kinds]
-            cells += [f"{sum(row[name] for row in own):,}" for name in counted]
-            assert f"| {' | '.join(cells)} |" in page
+        assert support.table([support.Row(**row) for row in rows]) in page
