@@ -230,7 +230,7 @@ def test_of_two_long_messages_of_the_user_only_the_longer_is_cut():
 
 
 def test_a_result_that_cannot_fit_keeps_what_was_asked_for():
-    text, question, answer, _ = SAMPLES["json"]
+    text, question, answer, *_ = SAMPLES["json"]
     inner = Scripted(call("give"), window=4_000)
     run(sculptor(inner, tools=[returning(text)], context_manager=managed()), question)
     assert all(part in inner.requests[-1][-1].text for part in answer)

@@ -208,7 +208,7 @@ def test_a_query_ranks_the_whole_stash(store):
 
 @pytest.mark.parametrize("kind", ["chinese", "russian", "json", "prose on one line"])
 def test_a_query_searches_one_reference_in_any_script(kind):
-    text, question, answer, _ = SAMPLES[kind]
+    text, question, answer, *_ = SAMPLES[kind]
     get, reference, other = stashed(text, question)
     found = get(reference=reference, query=question).text
     assert all(part in found for part in answer) and other not in found

@@ -38,7 +38,7 @@ def test_the_answer_after_a_block_is_reviewed_unless_that_tool_ran(desk, rules):
     ("script", "kind", "is_reviewed"),
     [
         ([], {"kind": "refusal"}, True),
-        ([], {"kind": "asks"}, False),
+        ([], {"kind": "question"}, False),
         ([], {"kind": "small_talk"}, False),
         (fetches(1), {"kind": "done"}, True),
         ([refund(1)], {"kind": "done"}, False),
