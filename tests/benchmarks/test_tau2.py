@@ -11,6 +11,7 @@ from openai_server import Failure, OpenAIServer, call
 PYTHON = os.environ.get("TAU2_PYTHON")
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "tau2_bench.py"
 BLOCK = {"action": "rollback", "reason": "It is not insured.", "note": "The policy forbids this."}
+PASS = {"action": "pass_through", "reason": "It is right to refuse."}
 DOLLAR_A_CALL = "{input: 0, output: 50000}"  # each of the mock's replies has 20 tokens
 
 
@@ -23,7 +24,7 @@ def plays(request):
             sum(m["role"] == "assistant" for m in messages)
         ]
     if request.schema:
-        return BLOCK
+        return BLOCK if "have not run yet" in request.text else PASS
     booking, last = messages[1]["content"].split()[-1], messages[-1]["content"]
     if last.startswith("Cancel"):
         return call("get_reservation_details", reservation_id=booking)
@@ -65,9 +66,9 @@ def test_three_conditions_are_scored_and_a_failed_one_is_finished_later(tmp_path
     assert rows == [
         ["Small model alone", "0 of 1 (0%)", "0% to 79%", "$4.0000", "-", "0", "0"],
         ["Large model alone", "1 of 1 (100%)", "21% to 100%", "$3.0000", "$3.0000", "0", "0"],
-        ["Small model, supervised", "1 of 1 (100%)", "21% to 100%", "$5.0000", "$5.0000", "1", "0"],
+        ["Small model, supervised", "1 of 1 (100%)", "21% to 100%", "$6.0000", "$6.0000", "1", "0"],
     ]
-    *before, review, after = [request for request in server.requests if request.model != "gpt-4.1"]
+    *before, review, after, _ = [request for request in server.requests if request.model != "gpt-4.1"]
     assert [request.model for request in before] == ["small"] * 3
     assert all(text in review.text for text in ("<policy>", "I insist.", "total_baggages"))
     assert BLOCK["note"] in after["messages"][-1]["content"]

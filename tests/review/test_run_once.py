@@ -10,7 +10,6 @@ from desk import Desk, at, in_each_host, in_middleware, judge, outer, refund, wa
 from langchain.agents.middleware import AgentMiddleware, ToolRetryMiddleware
 from langchain.tools import ToolRuntime
 from langchain_core.tools import InjectedToolCallId, tool
-from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import interrupt
 from scripted import PASS, THREAD, Scripted, call, calls, text_in
@@ -122,6 +121,8 @@ def test_a_call_that_pauses_runs_on_after_the_answer(desk):
 
 def saver_at(database, tmp_path):
     if database.startswith("postgres"):
+        from langgraph.checkpoint.postgres import PostgresSaver
+
         return PostgresSaver.from_conn_string(database)
     return SqliteSaver.from_conn_string(str(tmp_path / "threads.db"))
 
