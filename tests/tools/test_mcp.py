@@ -182,7 +182,8 @@ from context_sculpting.core.io import run_on_new_loop
 tools = mcp_tools(Server(command=sys.executable, args=["-c", {stubborn!r}]))
 print(run_on_new_loop(tools[3].ainvoke({{}}))[0]["text"])
 """
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=50)
+    quiet = ["-W", "ignore:Core Pydantic V1"]  # an older pydantic warns on a newer Python
+    done = subprocess.run([sys.executable, *quiet, "-c", program], capture_output=True, text=True, timeout=50)
     assert done.stderr == ""
     assert not is_running(ast.literal_eval(done.stdout)["pid"])
 
