@@ -108,10 +108,13 @@ def _tool(found: Any, effects: str | None) -> BaseTool:
     return made
 
 
+def _arguments(made: BaseTool) -> dict[str, Any]:
+    """LangChain's `args` fails on a JSON schema with no properties."""
+    return made.args_schema.get("properties", {}) if isinstance(made.args_schema, dict) else made.args
+
+
 def check_metadata(made: BaseTool) -> None:
-    schema = made.args_schema
-    names = schema.get("properties", {}) if isinstance(schema, dict) else made.args
-    if type(made) is StructuredTool and "config" in names:
+    if type(made) is StructuredTool and "config" in _arguments(made):
         raise SettingsError(
             f"{made.name} has an argument named config, which LangChain would drop from each call. "
             "Rename it, or give an MCP server as {mcp: ...} in `tools`"
