@@ -38,9 +38,17 @@ def stop_commands() -> None:
 
 
 def run_command(
-    command: str, folder: Path, sandbox: Sandbox, timeout: float, stop: threading.Event | None = None
+    command: str,
+    folder: Path,
+    sandbox: Sandbox,
+    timeout: float,
+    stop: threading.Event | None = None,
+    pulse: Path | None = None,
 ) -> Completed:
-    """Run a shell command in a folder. Setting `stop` kills it."""
+    """Run a shell command in a folder. Setting `stop` kills it.
+
+    `pulse` is the snapshots' record of running tools. It stays true even if this process dies first.
+    """
     stop = stop or threading.Event()
     _running.add(stop)
     try:
@@ -51,7 +59,7 @@ def run_command(
         # stays in our process group, so a terminal's Ctrl-C closes it as surely as our own death does.
         with subprocess.Popen(["cat"], stdin=pipe, stdout=pipe, env={"PATH": os.defpath}) as lifeline:
             supervisor = subprocess.Popen(
-                [*_SUPERVISOR, *argv],
+                [*_SUPERVISOR, pulse.absolute() if pulse else "", *argv],
                 stdin=lifeline.stdout,
                 stdout=pipe,
                 stderr=subprocess.STDOUT,

@@ -3,9 +3,11 @@
 Standard input is a pipe from the harness, so it closes however the harness dies.
 """
 
+import fcntl
 import os
 import signal
 import sys
+import time
 from _thread import start_new_thread  # threading is slow to import, and this starts for every command
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -41,7 +43,7 @@ def _end_orphans() -> None:
         return
 
 
-def main(argv: list[str]) -> int:
+def supervise(argv: list[str]) -> int:
     if sys.platform == "linux":
         import ctypes
 
@@ -72,5 +74,16 @@ def main(argv: list[str]) -> int:
     return code if code >= 0 else 128 - code
 
 
+def main(pulse: str, argv: list[str]) -> int:
+    try:
+        held = os.open(pulse, os.O_RDONLY)
+    except FileNotFoundError:  # no snapshots are kept
+        return supervise(argv)
+    fcntl.flock(held, fcntl.LOCK_SH)
+    code = supervise(argv)
+    os.utime(held, ns=(0, time.time_ns()))
+    return code
+
+
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(sys.argv[1], sys.argv[2:]))

@@ -152,7 +152,7 @@ class Workspace:
             with self._open(config) as snapshots:
                 around = self.options.protection(snapshots).around_command(self.sandbox, bool(network))
                 with around as (sandbox, undone):
-                    done = run_command(command, snapshots.workspace, sandbox, seconds, stop)
+                    done = run_command(command, snapshots.workspace, sandbox, seconds, stop, snapshots.pulse)
             if undone:
                 raise ToolException(f"{done.output.rstrip()}\n[{undone_text(undone)}]".lstrip("\n"))
             if done.exit_code == 0:

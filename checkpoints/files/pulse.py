@@ -1,6 +1,7 @@
 """Records that the agent's tools are running, and until when they ran if the process is killed.
 
-Each tool holds a shared lock on one file, and keeps that file's time current.
+Each tool holds a shared lock on one file, and keeps that file's time current. A command outlives a killed
+process by a moment, so its supervisor holds the lock too, and sets the time at the end.
 """
 
 import os
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from .notes import Maker
 from .shadow import Shadow
 
+PULSE = "pulse"
 _BEAT_SECONDS = 0.02
 
 
@@ -29,7 +31,7 @@ class Pulse:
     def __init__(self, shadow: Shadow, maker: Maker) -> None:
         import fcntl
 
-        self._file = (shadow.store / "pulse").open("ab", buffering=0)
+        self._file = (shadow.store / PULSE).open("ab", buffering=0)
         self._file.write(f"{maker}\n".encode())
         fcntl.flock(self._file, fcntl.LOCK_SH)
         self._stopped = threading.Event()
@@ -52,7 +54,7 @@ class Pulse:
 def recorded_work(shadow: Shadow) -> Work | None:
     import fcntl
 
-    with suppress(FileNotFoundError), (shadow.store / "pulse").open() as file:
+    with suppress(FileNotFoundError), (shadow.store / PULSE).open() as file:
         maker = "model" if set(file.read().split()) == {"model"} else "command"
         until = os.fstat(file.fileno()).st_mtime_ns
         try:

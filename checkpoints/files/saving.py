@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .notes import Changed, Note, changes_between, modes_of, note_of
-from .pulse import Work, recorded_work
+from .pulse import PULSE, Work, recorded_work
 from .scan import changed_at, small_files, stage, status, survey
 from .shadow import Shadow, SnapshotError, join, split
 from .unsaved import MOST_FILES, Identity, born_at, compare, find_others, read_inventory
@@ -38,7 +38,7 @@ def save(shadow: Shadow, by_agent: bool, sizes: Sizes) -> str:
                 raise
     shadow.delete("restoring")
     if not running:
-        shadow.delete("pulse")
+        shadow.delete(PULSE)
     return shadow.head()
 
 

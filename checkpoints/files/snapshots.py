@@ -15,7 +15,7 @@ from ...core.home import sculpt_home
 from ...core.thread import fingerprint
 from .comparing import by_file, compare_snapshots, lost_in
 from .notes import Loss, Note, Step, changes_between, modes_of, note_of, steps_between
-from .pulse import Pulse, recorded_work
+from .pulse import PULSE, Pulse, recorded_work
 from .restore import folders_of, put_back, put_folders_back, set_aside
 from .saving import Sizes, save
 from .scan import in_short, is_env_file, is_open_database, status, unsaved_since
@@ -66,7 +66,7 @@ class Snapshots:
         self, workspace: Path, store: Path, max_file_bytes: int = 10_000_000, limit_gb: float = LIMIT_GB
     ) -> None:
         """Files over `max_file_bytes` and ignored ones are saved up to `limit_gb`, and shown in no diff."""
-        self.workspace, self.store = workspace, store
+        self.workspace, self.store, self.pulse = workspace, store, store / PULSE
         self._sizes = Sizes(max_file_bytes, int(limit_gb * 1e9))
 
     def take(self, by_agent: bool) -> str:

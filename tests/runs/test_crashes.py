@@ -46,6 +46,21 @@ def test_commands_under_way_are_reported_as_interrupted(number):
     assert [Path("project", name).read_text() for name in "ab"] == ["\n", "\n"]
 
 
+def test_what_a_command_wrote_in_the_moment_of_a_kill_is_the_agents():
+    late = "touch started; until [ -e ../stopped ]; do sleep 0.01; done; touch late; sleep 100"
+    with OpenAIServer([call("bash", command=late), "Done."]) as server:
+        configure(server)
+        with subprocess.Popen([*COMMAND, "run", "Wait long.", "--runs-dir", "runs"]) as process:
+            eventually(Path("project/started").exists)
+            process.send_signal(signal.SIGSTOP)  # it records nothing more, while its command goes on
+            os.waitpid(process.pid, os.WUNTRACED)
+            Path("stopped").touch()
+            eventually(Path("project/late").exists)
+            process.kill()
+        assert sculpt("resume", *Path("runs").iterdir()).code == 0
+    assert "someone else" not in json.dumps(server.requests[1]["messages"][1:])
+
+
 def test_a_rollback_that_was_cut_short_is_finished_before_a_new_message(monkeypatch):
     def crash(shadow, *_):
         (shadow.workspace / "b").unlink()
