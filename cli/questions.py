@@ -36,14 +36,17 @@ class Questions:
         """The turn of the latest question. One that comes back with a problem is not shown in full again."""
 
     def __call__(self, question: Any) -> Any:
-        kind = question.get("type") if isinstance(question, dict) else None
+        # A tool's own question may have a `type` too. Only the harness's have all these keys.
+        ours = isinstance(question, dict) and question.keys() >= {"type", "turn", "problem"}
+        kind = question["type"] if ours else None
         if kind not in ("verdict", "approval"):
             self._terminal.say(
                 ("A tool asks: ", "bold"), json.dumps(question, ensure_ascii=False, default=str)
             )
             line = self._terminal.ask("answer>")
             return None if line is None else _json_or_text(line)
-        again, self._shown = bool(question["problem"]) and self._shown == question["turn"], question["turn"]
+        again = bool(question["problem"]) and self._shown == question["turn"]
+        self._shown = question["turn"]
         if question["problem"]:
             self._terminal.say((question["problem"], "yellow"))
         return self._verdict(question, again) if kind == "verdict" else self._approval(question, again)

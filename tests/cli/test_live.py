@@ -1,11 +1,16 @@
 """What the terminal shows of edits and reviews."""
 
+import io
+
 import pytest
 from hosts import refund_tool
+from langchain_core.tools import tool
+from langgraph.types import interrupt
 from scripted import PASS, Scripted, call, fetch, fetches, reviewer
 from shorthand import back_to
 
 from context_sculpting.cli.live import Live, show_ending
+from context_sculpting.cli.questions import Questions
 from context_sculpting.cli.terminal import Terminal
 from context_sculpting.runs import Hooks, Job, Recipe, start_run
 
@@ -59,3 +64,19 @@ def test_blocked_calls_and_escalated_turns(shown):
     )
     assert "review before a call: blocked" in text and 'not run: refund({"amount": 5})' in text
     assert "turn 2 (escalated" in text and "reviews: 1 pass_through, 1 blocked" in text
+
+
+@pytest.mark.parametrize("kind", ["approval", "verdict", "other"])
+def test_a_tools_own_question_is_asked_whatever_its_type(kind, tmp_path, monkeypatch, capsys):
+    answers = []
+
+    @tool
+    def confirm() -> str:
+        """Ask the user."""
+        answers.append(interrupt({"type": kind, "text": "Send it?"}))
+        return "Sent."
+
+    monkeypatch.setattr("sys.stdin", io.StringIO("go ahead\n"))
+    job = Job("The task.", Recipe({"inner": Scripted(call("confirm")), "tools": [confirm]}))
+    assert start_run(job, tmp_path, Hooks(ask=Questions(Terminal())))["status"] == "done"
+    assert answers == ["go ahead"] and "Send it?" in capsys.readouterr().out
