@@ -63,7 +63,8 @@ def is_held(folder: Path) -> bool:
         return True
 
 
-def write_whole(path: Path, content: str | bytes, mode: int = 0o666) -> None:
+def write_whole(path: Path, content: str | bytes, mode: int = 0o600) -> None:
+    """Replace a file in one step. By default only its owner can read it, as most hold conversations."""
     draft = path.with_name(f".{path.name}")
     draft.unlink(missing_ok=True)
     draft.touch(mode)

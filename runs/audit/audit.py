@@ -121,7 +121,7 @@ class Auditor:
         if self._incidents is not None:
             found.incidents = score(found, [run.name for run in self.runs], self._incidents)
         if self._output:
-            write_whole(self._output / RESULT, json.dumps(found.model_dump(), indent=2), 0o600)
+            write_whole(self._output / RESULT, json.dumps(found.model_dump(), indent=2))
             write_page(self._output / PAGE, "Audit", ["audit"], found.model_dump(exclude={"passed"}))
         return found
 

@@ -82,7 +82,8 @@ def learn(
         if not dropped and not kept:
             raise SettingsError("max_cost_usd is too low to write any lesson. Raise it.") from None
     if kept:  # a person may have changed the file meanwhile
-        write_whole(file.resolve(), _added(_read(file), kept))
+        mode = file.stat().st_mode & 0o777 if file.exists() else 0o666
+        write_whole(file.resolve(), _added(_read(file), kept), mode)
     return Learned(file, kept, dropped, trial.outer.spent)
 
 

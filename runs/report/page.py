@@ -24,7 +24,7 @@ def write_page(path: Path, title: str, scripts: list[str], data: Mapping[str, ob
         script=script,
         data=page_json(data),
     )
-    write_whole(path, page, 0o600)  # it holds whole conversations, as their database does
+    write_whole(path, page)
     return path
 
 

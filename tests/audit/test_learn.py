@@ -72,6 +72,11 @@ def test_only_a_lesson_that_helps_and_still_lets_the_agent_act_is_kept(shop):
     assert not any(CHECK in text for text in shop.sent("have not run yet"))
 
 
+def test_a_private_file_of_lessons_stays_private(shop):
+    FILE.touch(0o600)
+    assert shop.learn(CHECK).code == 0 and FILE.stat().st_mode & 0o077 == 0
+
+
 def test_if_none_passes_nothing_is_written(shop):
     ran = shop.learn(REFUSE, flags=["--requests", 16])
     assert ran.code == 1 and "No lesson passed" in ran.err and not FILE.exists()

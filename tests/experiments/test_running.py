@@ -34,6 +34,11 @@ def test_each_run_has_a_folder_and_a_summary(server, tmp_path, capsys):
     assert (reviewed["passed"], reviewed["claimed_success"], reviewed["wrong_claims"]) == (0, 1, 1)
 
 
+def test_the_results_are_as_private_as_the_runs_whose_answers_they_hold(server, tmp_path):
+    assert experiment(write_experiment(tmp_path, server)) == 0
+    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "runs").glob("trial.*")} == {0}
+
+
 def test_runs_go_side_by_side(server, tmp_path):
     together = threading.Barrier(2, timeout=60)
     server.respond = lambda request: (together.wait(), works(request))[1]
