@@ -5,7 +5,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import takewhile
 from typing import Any
 
@@ -40,7 +40,7 @@ from .summary import Summary, standing_verification, summarize
 
 _STOPS = ("max_turns", "max_cost", "max_seconds", "blocked", "unreviewed")
 _CHANGE_FILES = (START, "begin", "roll_back")
-_CANNOT_START = ("[exit 126]", "[exit 127]")
+_CANNOT_START = (126, 127)  # the shell's exit codes
 _stopping = threading.Event()
 
 
@@ -211,9 +211,8 @@ class Driver:
             changed = ", ".join(tests_among(self._files.changed(), command))
             doubt = f", but this run changed tests or their configuration: {changed}" if changed else ""
             return Check(True, f"`{command}` passes{doubt}.\n{output}")
-        if (
-            found["output"].endswith(_CANNOT_START) and output == self._complained_of
-        ):  # the agent has had its try
+        # The same failure twice, so the agent has had its chance to fix it.
+        if found.get("exit_code") in _CANNOT_START and output == self._complained_of:
             raise SculptError(
                 f"The check `{command}` cannot start: {output}\n"
                 "Install it where the agent's commands find it, or resume with another --verify."
@@ -225,9 +224,7 @@ class Driver:
         if not (found := standing_verification(self._log)) or self._is_stale(found):
             result = self._unfinished_chat() or self._files.verify(self._settings.sandbox)
             _heed_stop()
-            found = Verified(
-                type="verification", turn=self._turn(), passed=result.passed, output=result.output
-            )
+            found = Verified(type="verification", turn=self._turn(), **asdict(result))
             self._write(found)
         return found
 
@@ -266,6 +263,8 @@ class Driver:
         stop = Stop(type="stop", status="error", files_changed=[], error=None, traceback=None)
         try:
             stop["status"] = work()
+            if stop["status"] == "waiting":
+                stop["questions"] = [question.value for question in self._state().interrupts]
         except KeyboardInterrupt:
             stop["status"] = "interrupted"
         except Exception as error:

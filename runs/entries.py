@@ -95,6 +95,8 @@ class Verified(TypedDict):
     turn: int
     passed: bool
     output: str
+    exit_code: NotRequired[int | None]
+    """None if the command timed out, or did not decide the result."""
 
 
 class Stop(TypedDict):
@@ -108,6 +110,8 @@ class Stop(TypedDict):
     error: str | None
     traceback: str | None
     """Only of an error that was not foreseen."""
+    questions: NotRequired[list[Any]]
+    """With the status `waiting`: the value of each interrupt that has no answer yet."""
     overflowed: NotRequired[bool]
     """The error is that the context outgrew the window, which no second try would fix."""
 

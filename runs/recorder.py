@@ -39,7 +39,7 @@ class LogWriter:
     def write(self, entry: Entry, messages: Messages | None = None, step: str | None = None) -> Entry:
         """Returns the entry as stored. If the disk refuses it, it goes with the next that is taken."""
         with self._lock:
-            record = Record(storable(_plain(entry)), round(time.time(), 3), step=step)
+            record = Record(as_stored(entry), round(time.time(), 3), step=step)
             lists = {name: self._list(track_of(entry, name), of) for name, of in (messages or {}).items()}
             more = {"time": record.time, "step": step, "messages": lists}
             self._queue({**record.entry, **{key: value for key, value in more.items() if value}})
@@ -74,7 +74,7 @@ class LogWriter:
             data.pop("id", None)
         text = json.dumps({"type": message.type, "data": data}, default=str, sort_keys=True)
         if (key := fingerprint(text)) not in self._stored:
-            stored = {"type": message.type, "data": storable(_plain(data))}
+            stored = {"type": message.type, "data": as_stored(data)}
             self._queue({"type": "message", "hash": key, "message": stored})
             self._stored.add(key)
         return key
@@ -92,8 +92,9 @@ class LogWriter:
         self._size, self._unwritten = self._size + len(self._unwritten), b""
 
 
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=str))
+def as_stored(value: Any) -> Any:
+    """Copy a value as plain JSON data, with no secrets."""
+    return storable(json.loads(json.dumps(value, default=str)))
 
 
 def _dollars(entry: Entry) -> float:

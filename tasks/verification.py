@@ -5,7 +5,7 @@ import tempfile
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib.machinery import all_suffixes
 from pathlib import Path
 
@@ -24,6 +24,8 @@ _PYTEST_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging"
 class Verification:
     passed: bool
     output: str
+    exit_code: int | None = field(default=None, compare=False)
+    """None if the command timed out, or did not decide the result."""
 
 
 def verify(
@@ -41,7 +43,7 @@ def verify(
     """
     if overlay is None:
         done = run_command(command, workspace, sandbox, timeout)
-        return Verification(done.exit_code == 0, outcome(done, timeout))
+        return Verification(done.exit_code == 0, outcome(done, timeout), done.exit_code)
     with tempfile.TemporaryDirectory(prefix="sculpt-verify-", ignore_cleanup_errors=True) as temporary:
         try:
             left_out = _assemble(Path(temporary), workspace.resolve(), overlay.resolve(), prepare)
@@ -53,7 +55,7 @@ def verify(
     if not left_out:
         return result
     note = f"[left out, as they could change how the verifier runs: {', '.join(map(str, left_out))}]"
-    return Verification(result.passed, f"{result.output}\n{note}".lstrip("\n"))
+    return replace(result, output=f"{result.output}\n{note}".lstrip("\n"))
 
 
 def outcome(done: Completed, timeout: float) -> str:

@@ -16,6 +16,7 @@ from ...core.tokens import message_tokens, total_tokens
 from ...core.usage import Spend, Usage, add_usage
 from ..entries import FORMAT, Entry, RunStatus, Said, Start, Stop, Written
 from ..log import Log, Record
+from ..recorder import as_stored
 from .stored_thread import StoredThread, Turn
 
 _COUNTS = ("calls", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
@@ -182,11 +183,14 @@ class ThreadLog:
         for reference in list(self._stash):
             self._stashed(reference, -1)
         self._calls(_less(thread.value("usage") or {}, self._spent), last)
-        waits = {channel for task in thread.latest.unfinished for channel in task}
+        questions = [pause.value for task in thread.latest.unfinished for pause in task.get(INTERRUPT, ())]
+        error = next((str(task[ERROR]) for task in thread.latest.unfinished if ERROR in task), None)
         steered = any(verdict["trigger"] == "steer" for verdict in thread.turns[last].verdicts[-1:])
         status: RunStatus = thread.value("status") or ("rewound" if steered else "interrupted")
-        status = "error" if ERROR in waits else "waiting" if INTERRUPT in waits else status
-        error = next((str(task[ERROR]) for task in thread.latest.unfinished if ERROR in task), None)
+        if error is not None:
+            status = "error"
+        elif questions:
+            status = "waiting"
         if error and thread.ledger.next == "reviewer":  # a step that fails stores no verdict
             failed = VerdictEvent(
                 type="verdict",
@@ -200,7 +204,8 @@ class ThreadLog:
                 problem=error,
             )
             self._add(failed)
-        self._add(Stop(type="stop", status=status, files_changed=[], error=error, traceback=None))
+        stop = Stop(type="stop", status=status, files_changed=[], error=error, traceback=None)
+        self._add({**stop, "questions": as_stored(questions)})
 
     def _calls(self, usage: Usage, turn: int) -> None:
         self._spent = add_usage(self._spent, usage)

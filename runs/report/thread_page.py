@@ -1,6 +1,5 @@
 """The page of a thread that has no run's folder, from its checkpoints."""
 
-import json
 import re
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,6 @@ from langgraph.store.base import BaseStore
 from ...checkpoints.writes import Step, namespaces, stored_steps
 from ...context.stash.store import Stash
 from ...core.errors import SettingsError
-from ...core.internals import INTERRUPT
 from ...core.io import off_loop, run_blocking
 from ...core.secrets import storable
 from ...core.state import StashItem
@@ -99,10 +97,6 @@ async def _find(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> tuple[li
 
 def _draw(thread: StoredThread, stash: dict[str, StashItem], about: dict[str, Any], path: Path) -> Path:
     in_order = dict(sorted(stash.items(), key=lambda pair: (len(pair[0]), pair[0])))
-    asked = (pause.value for task in thread.latest.unfinished for pause in task.get(INTERRUPT, ()))
-    about["questions"] = [
-        json.dumps(question, ensure_ascii=False, indent=2, default=str) for question in asked
-    ]
     data = page_data(ThreadLog(thread, in_order).log) | {"thread": about}
     try:
         return write_page(path, f"{about['id']}: thread report", SCRIPTS, storable(data))

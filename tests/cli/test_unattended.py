@@ -73,6 +73,20 @@ def test_where_no_reviewer_can_object_the_verifier_decides(reviewer):
     assert (ran.code, ran.json["status"], ran.json["accepted"]) == (0, "max_turns", None)
 
 
+@pytest.mark.parametrize("verdict", [PASS, FAILURE, SENT_BACK])
+def test_a_reviewer_that_observes_leaves_each_answer_to_the_check(verdict):
+    replies = ["Done.", *writes("a"), "Fixed."]
+    with OpenAIServer(lambda asked: replies.pop(0) if asked.model == "gpt-5.4-mini" else verdict) as server:
+        configure(server, outer=server.setting("gpt-5.4"), review={"verdicts": []})
+        ran = sculpt("run", "Make a.", "--verify", "test -e a", "--json")
+    assert (ran.code, ran.json["status"], ran.json["answer"]) == (0, "done", "Fixed.")
+    assert (ran.json["verified"], ran.json["accepted"]) == (True, None)
+    assert [entry["passed"] for entry in ran.entries("verification")] == [False, True]
+    assert ran.json["other_reviews"]["observed"] == len(ran.entries("verdict")) > 0
+    *_, last = (request for request in server.requests if request.model == "gpt-5.4-mini")
+    assert last.text.count("`test -e a` fails") == 1 and GUTTED not in last.text
+
+
 def test_piped_text_follows_the_message_and_a_dash_is_the_message():
     with OpenAIServer(["Done."] * 4) as server:
         configure(server)

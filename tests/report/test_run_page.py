@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pytest
+from hosts import refund_tool
 from pages import overflows, unfold, unfold_all, weakest_contrast
 from scripted import Scripted, call, calls, fetch, fetches, filler, reviewer
 
-from context_sculpting.runs import Job, Recipe, rewind_run, start_run
+from context_sculpting.runs import Hooks, Job, Recipe, resume_run, rewind_run, start_run
 from context_sculpting.runs.report import write_report
 from context_sculpting.tasks import load_task
 
@@ -150,3 +151,14 @@ def test_it_can_be_read_on_a_narrow_screen(show, rollback, scheme, background):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == f"rgb({background})"
     assert not overflows(page)
     assert weakest_contrast(page) >= 4.5
+
+
+def test_a_paused_run_shows_its_question_until_that_is_answered(show, tmp_path):
+    models = {"inner": Scripted(call("refund", amount=5, why=MARKUP)), "outer": "human"}
+    recipe = Recipe(models | {"tools": [refund_tool([])], "review": "chat"})
+    folder = Path(start_run(Job("The task.", recipe), tmp_path)["path"])
+    unfold_all(page := show(write_report(folder)))
+    assert "The run is paused. It waits for a person's verdict on refund." in page.inner_text("header")
+    assert '"amount": 5' in page.inner_text("header")
+    resume_run(folder, Hooks(ask=lambda _: {"action": "pass_through"}), recipe=recipe)
+    assert "paused" not in show(write_report(folder)).inner_text("header")

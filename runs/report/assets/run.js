@@ -36,7 +36,7 @@ function heading() {
     error && notice("bad", error),
     endingOf(summary) in WHY_STOPPED && notice("bad", WHY_STOPPED[endingOf(summary)]),
     status === "interrupted" && notice("warning", "The run did not come to an end. This is what is saved so far."),
-    thread?.questions.map(waitsFor),
+    status !== "interrupted" && entries.findLast(({ kind }) => kind === "stop").event.questions?.map(waitsFor),
     thread && notice("plain", NOT_HELD),
     thread?.namespaces.length > 0 && notice("plain", subgraphs(thread.namespaces)),
   );
@@ -50,11 +50,12 @@ const NOT_HELD =
 
 const AWAITED = { verdict: "a person's verdict", approval: "a person to approve the reviewer's edit" };
 
-/** The value of an interrupt, which may be the host's own, as JSON. */
-function waitsFor(text) {
-  const asked = JSON.parse(text),
-    names = Array.isArray(asked?.calls) && asked.calls.map((call) => call?.name).join(", ");
-  const what = `The thread is paused. It waits for ${AWAITED[asked?.type] ?? "an answer"}${names ? ` on ${names}` : ""}.`;
+/** Shows the value of an interrupt. It may be a tool's or the host's own, of any shape. Ours have a `problem`. */
+function waitsFor(asked) {
+  const text = JSON.stringify(asked, null, 2),
+    names = Array.isArray(asked?.calls) && asked.calls.map((call) => call?.name).join(", "),
+    awaited = (asked?.problem !== undefined && AWAITED[asked.type]) || "an answer";
+  const what = `The ${thread ? "thread" : "run"} is paused. It waits for ${awaited}${names ? ` on ${names}` : ""}.`;
   const question = fold("What it asks", () => block(text));
   return [notice("warning", what, typeof asked?.question === "string" && ` ${asked.question}`), text.length < 600 ? question.reveal() : question];
 }
