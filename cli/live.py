@@ -61,7 +61,7 @@ class Live:
                 return self._turn(entry, messages["reply"][0])
             case "result" if entry["failed"]:
                 last = text_of(messages["result"][0]).strip().split("\n")[-2:]
-                failed = "" if last[0].startswith("This call was not run") else " failed"
+                failed = "" if entry.get("not_run") else " failed"
                 return [[(f"    {one_line(entry['tool'], 40)}{failed}: {one_line(' '.join(last))}", "dim")]]
             case "verdict" if entry["trigger"] != "steer":
                 return _verdict(entry)

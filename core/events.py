@@ -64,6 +64,8 @@ class ResultEvent(_Event):
     type: Literal["result"]
     tool: str
     failed: bool
+    not_run: NotRequired[bool]
+    """The call was kept from running, and its error says why."""
     tokens: int
 
 

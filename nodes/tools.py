@@ -12,7 +12,7 @@ from langgraph.types import Command
 
 from ..core.calling import calling_thread
 from ..core.events import ResultEvent
-from ..core.messages import error_result, from_user, tagged
+from ..core.messages import error_result, from_user, tag_of, tagged
 from ..core.secrets import concealed, storable
 from ..core.thread import LimitReached, Thread
 from ..core.tokens import message_tokens
@@ -52,6 +52,8 @@ async def run_call(
 def announce_result(thread: Thread, tool: str, result: ToolMessage) -> None:
     failed, tokens = result.status == "error", message_tokens(result)
     event = ResultEvent(type="result", turn=thread.ledger.turn, tool=tool, failed=failed, tokens=tokens)
+    if result.tool_call_id in thread.ledger.refused or tag_of(result).get("not_run"):
+        event["not_run"] = True
     thread.emit(event, result=[result])
 
 

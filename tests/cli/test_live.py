@@ -12,6 +12,7 @@ from shorthand import back_to
 from context_sculpting.cli.live import Live, show_ending
 from context_sculpting.cli.questions import Questions
 from context_sculpting.cli.terminal import Terminal
+from context_sculpting.review import Block
 from context_sculpting.runs import Hooks, Job, Recipe, start_run
 
 
@@ -52,6 +53,12 @@ def test_a_review_that_failed_is_no_pass(shown):
         and "pass_through" not in text.split("Status")[1]
     )
     assert "tokens and $0." in text and "assuming the same turns" in text
+
+
+def test_a_blocked_call_did_not_fail_however_long_its_note(shown):
+    review = {"rules": [lambda _: Block("One.\nTwo.\nThree.")]}
+    text = shown(inner=Scripted(call("refund", amount=5)), tools=[refund_tool([])], review=review)
+    assert "refund: Two. Three." in text and "failed" not in text.split("Status")[0]
 
 
 def test_blocked_calls_and_escalated_turns(shown):
