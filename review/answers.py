@@ -15,7 +15,7 @@ from .evidence import Evidence, stashed
 from .reviewer import DIGEST, PROMPTS, Question, Reviewer, second_look
 from .schedule import ANSWER
 from .verdict import EDITS, Opinion
-from .view import described, quoted
+from .view import all_tools, quoted
 
 TRIAGE = "triage"
 
@@ -29,7 +29,7 @@ async def judge_answer(thread: Thread, reviewer: Reviewer, evidence: Evidence, c
         closing = f"{await stashed(thread, [], window)}\n{standing}".strip()
         return await reviewer.objection(thread, evidence, Question(prompt, closing, "thorough"), ANSWER)
 
-    standing = "\n".join([*described(evidence.frame, window), standing, PROMPTS["correction"].strip()])
+    standing = "\n".join([*all_tools(evidence.frame, window), standing, PROMPTS["correction"].strip()])
     if schedule == "every_turn":
         return await reviewer.objection(thread, evidence, Question(reviewer.prompt, standing, "full"), ANSWER)
     question = Question(reviewer.prompt, f"{standing}\n{DIGEST} But give `calls` or `reply` now.", "digest")

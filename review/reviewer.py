@@ -21,7 +21,7 @@ from .evidence import Evidence, pictures
 from .options import PROFILES, Review
 from .schedule import ANSWER, BEFORE, ROLE
 from .verdict import EDITS, Opinion, Reply, Unusable, Verdict, read_objection, read_verdict, wanted_look_ups
-from .view import Conversation, added_text, described, digest_view, full_view, quoted, setting
+from .view import Conversation, added_text, all_tools, digest_view, full_view, quoted, setting
 
 PROMPTS = {
     path.stem: path.read_text(encoding="utf-8") for path in (Path(__file__).parent / "prompts").glob("*.md")
@@ -190,7 +190,7 @@ async def request_for(
     # A fifth is spare, as the estimate has had no correction for this model.
     room = int((window - model.reply_room(window)) * 0.8) - _SCHEMA_TOKENS
     room = max(200, room - text_tokens(question.prompt + closing) - total_tokens(attached))
-    tools = described(frame, window) if thorough else []
+    tools = all_tools(frame, window) if thorough else []
     opening = setting(frame, room if thorough else room // 4, 0 if tools else room // 12)
     opening = "\n".join(filter(None, [opening, *tools]))
     room = max(100, room - text_tokens(opening))

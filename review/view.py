@@ -75,15 +75,16 @@ def added_text(texts: Sequence[str], tokens: int | None = None) -> list[str]:
 
 def setting(frame: Frame, prompt_tokens: int, tool_tokens: int) -> str:
     """The agent's instructions, and its tools in brief."""
-    functions = [tool.get("function", tool) for tool in frame.tools]
-    tools = "\n".join(
-        f"{f.get('name')}: {' '.join(str(f.get('description', '')).split())[:120]}" for f in functions
-    )
-    parts = [Part("The agent's system prompt", text_of(frame.system))] if frame.system else []
-    return _entry(
-        [*parts, Part("The agent's tools", tools)] if tool_tokens else parts,
-        lambda part: prompt_tokens if "prompt" in part.heading else tool_tokens,
-    )
+    sections: list[str] = []
+    if frame.system:
+        sections.append(f"The agent's system prompt:\n{quoted(clip(text_of(frame.system), prompt_tokens))}")
+    if tool_tokens:
+        functions = [tool.get("function", tool) for tool in frame.tools]
+        tools = "\n".join(
+            f"{f.get('name')}: {' '.join(str(f.get('description', '')).split())[:120]}" for f in functions
+        )
+        sections.append(f"The agent's tools:\n{quoted(clip(tools, tool_tokens))}")
+    return "\n".join(sections)
 
 
 def schemas(frame: Frame) -> dict[str, str]:
@@ -97,13 +98,19 @@ def schemas(frame: Frame) -> dict[str, str]:
     return found
 
 
-def described(frame: Frame, window: int, called: Collection[str] | None = None) -> list[str]:
-    """All tools' schemas if they are short enough, and else nothing. With `called`, the reverse for those."""
-    texts = schemas(frame)
-    all_fit = sum(map(text_tokens, texts.values())) <= min(_SCHEMAS, window // 8)
-    if called is not None:
-        return [f"## A called tool\n{quoted(texts[n])}" for n in texts if n in called and not all_fit]
-    return ["## The agent's tools\n" + quoted("\n".join(texts.values()))] if texts and all_fit else []
+def all_tools(frame: Frame, window: int) -> list[str]:
+    """A section with every tool's schema, if together they are short enough."""
+    texts = list(schemas(frame).values())
+    if not texts or sum(map(text_tokens, texts)) > min(_SCHEMAS, window // 8):
+        return []
+    return ["## The agent's tools\n" + quoted("\n".join(texts))]
+
+
+def called_tools(frame: Frame, window: int, names: Collection[str]) -> list[str]:
+    """A section for the schema of each of these tools, unless `all_tools` shows them."""
+    if all_tools(frame, window):
+        return []
+    return [f"## A called tool\n{quoted(text)}" for name, text in schemas(frame).items() if name in names]
 
 
 def full_view(messages: Sequence[BaseMessage], tokens: int, whole_user: bool = False) -> list[str]:
@@ -133,9 +140,9 @@ def add_to_digest(thread: Thread, group: Sequence[BaseMessage]) -> None:
     def share(part: Part) -> int:
         if not isinstance(first, AIMessage):
             return _USER if from_user(first) else _ANSWER
-        if part.heading == "assistant":
+        if part.kind == "text":
             return max(least // 2, _PROSE) if calls_of(first) else _ANSWER
-        usual = _CALL if part.heading.startswith("call") else _RESULT
+        usual = _CALL if part.kind == "call" else _RESULT
         return max(least, usual) // (2 if len(group) > 3 else 1)
 
     question = question_of([*filter(from_user, thread.messages), first])
@@ -217,18 +224,19 @@ def _trim_digest(thread: Thread, tokens: int) -> None:
 
 def _parts(message: BaseMessage) -> list[Part]:
     pinned = " (pinned)" if tag_of(message).get("pinned") else ""
-    return [Part(heading + pinned, body) for heading, body in parts_of(message)]
+    return [part._replace(heading=part.heading + pinned) for part in parts_of(message)]
 
 
 def _entry(
-    parts: Sequence[Part], share: Callable[[Part], int], group: Sequence[BaseMessage] = (), question: str = ""
+    parts: Sequence[Part], share: Callable[[Part], int], group: Sequence[BaseMessage], question: str = ""
 ) -> str:
-    def shortened(part: Part) -> str:
-        is_result = part.heading.startswith(("result of", "error from"))
-        return reduce(part.body, share(part), question) if is_result else clip(part.body, share(part))
-
-    lines = [f"## {span_text(group).capitalize()}"] if group else []
-    return "\n".join(lines + [f"{part.heading}:\n{quoted(shortened(part))}" for part in parts])
+    """The text of one turn. `share` gives the tokens for each of its parts."""
+    lines = [f"## {span_text(group).capitalize()}"]
+    for part in parts:
+        tokens = share(part)
+        body = reduce(part.body, tokens, question) if part.kind == "result" else clip(part.body, tokens)
+        lines.append(f"{part.heading}:\n{quoted(body)}")
+    return "\n".join(lines)
 
 
 def _size(entries: Sequence[str]) -> int:

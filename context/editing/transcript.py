@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
@@ -16,6 +16,7 @@ class Part(NamedTuple):
     """One line, in the harness's words."""
     body: str
     """What a user, a model or a tool wrote."""
+    kind: Literal["text", "call", "result"] = "text"
 
 
 def readable(message: BaseMessage) -> str:
@@ -31,9 +32,9 @@ def parts_of(message: BaseMessage) -> list[Part]:
     text = readable(message) + "".join(f"\n({block['type']})" for block in media_of(message))
     if isinstance(message, ToolMessage):
         outcome = "error from" if message.status == "error" else "result of"
-        return [Part(f"{outcome} {_plain(message.name)}", text)]
+        return [Part(f"{outcome} {_plain(message.name)}", text, "result")]
     if isinstance(message, AIMessage):
-        calls = [Part(f"call {_plain(call['name'])}", arguments_text(call)) for call in calls_of(message)]
+        calls = [Part(f"call {_plain(c['name'])}", arguments_text(c), "call") for c in calls_of(message)]
         return [Part("assistant", text), *calls] if text.strip() or not calls else calls
     speaker = "user" if message.type == "human" else "system"
     return [Part("note" if "note" in tag_of(message) else speaker, text)]
@@ -54,7 +55,7 @@ def transcript(messages: Sequence[BaseMessage]) -> str:
     return "\n".join(
         f"--- {span_text([message])}, {heading}\n{body}"
         for message in messages
-        for heading, body in parts_of(message)
+        for heading, body, _ in parts_of(message)
     )
 
 

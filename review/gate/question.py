@@ -12,7 +12,7 @@ from ..evidence import Evidence, stashed
 from ..reviewer import PROMPTS, Question, Reviewer, memory
 from ..schedule import BEFORE
 from ..verdict import Opinion
-from ..view import Conversation, described, quoted
+from ..view import Conversation, called_tools, quoted
 
 
 class TooLong(Exception):
@@ -39,7 +39,7 @@ async def judge_calls(
         *(other.shown(window // 6 // len(others)) for other in others),
         await stashed(thread, calls, window),
         await evidence.changes(thread, window // 12, whole_run=True),
-        *described(evidence.frame, window, {call["name"] for call in calls}),
+        *called_tools(evidence.frame, window, {call["name"] for call in calls}),
         f"# Review after turn {thread.ledger.turn}: {BEFORE}",
         "These calls have not run yet:",
         *map(quoted, texts),
