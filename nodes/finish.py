@@ -14,6 +14,7 @@ from ..core.messages import encodable, note, tagged, text_of
 from ..core.thread import LimitReached, Thread, fingerprint
 from ..review import Ending
 from ..review.ending import default_reply
+from ..tools.answer import storable_answer
 from .dropped import keeping_spend
 from .harness import END, Harness, Step
 from .records import withdraw_reply
@@ -55,7 +56,8 @@ async def _announce(thread: Thread, harness: Harness) -> None:
     if ledger.answered and status in STANDING and turn:
         event["answer"], event["message_id"] = text_of(turn[-1]), turn[-1].id
         if harness.answer_format:
-            thread.writes["structured_response"] = harness.answer_format.answer_in(turn)
+            answer = harness.answer_format.answer_in(turn)
+            thread.writes["structured_response"] = storable_answer(answer, thread.config)
     else:
         if ledger.answered and not awaits_review:
             event["withdrawn"] = withdraw_reply(thread)

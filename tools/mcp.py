@@ -7,7 +7,6 @@ call, and serves `invoke` and `ainvoke` alike, whatever loop the graph was built
 import asyncio
 import atexit
 import os
-import re
 import shlex
 import tempfile
 import threading
@@ -26,6 +25,7 @@ from ..core.config.values import Location, Options, Seconds
 from ..core.errors import SettingsError
 from ..core.io import run_on_new_loop
 from ..core.secrets import VARIABLE, is_secret_name, redact, remember_secret, without_logins
+from .arguments import with_numbers
 from .mcp_content import tool_output
 
 _LAST_WORDS = 600
@@ -115,21 +115,7 @@ class _Tool(BaseTool):
 
     async def _arun(self, /, **arguments: Any) -> Any:
         session = await asyncio.to_thread(self.link.session)
-        return tool_output(await session.call(self.served_name, _with_numbers(arguments, self.args_schema)))
-
-
-def _with_numbers(value: Any, schema: Any) -> Any:
-    """A very long number is kept as text. It becomes a number again where the schema asks for one."""
-    if not isinstance(schema, dict):
-        return value
-    if isinstance(value, dict):
-        return {
-            key: _with_numbers(item, schema.get("properties", {}).get(key)) for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_with_numbers(item, schema.get("items")) for item in value]
-    is_long = isinstance(value, str) and re.fullmatch(r"-?[1-9][0-9]{18,}", value)
-    return int(value) if is_long and schema.get("type") in ("integer", "number") else value
+        return tool_output(await session.call(self.served_name, with_numbers(arguments, self.args_schema)))
 
 
 def _tool(link: _Link, listed: Mapping[str, Any]) -> BaseTool:

@@ -284,7 +284,7 @@ async def _reply(thread: Thread, harness: Harness, call: ModelCall) -> ModelResp
     reply = thread.messages.pop()
     if not isinstance(reply, AIMessage):
         thread.writes["sculpt_notice"], reply = text_of(reply), thread.messages.pop()
-    response = call.with_reply(reply)
+    response = call.with_reply(thread, reply)
     tools = [harness.tools[made["name"]] for made in calls_of(reply) if made["name"] in harness.tools]
     direct = bool(tools) and all(tool.return_direct for tool in tools)
     ends = thread.ledger.answered or direct or response.structured_response is not None

@@ -30,6 +30,7 @@ from ...nodes.harness import Harness
 from ...nodes.timeouts import Execute
 from ...nodes.tools import Result, run_call
 from ...review.briefing import record_frame, record_injected
+from ...tools.answer import storable_answer
 from ...tools.sources import check_metadata
 from ..assembly import Builder
 from ..hosts import OtherAgent
@@ -201,7 +202,7 @@ class ModelCall:
         known = set(ours.values())
         record_injected(thread, "\n\n".join(text for text in added if text not in known), thread.ledger.turn)
 
-    def with_reply(self, repaired: BaseMessage) -> ModelResponse[Any]:
+    def with_reply(self, thread: Thread, repaired: BaseMessage) -> ModelResponse[Any]:
         """The host's response, around the reply as the harness repaired it."""
         if not self.response:  # a correction
             return ModelResponse([untagged(repaired)])
@@ -213,4 +214,5 @@ class ModelCall:
                 return message.model_copy(update={"tool_call_id": ids[message.tool_call_id]})
             return untagged(repaired) if message is raw else message
 
-        return ModelResponse(list(map(renewed, self.response.result)), self.response.structured_response)
+        answer = storable_answer(self.response.structured_response, thread.config)
+        return ModelResponse(list(map(renewed, self.response.result)), answer)

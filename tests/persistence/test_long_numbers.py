@@ -1,13 +1,18 @@
 """LangGraph's checkpointers hold whole numbers of up to 64 bits. A parcel's number has more."""
 
 import json
+from dataclasses import dataclass
 
 import pytest
+import scripted
 from commands import sculpt
 from hosts import hand_written, host
+from langchain.agents.structured_output import ToolStrategy
 from loopback import call
 from model_calls import on_routes
-from scripted import THREAD, sculptor
+from pydantic import BaseModel
+from scripted import THREAD, Scripted, sculptor
+from typing_extensions import TypedDict
 
 from context_sculpting.graph import SculptMiddleware, history
 from context_sculpting.models import make_model
@@ -41,6 +46,53 @@ def test_from_each_provider_in_each_host(wire, streaming):
     check(wire, lambda chat: sculptor(chat, tools=[track]), streaming)
     check(wire, lambda chat: host(chat, SculptMiddleware(), tools=[track]), streaming)
     check(wire, lambda chat: hand_written(chat, SculptMiddleware(), [track]), streaming)
+
+
+class Parcel(BaseModel):
+    number: int
+
+
+@dataclass
+class ParcelClass:
+    number: int
+
+
+class ParcelDict(TypedDict):
+    number: int
+
+
+PARCEL_SCHEMA = {
+    "title": "ParcelSchema",
+    "type": "object",
+    "properties": {"number": {"anyOf": [{"$ref": "#/$defs/Number"}, {"type": "null"}]}},
+    "$defs": {"Number": {"type": "integer"}},
+}
+
+
+@on_routes("chat")
+@pytest.mark.parametrize("in_middleware", [False, True])
+@pytest.mark.parametrize("form", [Parcel, ParcelClass, ParcelDict, PARCEL_SCHEMA])
+def test_in_a_structured_answer(wire, form, in_middleware):
+    name = form["title"] if isinstance(form, dict) else form.__name__
+    with wire.serve([call(name, number=NUMBER)]) as server:
+        chat = make_model(wire.setting(server)).chat
+        if in_middleware:
+            graph = host(chat, SculptMiddleware(), response_format=ToolStrategy(form))
+        else:
+            graph = sculptor(chat, response_format=form)
+        answer = graph.invoke({"messages": "Which parcel?"}, THREAD)["structured_response"]
+    assert len(server.requests) == 1
+    assert answer == graph.get_state(THREAD).values["structured_response"] == {"number": str(NUMBER)}
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "answer"),
+    [(Parcel, "Parcel", Parcel(number=NUMBER)), (PARCEL_SCHEMA, "ParcelSchema", {"number": NUMBER})],
+)
+def test_with_no_checkpointer_a_structured_answer_keeps_its_types(form, name, answer):
+    inner = Scripted(scripted.call(name, number=NUMBER))
+    graph = sculptor(inner, response_format=form, checkpointer=False)
+    assert graph.invoke({"messages": "Which parcel?"})["structured_response"] == answer
 
 
 def test_in_replay(tmp_path):

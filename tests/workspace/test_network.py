@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import workspaces
-from hosts import host
+from hosts import hand_written, host
 from langgraph.types import Command
 from pydantic import ValidationError
 from scripted import THREAD, Scripted, call, reviewer, run, sculptor
@@ -43,7 +43,7 @@ def ruling(decision):
     return {"review": {"rules": [lambda call: decision if "socket" in call.args["command"] else None]}}
 
 
-@pytest.mark.parametrize("in_middleware", [False, True])
+@pytest.mark.parametrize("where", ["graph", "middleware", "hand-written"])
 @pytest.mark.parametrize(
     ("network", "verdict", "options", "reached"),
     [
@@ -59,11 +59,14 @@ def ruling(decision):
         (True, {"action": "pass_through"}, ruling(Block("No.")), False),
     ],
 )
-def test_only_a_pass_opens_the_network(folder, server, in_middleware, network, verdict, options, reached):
+def test_only_a_pass_opens_the_network(folder, server, where, network, verdict, options, reached):
     inner = Scripted(call("bash", command=connect(server), network=network))
     outer = verdict and Scripted(then=lambda _: verdict)
-    if in_middleware:
-        run(host(inner, SculptMiddleware(outer, **options), tools=workspace_in(folder, REVIEW).tools))
+    tools = workspace_in(folder, REVIEW).tools
+    if where == "middleware":
+        run(host(inner, SculptMiddleware(outer, **options), tools=tools))
+    elif where == "hand-written":
+        run(hand_written(inner, SculptMiddleware(outer, **options), tools))
     else:
         run(sculptor(inner, outer, workspace=folder, sandbox={"network": "review"}, **options))
     assert was_reached(server) is reached
