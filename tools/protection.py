@@ -1,4 +1,4 @@
-"""What the agent may not change: the paths that the user names, and data that no snapshot holds."""
+"""What the agent may not change: the paths that the user names, our settings, and data with no backup."""
 
 import os
 from collections import Counter
@@ -11,6 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from ..checkpoints import Snapshots
 from ..checkpoints.files.scan import in_short
+from .own_settings import setting_aside_new, settings_paths
 from .sandbox import Sandbox, for_command, uses_bubblewrap
 
 _MOST_MOUNTS = 200  # each one slows the start of a command
@@ -27,6 +28,8 @@ class Protection:
         """Refuse a file tool's write."""
         if self._is_named(path := str(file.relative_to(self._snapshots.workspace))):
             raise ToolException(f"{path} is read-only: the user does not want it changed.")
+        if path in settings_paths(self._snapshots.workspace):
+            raise ToolException(f"{path} is read-only: it holds the settings that this agent runs with.")
         if _is_within(path, self._unsaved()):
             raise ToolException(f"{path} is read-only, since it has no backup. Write to another place.")
 
@@ -37,16 +40,19 @@ class Protection:
         A mount cannot cover a path that does not exist yet, and there are none without bubblewrap.
         """
         snapshots, mounts, undone = self._snapshots, list[str](), list[str]()
+        settings = [] if sandbox == "none" else settings_paths(snapshots.workspace)
         if self._names and not (snapshots.store / "unsaved").exists():
             snapshots.take(by_agent=False)
         with snapshots.agent_at_work(), ExitStack() as stack:
             if uses_bubblewrap(sandbox):
                 named = filter(self._is_named, snapshots.paths_before_work() if self._names else ())
                 mounts = _few(self._unsaved()) + _outermost([*named])[:_MOST_MOUNTS]
+                mounts += [path for path in settings if (snapshots.workspace / path).is_file()]
                 mounts = [path for path in mounts if not (snapshots.workspace / path).is_symlink()]
             if self._names:
                 keeping = snapshots.keeping(lambda p: self._is_named(p) and not _is_within(p, mounts))
                 undone = stack.enter_context(keeping)
+            stack.enter_context(setting_aside_new(snapshots.workspace, settings, undone))
             yield for_command(sandbox, mounts, network), undone
 
     def _is_named(self, path: str) -> bool:

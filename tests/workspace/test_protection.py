@@ -187,3 +187,33 @@ def test_a_database_that_the_agent_left_open_stays_writable(folder):
     insert = "c = sqlite3.connect('app.db'); c.executescript('INSERT INTO t VALUES (1)'); os._exit(0)"
     found = results(folder, *[bash(f'{sys.executable} -c "import os, sqlite3; {insert}"') for _ in range(2)])
     assert [result.status for result in found] == ["success", "success"]
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("mine", [{}, {"sculpt.yaml": "inner: mine", ".env": "MINE=1"}], ids=["new", "there"])
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        bash("echo 'sandbox: none' > sculpt.yaml"),
+        bash("echo OTHER=1 > .env"),
+        bash("echo 'sandbox: none' > other; ln -sf other sculpt.yaml"),
+        bash("echo OTHER=1 > other; mv other .env"),
+        call("write_file", path="sculpt.yaml", content="sandbox: none"),
+    ],
+)
+def test_the_agent_cannot_write_the_settings_that_the_next_run_reads(folder, mine, attempt):
+    put(folder, mine)
+    refused, allowed = results(folder, attempt, bash("mkdir sample; echo ok > sample/sculpt.yaml"))
+    assert (refused.status, allowed.status) == ("error", "success")
+    files = [folder / "sculpt.yaml", folder / ".env"]
+    assert {file.name: file.read_text() for file in files if file.exists()} == mine
+
+
+@needs_bubblewrap
+def test_new_settings_in_the_current_folder_are_set_aside_and_not_lost(folder, monkeypatch, caplog):
+    put(folder, {"app/main.py": ""})
+    monkeypatch.chdir(folder / "app")
+    results(folder, bash("echo A=1 > app/.env; mkdir .env"))
+    [aside] = (folder / "app").glob(".env*")
+    assert aside.name != ".env" and aside.read_text() == "A=1\n" and aside.name in caplog.text
+    assert (folder / ".env").is_dir()
