@@ -6,7 +6,9 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore, PutOp, SearchItem
+from langgraph.store.memory import InMemoryStore
 
 from ...core.events import StashEvent
 from ...core.internals import checkpointer_in
@@ -30,10 +32,13 @@ def reference_for(item: StashItem, turn: int) -> str:
 class Stash:
     def __init__(self, thread: Thread, saver: BaseCheckpointSaver[Any] | None = None) -> None:
         """`saver` is needed only outside a run."""
-        self._thread, self._seal = thread, Seal(thread, saver or checkpointer_in(thread.config))
+        saver = saver or checkpointer_in(thread.config)
+        self._thread, self._seal = thread, Seal(thread, saver)
         # A sub-agent shares its parent's thread id, and must not share its stash.
         shared = thread.id is not None and not thread.caller.agent
         self._store: BaseStore | None = thread.runtime.store if shared else None
+        thread_lasts = saver is not None and not isinstance(saver, InMemorySaver)
+        self._outlives_store = thread_lasts and type(self._store) is InMemoryStore
         self._namespace = store_namespace(thread.id or "", "stash")
         self.failure: Exception | None = None
         """Why `pages` gave only a part."""
@@ -41,7 +46,7 @@ class Stash:
     async def put(self, items: Mapping[str, StashItem], context: Sequence[BaseMessage] = ()) -> None:
         """`context` holds what stands in their place."""
         thread = self._thread
-        if not await self._put_in_store(items):
+        if not await self._put_in_store(items) or self._outlives_store:
             thread.stash.update({ref: item for ref, item in items.items() if ref not in thread.stash})
         previews = {tag_of(message).get("ref"): message for message in context} if items else {}
         for reference, item in items.items():

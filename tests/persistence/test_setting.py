@@ -48,6 +48,13 @@ def test_the_stash_follows_the_checkpointer_unless_there_is_a_store(database):
     assert len(own.search(("context_sculpting",))) == len(graph.store.search(("context_sculpting",))) == 1
 
 
+def test_the_stash_outlives_a_store_that_is_only_in_memory(database):
+    run(sculptor(Scripted(*fetches(1, 9_000)), checkpointer=database, store=InMemoryStore()))
+    inner = Scripted(call("retrieve_context", pattern="line 500", context_lines=0))
+    out = run(sculptor(inner, checkpointer=database, store=InMemoryStore()), "Look again.")
+    assert "doc1 line 500" in out["messages"][-2].text
+
+
 @pytest.mark.parametrize("value", [True, False, None])
 def test_true_and_false_go_to_langgraph(value):
     graph = sculptor(Scripted(), checkpointer=value)
