@@ -127,6 +127,8 @@ class WarningEvent(_Event):
     source: str
     message: str
     code: NotRequired[Literal["reviewer_down"]]
+    withdrawn: NotRequired[list[str]]
+    """The ids under which a model call streamed before it failed."""
 
 
 class EndEvent(_Event):

@@ -98,6 +98,7 @@ class Thread:
         self.messages: list[BaseMessage] = list(self._read("messages") or [])
         self.ledger = Ledger.model_validate(self._read("ledger") or {})
         self._status: Status | None = self._read("status")
+        self._withdrawn: set[str] = set()
         self.usage: Usage = self._read("usage") or {}
         self.turns = Turns(self._read("turns") or {})
         self.stash: ChainMap[str, StashItem] = ChainMap({}, self._read("stash") or {})
@@ -190,7 +191,13 @@ class Thread:
         event = WarningEvent(type="warning", turn=self.ledger.turn, source=source, message=message)
         if code:
             event["code"] = code
+        if self._withdrawn:
+            event["withdrawn"], self._withdrawn = sorted(self._withdrawn), set[str]()
         self.emit(event)
+
+    def withdraw(self, message_ids: set[str]) -> None:
+        """Record what a failed attempt streamed. The warning of that failure tells a front end."""
+        self._withdrawn |= message_ids
 
     def charge(
         self, role: str, spend: Spend, request: Sequence[BaseMessage], reply: BaseMessage | None

@@ -8,6 +8,7 @@ from langchain.agents.middleware import ModelRequest
 
 from .marks import has_our_mark, with_lifetime, without_our_mark
 from .payloads import with_whole_payload
+from .providers import api_of
 from .shaping import with_properties
 
 versions: ContextVar[list[ModelRequest[Any]]] = ContextVar("versions")
@@ -17,9 +18,16 @@ versions: ContextVar[list[ModelRequest[Any]]] = ContextVar("versions")
 def hosted(request: ModelRequest[Any], system: Any, messages: list[Any]) -> ModelRequest[Any]:
     """The host's request, with the shaped messages in place of its own."""
     own = {field.name: getattr(request, field.name) for field in fields(ModelRequest)}
-    own["model"] = with_whole_payload(own["model"])
+    own["model"] = with_whole_payload(_refusing_cut_streams(own["model"]))
     own["tools"] = list(map(with_properties, own["tools"]))
     return _MarkedRequest(**own).override(system_message=system, messages=messages)
+
+
+def _refusing_cut_streams(chat: Any) -> Any:
+    """The model itself, or a copy. By default these clients may take half of a stream for a whole reply."""
+    if api_of(chat) in ("chat", "responses", "gemini") and chat.require_finish_signal is None:
+        return chat.model_copy(update={"require_finish_signal": True})
+    return chat
 
 
 class _MarkedRequest(ModelRequest[Any]):

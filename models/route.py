@@ -30,6 +30,7 @@ from .prices import Tariff
 from .providers import api_of, name_of
 from .replies import fault_in, was_cut_off
 from .shaping import Send, Shaper, Tools, with_properties
+from .streamed import streamed_ids
 from .structured import JsonForm, as_reply, json_form, json_in
 
 DEFAULT_RETRIES = 5
@@ -47,6 +48,7 @@ class Account(Protocol):
     def left(self) -> Limits: ...
     def check_limits(self) -> None: ...
     def warn(self, source: str, message: str) -> None: ...
+    def withdraw(self, message_ids: set[str]) -> None: ...
     def charge(self, role: str, spend: Spend, request: Sequence[BaseMessage], reply: BaseMessage) -> None: ...
 
 
@@ -132,10 +134,7 @@ class Route:
         return bound
 
     def _sender(self, runnable: Runnable[Any, Any], thread: Account, role: str) -> Send:
-        # Only the top agent's own words belong in the user's stream of messages.
-        hidden = (
-            [TAG_NOSTREAM] if role not in ("inner", "escalation") or caller_in(thread.config).agent else []
-        )
+        hidden = [] if _is_shown(thread, role) else [TAG_NOSTREAM]
         config: RunnableConfig = {
             **thread.config,
             "run_name": role,
@@ -170,8 +169,10 @@ class Route:
         while True:
             thread.check_limits()
             cause: Exception | None = None
+            shown: set[str] = set()
             try:
-                reply = await self.shaper.send(send, request, tools, marks)
+                with streamed_ids(shown):
+                    reply = await self.shaper.send(send, request, tools, marks)
             except (GraphBubbleUp, LimitReached, SculptError):
                 raise
             except Exception as error:
@@ -186,6 +187,8 @@ class Route:
                 if fault is None:
                     return reply
 
+            if _is_shown(thread, role):
+                thread.withdraw(shown)
             if repaired := self.shaper.repair(request, fault.detail):
                 request = repaired
                 continue
@@ -226,6 +229,11 @@ class Route:
             return None
         detail = f"Ollama read only {reported:,} tokens; OLLAMA_CONTEXT_LENGTH sets how many it takes"
         return Fault("overflow", detail, limit=window)
+
+
+def _is_shown(thread: Account, role: str) -> bool:
+    """Only the top agent's own words belong in the user's stream of messages."""
+    return role in ("inner", "escalation") and not caller_in(thread.config).agent
 
 
 def _retries(spec: ModelSpec) -> int:

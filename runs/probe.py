@@ -46,6 +46,9 @@ class _Tally(Account):
     def warn(self, source: str, message: str) -> None:
         logger.warning("%s: %s", source, message)
 
+    def withdraw(self, message_ids: set[str]) -> None:
+        """Nothing is streamed to a user."""
+
     def charge(self, role: str, spend: Spend, request: object, reply: object) -> None:
         self.usage = add_usage(self.usage, {role: spend})
 

@@ -6,13 +6,15 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 import pytest
+from hosts import host
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_openai import ChatOpenAI
 from openai_server import OpenAIServer, Reply, call
 from pydantic import TypeAdapter
 from scripted import PASS, THREAD, sculptor
 
 from context_sculpting.context import ContextManager, Offload
-from context_sculpting.graph import Event
+from context_sculpting.graph import Event, SculptMiddleware
 
 REWRITE = {
     "action": "rewrite_context",
@@ -115,9 +117,30 @@ def test_a_front_end_can_hold_the_answer_or_take_back_by_id(played):
     assert shown[events[-1]["message_id"]] == events[-1]["answer"] == "The answer."
 
 
-def test_the_tokens_of_a_failed_attempt_belong_to_no_turn(monkeypatch):
+@pytest.mark.parametrize("how", ["stream", "astream"])
+@pytest.mark.parametrize("cut", ["close", "drop"])
+def test_the_tokens_of_a_failed_attempt_are_withdrawn(monkeypatch, how, cut):
     monkeypatch.setattr("context_sculpting.models.route.MAX_WAIT", 0)
-    chunks, _ = play("stream", Reply("Half an answer.", cut="close"), "The answer.")
-    turns = [event["message_id"] for event in of("custom", chunks) if event["type"] == "turn"]
-    shown = texts_by_id(chunks)
-    assert len(shown) == 2 and [shown[id] for id in turns] == ["The answer."]
+    chunks, _ = play(how, Reply("Half an answer.", cut=cut), "The answer.")
+    assert left_on_screen(chunks) == ["The answer."]
+
+
+def stream_in_middleware(*replies):
+    with OpenAIServer(replies) as server:
+        model = ChatOpenAI(model="gpt-5.4-mini", base_url=server.url, api_key="unused")
+        agent = host(model, SculptMiddleware())
+        return list(agent.stream({"messages": "The task."}, THREAD, stream_mode=["messages", "custom"]))
+
+
+def test_the_middleware_withdraws_what_it_asks_for_again():
+    assert left_on_screen(stream_in_middleware("  ", "The answer.")) == ["The answer."]
+
+
+def test_the_middleware_takes_no_half_of_a_stream_for_an_answer():
+    with pytest.raises(Exception, match="require_finish_signal"):
+        stream_in_middleware(Reply("Half an answer.", cut="close"))
+
+
+def left_on_screen(chunks):
+    withdrawn = {id for event in of("custom", chunks) for id in event.get("withdrawn", [])}
+    return [text for id, text in texts_by_id(chunks).items() if id not in withdrawn]
