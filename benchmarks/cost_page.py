@@ -46,29 +46,42 @@ def title_of(name: str) -> str:
     return f"{SETS[name].title}, window of {SETS[name].window:,} tokens"
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [headings, ["---", *["--:"] * (len(headings) - 1)], *rows]
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], names: int = 1) -> str:
+    """A Markdown table. Its first `names` columns hold text, and the others figures."""
+    lines = [headings, [*["---"] * names, *["--:"] * (len(headings) - names)], *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def cost_tables(results: Results) -> str:
-    def cells(key: str, row: Results) -> list[object]:
-        shares = ["n/a" if row[share] is None else f"{row[share]:g}" for share in ("short", "edits", "task")]
-        figures = [f"{row['charged']:.2f}", *shares] if row["finished"] else [""] * 4
-        reviews = [row["reviews"], f"{row['outer_alone']:.2f}"] if row["reviews"] else ["", ""]
-        return [CONTENDERS[key].label, f"{row['finished']} of {row['runs']}", *figures, *reviews]
-
-    def of_set(name: str, rows: list[tuple[str, Results]]) -> str:
-        columns = [title_of(name), "Runs finished", "Charged cost", "Short, %", "Edits, %", "Task, %"]
-        if any(row["reviews"] for _, row in rows):
-            columns += ["Reviews", "Large model alone"]
-        return table(columns, [cells(*pair)[: len(columns)] for pair in rows])
-
-    tables = [of_set(name, rows) for name in SETS if (rows := rows_of(results, name))]
+    """One table of the rows with no reviewer, and one of those with a reviewer."""
+    plain: list[list[object]] = []
+    reviewed: list[list[object]] = []
+    for name in SETS:
+        title = f"{SETS[name].title}, {SETS[name].window // 1000}k"
+        for key, row in rows_of(results, name):
+            start = [title, CONTENDERS[key].label, f"{row['finished']} of {row['runs']}"]
+            if row["reviews"]:
+                reviewed.append(
+                    [*start, f"{row['charged']:.2f}", row["reviews"], f"{row['outer_alone']:.2f}"]
+                )
+                continue
+            shares = [
+                "n/a" if row[share] is None else f"{row[share]:g}" for share in ("short", "edits", "task")
+            ]
+            plain.append([*start, *([f"{row['charged']:.2f}", *shares] if row["finished"] else [""] * 4)])
+    columns = ["Set and window", "Framework", "Runs finished", "Charged cost"]
+    tables = [
+        table([*columns, "Short, %", "Edits, %", "Task, %"], _naming_each_set_once(plain), names=2),
+        table([*columns, "Reviews", "Large model alone"], _naming_each_set_once(reviewed), names=2),
+    ]
     used = {
         f"{CONTENDERS[key].package} {row['version']}" for name in SETS for key, row in rows_of(results, name)
     }
     return "\n\n".join([*tables, f"Measured with {', '.join(sorted(used))}."])
+
+
+def _naming_each_set_once(rows: list[list[object]]) -> list[list[object]]:
+    return [["" if n and row[0] == rows[n - 1][0] else row[0], *row[1:]] for n, row in enumerate(rows)]
 
 
 def excerpts_table(results: Results) -> str:
