@@ -10,7 +10,7 @@ from ...core.errors import SculptError
 from ...core.home import original_of
 from ...core.secrets import conceal
 from .notes import Changed, Step, changes_between, note_of, steps_between
-from .shadow import Files, Shadow, join, split
+from .shadow import Shadow, join, split
 from .users_git import git
 
 
@@ -34,7 +34,9 @@ def compare_snapshots(shadow: Shadow, since: str, until: str, large_bytes: int, 
     unseen, unsaved, named = then.lacks(changes), now.lacks(changes), dict[str, str]()
     for path, (old, new) in changes.items():
         if path in ignored or path in unsaved or any(entry and entry.blob in large for entry in (old, new)):
-            what = "Added" if not old else "Changed" if new or path in unsaved else "Deleted"
+            what = "Changed" if old else "Added"
+            if old and not new and path not in unsaved:
+                what = "Deleted"
             named[path] = f"{what}. It is {'ignored' if path in ignored else 'large'}, so it is not shown."
     hidden = named.keys() | unseen
     named = {path: what for path, what in named.items() if path not in unseen} | lost_in(steps, then.time)
@@ -66,12 +68,12 @@ def by_file(shadow: Shadow, found: Comparison) -> dict[str, str]:
         if not any(path in step.changes and path not in foreign for step, foreign in steps):
             texts[path] = f"Someone else made this change, not the agent.\n{texts[path]}"
             continue
-        pairs = [step.changes.get(path, (None, None)) for step, foreign in steps if path in foreign]
-        for old, new in pairs if path in found.shown else ():
-            if old and new:
+        texts[path] = f"Both the agent and someone else changed this.\n{texts[path]}"
+        for step, foreign in steps:
+            old, new = step.changes.get(path, (None, None))
+            if old and new and path in foreign and path in found.shown:
                 patch = shadow.git("diff", "--unified=0", old.blob, new.blob).decode(errors="replace")
                 texts[path] += f"\nOf that, someone else's change:\n{_readable(patch).rstrip()}"
-        texts[path] = f"Both the agent and someone else changed this.\n{texts[path]}"
     return {path: conceal(text) for path, text in texts.items()}
 
 
@@ -86,6 +88,7 @@ def _readable(patch: str) -> str:
 
 
 def _without(shadow: Shadow, snapshot: str, paths: set[str]) -> str:
+    """The tree of a snapshot without these paths."""
     if not paths:
         return snapshot
     shadow.delete("part.lock")
@@ -95,7 +98,7 @@ def _without(shadow: Shadow, snapshot: str, paths: set[str]) -> str:
 
 
 def _ignored(shadow: Shadow, snapshot: str, paths: list[str]) -> set[str]:
-    """By the .gitignore files of a snapshot, and by the rules of the repository around the workspace."""
+    """The paths that git ignores, by a snapshot's .gitignore files and the repository's own rules."""
     if not paths:
         return set()
     workspace = original_of(shadow.workspace)
@@ -107,9 +110,7 @@ def _ignored(shadow: Shadow, snapshot: str, paths: list[str]) -> set[str]:
     for place in inner.parents:
         if (top / place / ".gitignore").is_file():
             shutil.copyfile(top / place / ".gitignore", folder / place / ".gitignore")
-    rules: Files = {
-        path: it for path, it in shadow.files(snapshot).items() if Path(path).name == ".gitignore"
-    }
+    rules = {path: it for path, it in shadow.files(snapshot).items() if Path(path).name == ".gitignore"}
     for path, content in zip(rules, shadow.blobs([entry.blob for entry in rules.values()]), strict=True):
         (folder / inner / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / inner / path).write_bytes(content or b"")
@@ -122,8 +123,10 @@ def _ignored(shadow: Shadow, snapshot: str, paths: list[str]) -> set[str]:
         found = shadow.git(*check, "--no-index", "-z", "--stdin", stdin=asked, folder=place, ok=1)
         return {name.removeprefix("./") for name in split(found)}
 
-    if not inner.parts or ask(folder, [str(inner)]):  # an ignored workspace has only its own rules
-        return ask(folder / inner, paths) - (set() if inner.parts else tracked)
+    if not inner.parts:
+        return ask(folder, paths) - tracked
+    if ask(folder, [str(inner)]):  # an ignored workspace has only its own rules
+        return ask(folder / inner, paths)
     found = ask(folder, [f"{inner}/{path}" for path in paths]) - tracked
     return {name.removeprefix(f"{inner}/") for name in found}
 

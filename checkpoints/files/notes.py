@@ -46,7 +46,7 @@ class Note:
     """The bytes and the number of ignored and large files that were saved so far."""
 
     def lacks(self, paths: Iterable[str]) -> set[str]:
-        """Those that may have been there, and were not saved."""
+        """Which of these paths may have existed and were not saved."""
         unsaved = {*self.uncovered, *self.ignored}
         folders = tuple(path for path in unsaved if path.endswith("/"))
         return {path for path in paths if path in unsaved or path.startswith(folders)}
@@ -61,7 +61,7 @@ class Note:
 
 
 class Step(NamedTuple):
-    """From one snapshot to the next."""
+    """The changes from one snapshot to the next, with the later one's note."""
 
     note: Note
     changes: Changed
@@ -78,7 +78,7 @@ def note_of(shadow: Shadow, id: str) -> Note:
 
 
 def modes_of(shadow: Shadow, note: Note) -> dict[str, int]:
-    """Of files that have neither 644 nor 755, and folders that do not have 755."""
+    """The permissions of the files that have neither 644 nor 755, and of the folders that do not have 755."""
     return json.loads(shadow.git("cat-file", "blob", note.modes)) if note.modes else {}
 
 

@@ -26,7 +26,7 @@ class Work(NamedTuple):
 
 
 class Pulse:
-    """Start it and stop it while the shadow repository is open."""
+    """One running tool's hold on the file. Start it and stop it while the shadow repository is open."""
 
     def __init__(self, shadow: Shadow, maker: Maker) -> None:
         import fcntl

@@ -12,7 +12,7 @@ from .notes import Changed, Note, changes_between, modes_of, note_of
 from .pulse import PULSE, Work, recorded_work
 from .scan import changed_at, small_files, stage, status, survey
 from .shadow import Shadow, SnapshotError, join, split
-from .unsaved import MOST_FILES, Identity, born_at, compare, find_others, read_inventory
+from .unsaved import MOST_FILES, Identity, Others, born_at, compare, find_others, read_inventory
 
 _ATTEMPTS = 3
 _SECOND = 10**9
@@ -43,28 +43,20 @@ def save(shadow: Shadow, by_agent: bool, sizes: Sizes) -> str:
 
 
 def _scan(shadow: Shadow, by_agent: bool, work: Work | None, sizes: Sizes) -> None:
+    """Save the workspace, with a new commit if anything has changed."""
     head, workspace, restoring = shadow.head(), shadow.workspace, shadow.read("restoring")
     last = note_of(shadow, head) if head else Note(0, [], [], [])
     scanned = changed_at(shadow.store, "unsaved") if (shadow.store / "unsaved").exists() else last.time
     touched = shadow.paths("diff-files", "--name-only", "-z")  # by a chmod too, which the survey forgets
-    changed, differs = survey(shadow)
-    for leftover in shadow.store.glob("objects/*/tmp_*") if changed else ():
-        leftover.unlink()
-    small = small_files(workspace, changed, sizes.large)
-    stage(shadow, small, {*changed} - {*small} if differs else ())
-    room = min(sizes.total - last.spent[0], shutil.disk_usage(shadow.store).free // 2)
-    others = find_others(shadow, max(0, room), MOST_FILES - last.spent[1])
-    stage(shadow, others.files)
+    others, differs = _update_index(shadow, last, sizes)
     shadow.write("clock", "")
     now = changed_at(shadow.store, "clock")  # by the clock that stamps files
-    differs = bool(differs or small or others.files or not head)
+    differs = differs or not head
     tree = shadow.line("write-tree") if differs else f"{head}^{{tree}}"
     changes = changes_between(shadow, head, tree) if head and differs else {}
 
     places = [f"{folder}/" for folder in shadow.folders(tree)]
-    for path in (f"{place}.git" for place in ("", *places)):
-        if os.path.lexists(f"{workspace}/{path}") and (about := status(workspace, path)):
-            others.unsaved[f"{path}/" if stat.S_ISDIR(about.st_mode) else path] = Identity(about.st_ino, 1, 0)
+    others.unsaved |= _repositories_in(workspace, ["", *places])
     old, folders = read_inventory(shadow), sorted(others.empty_folders)
     written = [path for path, (_, entry) in changes.items() if entry]
     inventory, losses = compare(workspace, old, others, written, bool(head and by_agent), scanned, now)
@@ -72,27 +64,62 @@ def _scan(shadow: Shadow, by_agent: bool, work: Work | None, sizes: Sizes) -> No
         inventory |= {p: (inventory[p][0], now) for p in inventory.keys() & {*changes, *(last.folders or ())}}
     looked_at = {*touched, *changes, *places, *folders, *([] if last.modes else shadow.files(tree))}
     modes, other_modes = _record_modes(shadow, last, looked_at, now)
+
     if differs or losses or (modes, folders, inventory.keys()) != (last.modes, last.folders, old.keys()):
-        paths = [*changes, *sorted({*folders} ^ {*(last.folders or ())})]
-        paths += sorted({*other_modes, *(loss.path for loss in losses)} - {*paths})
+        maker, foreign = work.maker if work else "command", list[str]()
         if restoring:
             unlike = changes_between(shadow, restoring, tree)
-            foreign = [path for path in changes if path in unlike]
-        else:
-            foreign = [] if by_agent or not head else _foreign(shadow, paths, changes, work, scanned)
+            maker, foreign = "restore", [path for path in changes if path in unlike]
+        elif head and not by_agent:
+            paths = [*changes, *sorted({*folders} ^ {*(last.folders or ())})]
+            paths += sorted({*other_modes, *(loss.path for loss in losses)} - {*paths})
+            foreign = _foreign(shadow, paths, changes, work, scanned)
         moved = {loss.path for loss in losses if loss.how == "moved"} & {*written}
-        moved_in = sorted((moved | _moved_in(shadow, changes, scanned)) - {*foreign})
-        maker = "restore" if restoring else work.maker if work else "command"
-        files, wholes = ([path for path in inventory if path.endswith("/") is end] for end in (False, True))
-        spent = (last.spent[0] + others.size, last.spent[1] + len(others.files))
-        note = Note(now, foreign, files, wholes, folders, losses, moved_in, maker, modes, spent)
+        note = Note(
+            time=now,
+            foreign=foreign,
+            uncovered=[path for path in inventory if not path.endswith("/")],
+            ignored=[path for path in inventory if path.endswith("/")],
+            folders=folders,
+            losses=losses,
+            moved_in=sorted((moved | _moved_in(shadow, changes, scanned)) - {*foreign}),
+            maker=maker,
+            modes=modes,
+            spent=(last.spent[0] + others.size, last.spent[1] + len(others.files)),
+        )
         commit = shadow.line("commit-tree", tree, *(["-p", head] if head else []), stdin=note.encode())
         shadow.write("HEAD", commit + "\n")
     shadow.write("unsaved", json.dumps(inventory))
 
 
+def _update_index(shadow: Shadow, last: Note, sizes: Sizes) -> tuple[Others, bool]:
+    """Stage all that fits. Returns the ignored and large files, and whether the index may have changed."""
+    changed, differs = survey(shadow)
+    if changed:
+        for leftover in shadow.store.glob("objects/*/tmp_*"):  # of a git that was killed
+            leftover.unlink()
+    small = small_files(shadow.workspace, changed, sizes.large)
+    stage(shadow, small, {*changed} - {*small} if differs else ())
+    room = min(sizes.total - last.spent[0], shutil.disk_usage(shadow.store).free // 2)
+    others = find_others(shadow, max(0, room), MOST_FILES - last.spent[1])
+    stage(shadow, others.files)
+    return others, bool(differs or small or others.files)
+
+
+def _repositories_in(workspace: Path, folders: list[str]) -> dict[str, Identity]:
+    """The `.git` of each of these folders that has one. git itself never lists them."""
+    found: dict[str, Identity] = {}
+    for path in (f"{folder}.git" for folder in folders):
+        if os.path.lexists(f"{workspace}/{path}") and (about := status(workspace, path)):
+            found[f"{path}/" if stat.S_ISDIR(about.st_mode) else path] = Identity(about.st_ino, 1, 0)
+    return found
+
+
 def _record_modes(shadow: Shadow, last: Note, paths: set[str], now: int) -> tuple[str | None, list[str]]:
-    """git keeps only the executable bit. Returns `Note.modes`, and the files whose permissions changed."""
+    """Store the unusual permissions, since git keeps only the executable bit.
+
+    Returns `Note.modes`, and the files whose permissions changed.
+    """
     old = modes_of(shadow, last)
     modes, recent = {path: mode for path, mode in old.items() if not path.endswith("/")}, list[str]()
     for path in paths.union(split(os.fsencode(shadow.read("recent")))):
@@ -114,7 +141,7 @@ def _record_modes(shadow: Shadow, last: Note, paths: set[str], now: int) -> tupl
 def _foreign(
     shadow: Shadow, paths: list[str], changes: Changed, work: Work | None, scanned: int
 ) -> list[str]:
-    """All but what is known to have changed while a tool ran that was then cut short."""
+    """The paths that someone else changed: all, except those that a killed tool is known to have changed."""
     if not work:
         return paths
     known = set(shadow.folders(shadow.head()))

@@ -25,14 +25,15 @@ EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 def is_env_file(name: str) -> bool:
-    parts = name.lower().split(".")
-    return (parts[:2] in (["", "env"], ["", "envrc"]) or parts[1:][-1:] == ["env"]) and not (
-        _ENV_TEMPLATES.intersection(parts)
-    )
+    """Whether a file of this name may hold keys, as `.env`, `.env.local` and `prod.env` do."""
+    first, *extensions = name.lower().split(".")
+    if not extensions or _ENV_TEMPLATES.intersection([first, *extensions]):
+        return False
+    return extensions[-1] == "env" or (not first and extensions[0] in ("env", "envrc"))
 
 
 def is_open_database(path: str) -> bool:
-    """Part of a SQLite database that is in use. To replace one part spoils it."""
+    """Whether it is part of a SQLite database that is in use. To replace one part would corrupt that."""
     database = path.removesuffix("-wal").removesuffix("-shm")
     return os.path.lexists(f"{database}-shm") and os.path.lexists(f"{database}-wal")
 
@@ -40,14 +41,16 @@ def is_open_database(path: str) -> bool:
 def is_storable(path: str, about: os.stat_result) -> bool:
     if is_env_file(name := os.path.basename(path)) or name.lower() == ".git":
         return False
-    is_file = stat.S_ISREG(about.st_mode)
-    return stat.S_ISLNK(about.st_mode) or (
-        is_file and os.access(path, os.R_OK) and not is_open_database(path)
-    )
+    if stat.S_ISLNK(about.st_mode):
+        return True
+    return stat.S_ISREG(about.st_mode) and os.access(path, os.R_OK) and not is_open_database(path)
 
 
 def own_paths(shadow: Shadow, new: Iterable[str] = ()) -> tuple[str, ...]:
-    """Those of ours that lie in the workspace, also among `new`, each with a slash at its end."""
+    """The library's own files and folders in the workspace, each with a slash at its end.
+
+    Stored threads among the paths of `new` are counted from now on.
+    """
     hide_threads(root := shadow.workspace, new)
     ours = [path for path in (shadow.store, *private_paths(root)) if root in path.parents]
     return tuple(f"{path.relative_to(root)}/" for path in ours)
@@ -69,7 +72,10 @@ def survey(shadow: Shadow) -> tuple[list[str], bool]:
 
 
 def _new_with_nested(shadow: Shadow, found: list[str]) -> list[str]:
-    """git enters a nested repository only if the index has a file there, so each is lent one."""
+    """The new files, with those inside nested repositories.
+
+    git enters such a repository only if the index has a file there, so each gets one for a moment.
+    """
     lent: set[str] = set()
     while nested := {path + DRAFT_SUFFIX for path in found if path.endswith("/")} - lent:
         entries = join(f"100644 {EMPTY_BLOB}\t{path}" for path in nested)
@@ -81,7 +87,7 @@ def _new_with_nested(shadow: Shadow, found: list[str]) -> list[str]:
 
 
 def unsaved_since(shadow: Shadow, time: int) -> set[str]:
-    """Files that no snapshot holds and that changed since."""
+    """The files that no snapshot holds and that have changed since that time."""
     found = shadow.paths("ls-files", "--others", "-z", f"--exclude-from={shadow.store}/info/exclude")
     ignored = shadow.paths("ls-files", "--others", "--ignored", "--directory", "-z", "--exclude-standard")
     installed = [path for path in ignored if Path(path).name in INSTALLED]
@@ -91,7 +97,7 @@ def unsaved_since(shadow: Shadow, time: int) -> set[str]:
 
 
 def in_short(paths: set[str]) -> set[str]:
-    """A folder stands for many of its files."""
+    """The paths, with a top folder in place of its files where those are many."""
     counts = Counter(path.split("/")[0] for path in paths)
     return {f"{top}/" if counts[top := path.split("/")[0]] > _MANY else path for path in paths}
 
@@ -105,7 +111,7 @@ def _holds_newer(folder: Path, time: int) -> bool:
 
 
 def status(folder: Path, path: str) -> os.stat_result | None:
-    """Of the entry itself. None if there is none, or the way to it is through a link."""
+    """The `lstat` of a path. None if nothing is there, or the way to it is through a link."""
     full = f"{folder}/{path}"
     try:
         found, parent = os.lstat(full), os.path.dirname(full)
@@ -127,7 +133,7 @@ def small_files(folder: Path, paths: list[str], max_bytes: int) -> list[str]:
 def stage(shadow: Shadow, add: Collection[str], remove: Collection[str] = ()) -> None:
     if remove:
         shadow.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(remove))
-    large = {path for path in add if _size(f"{shadow.workspace}/{path}") > _UNCOMPRESSED}
+    large = {p for p in add if (about := lstat(f"{shadow.workspace}/{p}")) and about.st_size > _UNCOMPRESSED}
     plain = ["-c", "core.bigFileThreshold=999g", "-c", "core.looseCompression=0"]  # the quickest way
     packed = ["-c", "core.bigFileThreshold=1"] if len(add) > 200 else []  # one pack, not a file each
     for paths, options in (([path for path in add if path not in large], packed), (large, plain)):
@@ -137,11 +143,11 @@ def stage(shadow: Shadow, add: Collection[str], remove: Collection[str] = ()) ->
             )
 
 
-def _size(path: str) -> int:
+def lstat(path: str) -> os.stat_result | None:
     try:
-        return os.lstat(path).st_size
+        return os.lstat(path)
     except OSError:
-        return 0
+        return None
 
 
 def changed_at(folder: Path, path: str) -> int:

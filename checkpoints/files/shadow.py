@@ -34,7 +34,7 @@ _LAYOUT = {
 
 
 class Shadow:
-    """Made by `open_shadow`, and good while that holds the lock."""
+    """The open repository. `open_shadow` makes it, and it is valid while that holds the lock."""
 
     def __init__(self, workspace: Path, store: Path, lock: int) -> None:
         self.workspace, self.store, self._lock = workspace, store, lock
@@ -49,6 +49,7 @@ class Shadow:
         index: str = "index",
         into: IO[bytes] | int = subprocess.PIPE,
     ) -> bytes:
+        """Run git and return its output. `ok` is an exit code that is accepted besides 0."""
         folder = folder or self.workspace
         env = {
             "PATH": self._path,
@@ -113,7 +114,7 @@ class Shadow:
         return {row[0] for row in rows if row[-1].isdigit() and int(row[-1]) > size}
 
     def blobs(self, names: list[str]) -> Generator[bytes | None]:
-        """None for one that a damaged store has lost."""
+        """The content of each blob, or None for one that a damaged store has lost."""
         for start in range(0, len(names), 50):  # bounds memory
             batch = names[start : start + 50]
             data, at = self.git("cat-file", "--batch", stdin="\n".join(batch).encode()), 0

@@ -12,8 +12,9 @@ def files_to_leave(steps: list[Step], wanted: Files, present: Files, since: int,
     copies: Files = {}
     for note, changes in steps:
         foreign = set(note.foreign)
-        for path in (foreign | changes.keys()) if not force else ():
-            if path in foreign or (note.maker == "restore" and path in theirs):
+        if not force:
+            restored = changes.keys() & theirs.keys() if note.maker == "restore" else set[str]()
+            for path in foreign | restored:
                 theirs[path] = changes[path][1] if path in changes else present.get(path)
         if note.maker == "command":
             made |= {path: present[path] for path in changes.keys() & present.keys() if path not in foreign}

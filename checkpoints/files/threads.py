@@ -23,7 +23,10 @@ def hide_threads(workspace: Path, paths: Iterable[str]) -> None:
 
 @lru_cache(1024)
 def _holds_threads(database: Path, in_use: bool) -> bool:
-    """A database that is closed may be a test's data, so it counts only if this library wrote in it."""
+    """Whether it is a checkpointer's database.
+
+    One that is closed may be a test's data, so it counts only if this library wrote in it.
+    """
     address = f"{database.as_uri()}?{'mode=ro' if in_use else 'immutable=1'}"  # neither makes a file
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as db:
         return bool(db.execute(_TABLE).fetchone() and (in_use or db.execute(_OURS).fetchone()))

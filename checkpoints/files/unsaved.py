@@ -12,19 +12,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .notes import Loss
-from .scan import CACHES, DRAFT_SUFFIX, INSTALLED, is_open_database, is_storable, own_paths
+from .scan import CACHES, DRAFT_SUFFIX, INSTALLED, is_open_database, is_storable, lstat, own_paths
 from .shadow import Shadow
 
 MOST_FILES = 20_000  # since each scan looks at them all
-_WATCHED = 5_000  # entries of a folder that has more than that
+_WATCHED = 5_000  # entries that are looked at in a folder with more than MOST_FILES
 _MOST_LEFT = 100  # if more of a folder's files do not fit, the folder stays out as a whole
 _REBUILT = ("build", "dist", "target")
 _MARKS_A_CACHE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+_AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 _statx = getattr(ctypes.CDLL(None), "statx", None) if os.name == "posix" else None
 
 
 class Identity(NamedTuple):
-    """What a move does not change. The inode alone would not do, as a new file takes a deleted one's."""
+    """What identifies a file after a move. The inode is not enough: a new file reuses a deleted one's."""
 
     inode: int
     size: int
@@ -53,7 +54,7 @@ class Others:
 
 
 def find_others(shadow: Shadow, free_bytes: int, free_files: int) -> Others:
-    """The smallest are saved first."""
+    """List what is not in the index, and choose what to save of it, the smallest first."""
     workspace, found, ours = shadow.workspace, Others(), own_paths(shadow)
     roots = shadow.paths("ls-files", "--others", "--directory", "-z")
     listed = [(root, *_list(workspace, root, ours)) for root in roots]
@@ -89,7 +90,7 @@ def _list(workspace: Path, root: str, ours: tuple[str, ...]) -> tuple[Others, bo
         name, full = path.rpartition("/")[2], f"{workspace}/{path}"
         if (name in CACHES and name not in INSTALLED) or name.endswith(DRAFT_SUFFIX):
             continue
-        if f"{path}/".startswith(ours) or not (about := _lstat(full)):
+        if f"{path}/".startswith(ours) or not (about := lstat(full)):
             continue
         latest = max(latest, about.st_mtime_ns)
         if not stat.S_ISDIR(about.st_mode):
@@ -105,7 +106,7 @@ def _list(workspace: Path, root: str, ours: tuple[str, ...]) -> tuple[Others, bo
         else:
             found.empty_folders.append(f"{path}/")
     if root.endswith("/"):
-        about = _lstat(f"{workspace}/{root}")
+        about = lstat(f"{workspace}/{root}")
         found.wholes[root] = Identity(about.st_ino if about else 0, max(1, found.size), latest)
     return found, complete
 
@@ -116,13 +117,16 @@ def compare(
     """The new inventory, and what happened to the old one's files. `saved` have just entered the tree."""
     fresh = {path: it for path, it in now.unsaved.items() if path not in old or old[path][0] != it}
     arrived = {it: path for path, it in fresh.items()}
-    arrived |= {_identity(about): path for path in saved if old and (about := _lstat(f"{workspace}/{path}"))}
+    arrived |= {_identity(about): path for path in saved if old and (about := lstat(f"{workspace}/{path}"))}
     losses: list[Loss] = []
     for path, (was, since) in old.items():
         if (it := now.unsaved.get(path)) == was:
             continue
-        if it is None and (about := _lstat(f"{workspace}/{path}")):  # saved now, or listed otherwise
-            it = _identity(about) if path[-1] != "/" else now.wholes.get(path, was) if was.modified else was
+        if it is None and (about := lstat(f"{workspace}/{path}")):  # saved now, or listed otherwise
+            if not path.endswith("/"):
+                it = _identity(about)
+            else:
+                it = now.wholes.get(path, was) if was.modified else was
         if it == was or path.endswith(("-wal", "-shm")) or (it and is_open_database(f"{workspace}/{path}")):
             continue
         if was in arrived:
@@ -151,24 +155,17 @@ def read_inventory(shadow: Shadow) -> Inventory:
 
 def born_at(path: str) -> int:
     """When a file was made. Where the system does not record that, when it was last written."""
-    answer, birth_time, not_following, working_folder = ctypes.create_string_buffer(256), 0x800, 0x100, -100
-    if _statx and _statx(working_folder, os.fsencode(path), not_following, birth_time, answer) == 0:
+    answer = ctypes.create_string_buffer(256)
+    if _statx and _statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer) == 0:
         known, seconds, nanoseconds = struct.unpack_from("=I76xqI", answer)  # Python has no call for it
-        if known & birth_time and seconds:
+        if known & _STATX_BTIME and seconds:
             return seconds * 10**9 + nanoseconds
-    about = _lstat(path)
+    about = lstat(path)
     return about.st_mtime_ns if about else 0
 
 
 def _identity(about: os.stat_result) -> Identity:
     return Identity(about.st_ino, about.st_size, about.st_mtime_ns)
-
-
-def _lstat(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except OSError:
-        return None
 
 
 def _names(folder: str, most: int) -> list[str] | None:

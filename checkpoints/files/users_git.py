@@ -14,7 +14,7 @@ _SET_IN_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 def git(top: Path, *args: str, stdin: str = "", ok: int = 0, env: Mapping[str, str] = {}) -> str:
-    """Return what git prints. No program under `top` is found through PATH."""
+    """Run git in `top`, and return what it prints. No program under `top` is found through PATH."""
     inherited = {name: value for name, value in os.environ.items() if name not in _SET_IN_HOOKS}
     variables = {**inherited, "PATH": path_outside(top), "GIT_OPTIONAL_LOCKS": "0", **env}
     command = ["git", *_SETTINGS, *args]

@@ -8,7 +8,7 @@ import pytest
 from workspaces import contents, git, put
 
 from context_sculpting.checkpoints import Restored, Snapshots
-from context_sculpting.checkpoints.files import notes, restore
+from context_sculpting.checkpoints.files import notes, writing
 
 UNSAVED = {
     ".gitignore": "data/\nout/\n*.log\n",
@@ -117,7 +117,7 @@ def test_a_snapshot_of_the_first_format_keeps_the_only_copy_too(folder, snapshot
 
 
 def test_a_file_that_cannot_be_restored_is_named_and_its_new_name_stays(folder, snapshots, monkeypatch):
-    def refusing(shadow, path, *rest, write=restore._write):
+    def refusing(shadow, path, *rest, write=writing._write):
         if path == "locked":
             raise PermissionError
         return write(shadow, path, *rest)
@@ -127,7 +127,7 @@ def test_a_file_that_cannot_be_restored_is_named_and_its_new_name_stays(folder, 
     shell(snapshots, "mv locked renamed; for f in a damaged z; do echo new > $f; done")
     blob = git(folder, "hash-object", "--stdin", stdin=b"old").decode().strip()
     (snapshots.store / "objects" / blob[:2] / blob[2:]).unlink()
-    monkeypatch.setattr(restore, "_write", refusing)  # root may write anywhere
+    monkeypatch.setattr(writing, "_write", refusing)  # root may write anywhere
     assert snapshots.restore(start) == Restored(["a", "z"], ["damaged", "locked", "renamed"])
 
 

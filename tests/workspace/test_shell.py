@@ -1,6 +1,7 @@
 import asyncio
 import fcntl
 import os
+import re
 import shutil
 import signal
 import socket
@@ -83,6 +84,7 @@ def test_cancelling_a_call_ends_its_command(folder, workspace):
         await asyncio.to_thread(eventually, (folder / "started").exists)
         task.cancel()
         await asyncio.to_thread(eventually, lambda: lingerer_is_gone(folder))
+        assert task.cancelled()
 
     asyncio.run(cancel())
 
@@ -98,8 +100,8 @@ def test_commands_can_be_stopped_from_another_thread(folder):
 def test_a_flood_keeps_its_head_and_tail(folder):
     output = run_command("echo first; yes | head -c 30000000; echo last", folder, "none", 60).output
     assert output.startswith("first\n") and output.endswith("last\n")
-    assert 4_000_000 < len(output) < 4_200_000
-    assert "bytes of output were dropped" in output
+    head, dropped, tail = re.split(r"\n\[([\d,]+) bytes of output were dropped here\]\n", output)
+    assert len(head) + int(dropped.replace(",", "")) + len(tail) == 30_000_000 + len("first\nlast\n")
 
 
 @both
