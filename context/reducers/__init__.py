@@ -39,7 +39,10 @@ def reduce(text: str, tokens: int, question: str = "", *, path: str = "", ranged
 
 
 def compact(text: str) -> str | None:
-    """All that JSON or printed Python values say, with no escapes, and with what records share said once."""
+    """Write JSON or printed Python values with no loss: no escapes, and what records share said once.
+
+    None for any other text.
+    """
     values = values_in(text)
     return values and _with_forms(values) + "\n".join(line for _, line in laid_out(values))
 
@@ -47,7 +50,9 @@ def compact(text: str) -> str | None:
 def _by_kind(text: str, tokens: int, question: str, path: str, ranged: bool) -> str:
     # The agent may edit a file, so its text stays as it is and can be copied.
     verbatim = bool(path) and len(text) < _MINIFIED * text.count("\n")
-    text, source = text if verbatim else _COLOUR.sub("", text) or text, is_source(text)
+    source = is_source(text)
+    if not verbatim:
+        text = _COLOUR.sub("", text) or text
     values = values_in(text) if not source or text[0] in "[{" else None
     if values and not verbatim:
         return _reduce_values(values, tokens, question)

@@ -32,7 +32,7 @@ def gap(count: int, noun: str, *, brief: bool = False, detail: str = "") -> str:
 
 
 def start_of(text: str, tokens: int) -> str:
-    """As much of the start as fits. It is empty if the first word does not."""
+    """As much of the text's start as fits. It is empty if the first word does not."""
     return text[: cut_before(text, len(head(text, tokens)))]
 
 

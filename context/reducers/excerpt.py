@@ -43,9 +43,10 @@ class Excerpt:
     def __init__(
         self, lines: Sequence[str], tokens: int, parents: Sequence[int | None], detail_tokens: int = 0
     ) -> None:
-        """A line is shown only with its parent, so that it cannot seem to belong to another.
+        """Start an empty excerpt of `lines`, with room for so many tokens.
 
-        `detail_tokens` is set aside in each gap for the detail that `render` adds.
+        A line is shown only with its parent, so that it cannot seem to belong to another. `detail_tokens` is
+        set aside in each gap for the detail that `render` adds.
         """
         self._lines, self._parents, self._notes = lines, parents, list[str]()
         self._brief = tokens < BRIEF_BELOW and not detail_tokens
@@ -60,6 +61,7 @@ class Excerpt:
             self._notes.append(text + "\n")
 
     def cost(self, start: int, stop: int) -> int:
+        """The tokens that showing a stretch would add, with the markers that it adds or removes."""
         shown = self.shown
         if shown.find(0, start, stop) < 0:
             return 0
@@ -93,9 +95,11 @@ class Excerpt:
         while spent and misses < _MOST_MISSES:
             turn, room = min(spent, key=spent.__getitem__), self.room
             if span := next(lists[turn], None):
-                missed = not self.take(*span, keep)
-                spent[turn] += room - self.room + missed * self._gap_tokens
-                misses += missed
+                if self.take(*span, keep):
+                    spent[turn] += room - self.room
+                else:
+                    spent[turn] += self._gap_tokens
+                    misses += 1
             else:
                 del spent[turn]
 
@@ -119,6 +123,7 @@ class Excerpt:
     def _marker(self, text: str, start: int, stop: int, detail: str) -> str:
         ends_line, is_last = text.endswith("\n"), stop == len(self._lines)
         if (not start or self._lines[start - 1].endswith("\n")) and (ends_line or is_last):
-            return gap(text.count("\n") + (not ends_line), "line", brief=self._brief, detail=detail) + "\n"
+            count = text.removesuffix("\n").count("\n") + 1
+            return gap(count, "line", brief=self._brief, detail=detail) + "\n"
         after = "\n" if ends_line or is_last else " "
         return gap(len(text), "char", brief=self._brief, detail=detail) + after

@@ -32,16 +32,17 @@ def laid_out(text: Text, width: int = WIDTH, depth: int = 0) -> list[Line]:
 
 
 def _quotes_for(text: str) -> str:
-    """More than it holds in a row, so that a text cannot seem to end and go on as other fields."""
+    """Quotes to put around a text: more than it has in a row, so that it cannot seem to end early."""
     return max(re.findall('"{3,}', text), key=len, default='""') + '"'
 
 
 def _join(lines: list[Line], more: list[Line]) -> None:
+    """Add more lines. The first of them continues the last line."""
     lines[-1:] = [(lines[-1][0], lines[-1][1] + more[0][1]), *more[1:]]
 
 
 def _lines(key: str, value: Value, width: int, depth: int, indent: str) -> list[Line]:
-    """The first is not indented, since it may go on from the line before."""
+    """The lines of one value. The first is not indented, since it may continue the line before."""
     whole = inline(value)
     if len(whole) > width and isinstance(value, str) and "\\n" in value and (text := unquoted(value)):
         value = Text([text])

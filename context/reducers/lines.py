@@ -25,7 +25,7 @@ _FAILURES, _OVERVIEW, _COUNTS, _ENDS = 0.8, 0.5, 0.2, 0.15
 def reduce_lines(
     text: str, tokens: int, question: str, counts: Sequence[str] = (), depths: Sequence[int] = ()
 ) -> str:
-    """`counts` are notes to put above the excerpt, and `depths` are for `parents_of`."""
+    """An excerpt of whole lines. `counts` are notes to put above it, and `depths` are for `parents_of`."""
     lines, prose = lines_of(text, tokens), is_prose(text)
     bodies, parents = bare(lines), parents_of(lines, prose=prose, depths=depths)
     if not depths and not prose:
@@ -41,14 +41,7 @@ def reduce_lines(
         return (blocks[number] for number in numbers if 0 <= number < len(blocks))
 
     excerpt.share([(index, index + 1) for index in found.totals[:1]])
-    names, room = (
-        [name.rpartition("::")[2].partition(" (")[0] for name in found.failures],
-        int(excerpt.room * _FAILURES),
-    )
-    if sum(excerpt.cost(index, index + 1) for index in found.failures.values()) > room:
-        excerpt.note(listed("Failed", names, room))
-    else:
-        excerpt.share((index, index + 1) for index in found.failures.values())
+    _show_failures(excerpt, found.failures)
     asked = matching(["".join(bodies[start:stop]) for start, stop in blocks], question)
     errors, odd = holding(found.errors), holding(unusual(bodies))
     excerpt.share(spans(asked[:1]), spans(errors[:1]))
@@ -64,6 +57,16 @@ def reduce_lines(
     excerpt.share(*wishes, keep=tokens * _ENDS)
     excerpt.take_ends(blocks)
     return excerpt.render()
+
+
+def _show_failures(excerpt: Excerpt, failures: dict[str, int]) -> None:
+    """Show the line of each failed test or, if those do not fit, a list of their names."""
+    room = int(excerpt.room * _FAILURES)
+    if sum(excerpt.cost(index, index + 1) for index in failures.values()) > room:
+        names = [name.rpartition("::")[2].partition(" (")[0] for name in failures]
+        excerpt.note(listed("Failed", names, room))
+    else:
+        excerpt.share((index, index + 1) for index in failures.values())
 
 
 def _neighbours(numbers: Sequence[int]) -> list[int]:

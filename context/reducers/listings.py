@@ -20,7 +20,7 @@ _DEEPEST = 8
 
 
 def overview(text: str, tokens: int) -> str:
-    """A note of at most this size. It is empty for any other kind of text."""
+    """A note of at most this size on the files that a listing or a diff names. Empty for other text."""
     _, *diffs = _DIFF.split(text)
     if diffs:
         by_path = defaultdict[str, str](str)  # a log of commits names a file many times
@@ -35,7 +35,7 @@ def overview(text: str, tokens: int) -> str:
 
 
 def _changes(diff: str) -> str:
-    """Empty unless each hunk has the lines that its first line states."""
+    """The counts of added and removed lines. Empty unless each hunk is as long as its first line says."""
     _, *hunks = _HUNK.split(diff)
     added = removed = 0
     for old, new, body in zip(hunks[::3], hunks[1::3], hunks[2::3], strict=True):
@@ -51,7 +51,7 @@ def _changes(diff: str) -> str:
 
 
 def _by_folder(paths: Counter[str], tokens: int) -> str:
-    """In as much detail as fits."""
+    """A note that counts the paths by folder, in as much detail as fits."""
     root = commonprefix(list(paths))  # noqa: RUF071 - these paths are text, from any system
     root = root[: root.rfind("/") + 1]
     title = f"{paths.total():,} lines name a path" + (f" under {root}" if root else "")

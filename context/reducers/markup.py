@@ -15,17 +15,27 @@ _INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "ins", "mark", "small", 
 _AROUND = {"title": ("\n# ", "\n"), "li": ("\n- ", "\n"), "sup": ("^", " "), "sub": ("_", "")} | {
     f"h{level}": (f"\n{'#' * level} ", "\n") for level in range(1, 7)
 }
+# The elements that need no end tag, by the start tag that ends them.
+_ENDED_BY = {"td": ("td", "th"), "th": ("td", "th"), "tr": ("td", "th", "tr")} | {
+    tag: (tag,) for tag in ("li", "p", "option")
+}
 _SAMPLE = 6_000  # characters
 _FEWEST_TAGS = 8
 _MOST_OPEN = 200  # elements, and columns that a cell spans
 
 
 def without_markup(text: str) -> str | None:
-    """None unless it is a page or a part of one. A template, or code that holds a page, is source."""
+    """The visible text of a page, or of a part of one.
+
+    None for any other text. A template, or code that holds a page, counts as source.
+    """
     sample = text[:_SAMPLE]
     is_tagged = len(_TAG.findall(sample)) >= max(_FEWEST_TAGS, sample.count("</") / 2)
     start = _PAGE.search(sample) or (is_tagged and re.search(r"(?m)^[ \t]*<[A-Za-z]", sample))
-    if not start or "{%" in sample or re.search(r'[({`=]\s*$|"""', before := text[: start.start()], re.M):
+    if not start or "{%" in sample:
+        return None
+    before = text[: start.start()]
+    if re.search(r'[({`=]\s*$|"""', before, re.MULTILINE):  # the page is a string in a program
         return None
     parser = _Text(_UNSEEN | set(_HIDDEN_BY_RULE.findall(text)))
     # Not `close`: it takes quadratic time over unclosed tags. A last tag brings out the text before it.
@@ -47,9 +57,9 @@ class _Text(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in attrs}
-        for ended in {"td": ("td", "th"), "th": ("td", "th"), "tr": ("td", "th", "tr")}.get(tag, (tag,)):
-            if ended in ("td", "th", "tr", "li", "p", "option") and self._open and self._open[-1][0] == ended:
-                self.handle_endtag(ended)  # these need no end tag
+        for ended in _ENDED_BY.get(tag, ()):
+            if self._open and self._open[-1][0] == ended:
+                self.handle_endtag(ended)
         names = {tag, f"#{given.get('id')}", *(f".{name}" for name in given.get("class", "").split())}
         style = given.get("style", "").lower()
         hidden = self._hidden or "hidden" in given or bool(names & self._unseen or re.search(_HIDES, style))

@@ -29,7 +29,10 @@ def is_prose(text: str) -> bool:
 def parents_of(
     lines: Sequence[str], *, code: bool = False, prose: bool = False, depths: Sequence[int] = ()
 ) -> list[int | None]:
-    """`lines` may hold a long line in pieces. `depths` has one for each whole line, and outranks all else."""
+    """For each line, the index of the line that it is under, if any.
+
+    `lines` may hold a long line in pieces. `depths` has one for each whole line, and outranks all else.
+    """
     lines, parents = bare(lines), list[int | None]()
     above: list[tuple[tuple[int, int], int]] = []
     number, fenced = -1, False
@@ -37,7 +40,9 @@ def parents_of(
         if not before.endswith("\n"):
             parents.append(parents[-1])
             continue
-        number, fenced = number + 1, fenced ^ line.startswith("```")
+        number += 1
+        if line.startswith("```"):
+            fenced = not fenced
         rank = _rank(line, before, after, prose) if not code and not fenced else _indent_rank(line)
         place = depths[number] if depths else 0, rank or 0
         while rank and above and above[-1][0] >= place:
@@ -65,10 +70,10 @@ def _rank(line: str, before: str, after: str, prose: bool) -> int | None:
 
 
 def _indent_rank(line: str) -> int | None:
-    """None for a blank line or a comment, whose indent says nothing."""
+    """A line's rank by its indent. None for a blank line or a comment, whose indent says nothing."""
     body = line.lstrip(" \t│├└─\xa0")
     if not body.strip() or body.startswith(("#", "; ", "// ")):
         return None
     # Numbers are often set flush right, and YAML need not indent a list.
     indent = 0 if body[0].isdigit() else len(line) - len(body)
-    return _LINE_RANK + 2 * indent + body.startswith("- ")
+    return _LINE_RANK + 2 * indent + (1 if body.startswith("- ") else 0)

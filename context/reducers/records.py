@@ -28,7 +28,8 @@ def factor_out(text: Text) -> list[str]:
                     alike[value.opening, *value.keys[:compared]].append((name, value))
             for found in (found for found in alike.values() if len(found) >= _FEWEST_RECORDS):
                 name = "@" + _word(found[0][0])[:_LONGEST_NAME]
-                name += f"_{len(forms) + 1}" if name in forms else ""
+                if name in forms:
+                    name += f"_{len(forms) + 1}"
                 if form := _apply_form(name, [node for _, node in found]):
                     forms[name] = form
         level = [inner for name, value in level for inner in _inside(name, value)]
@@ -85,7 +86,7 @@ def _shared(values: Sequence[Value], path: list[str], blanks: _Blanks) -> Value:
 
 
 def _names(paths: Sequence[list[str]]) -> list[str]:
-    """The last key of each, after those that tell it from others with that key."""
+    """A name for each blank: its last key, after the keys that tell it from others with that last key."""
     names: dict[str, None] = {}
     for path in paths:
         common = set(path).intersection(*(other for other in paths if other[-1:] == path[-1:]))

@@ -76,7 +76,8 @@ def _forms(word: str) -> list[Term]:
     if word.isdigit() or len(word) < 3:
         return [Term(word, 1 if len(word) > 2 else 0.4)]
     stem = _AFFIX.sub("", word)
-    stem = stem[: max(4 if stem.isascii() else 3, len(stem) - 2 - (len(stem) > 7))]
+    shortest, ending = 4 if stem.isascii() else 3, 3 if len(stem) > 7 else 2
+    stem = stem[: max(shortest, len(stem) - ending)]
     if len(stem) < 4 and stem.isascii():
         return [Term(form, 1) for form in (stem, f"{stem}s", f"{stem}es")]
     inside = len(stem) > 5 or bool(_PREFIXED.match(stem))
@@ -103,6 +104,7 @@ def hits(passages: Sequence[str], question: str) -> dict[Term, list[int]]:
 
 
 def _joined(neighbour: str, edge: str) -> bool:
+    """Whether a match that has `edge` at one end goes on into the character beside it."""
     if edge.isdigit():
         return neighbour.isdigit()
     return neighbour.isalpha() and neighbour.isascii() == edge.isascii()
@@ -120,13 +122,14 @@ def weigh(found: Mapping[Term, Sequence[int]], sizes: Sequence[int]) -> dict[int
 
 
 def scores(passages: Sequence[str], question: str) -> dict[int, float]:
-    """A term that most passages hold tells none of them apart, and is not counted."""
+    """The score of each passage for the question. A term that most passages hold is not counted."""
     most = max(1, len(passages) * 0.6)
     telling = {term: holders for term, holders in hits(passages, question).items() if len(holders) <= most}
     return weigh(telling, list(map(len, passages)))
 
 
 def best(scored: Mapping[int, float], weakest: float = _WEAKEST) -> list[int]:
+    """The passages whose score is at least `weakest` times the best one's, the best first."""
     least = weakest * max(scored.values(), default=0)
     return sorted((i for i, score in scored.items() if score >= least), key=lambda i: (-scored[i], i))
 

@@ -68,7 +68,7 @@ def is_source(text: str) -> bool:
 
 
 def reduce_source(text: str, tokens: int, question: str, ranged: bool) -> str | None:
-    """None if it defines nothing, as with settings."""
+    """An excerpt of code, with the definitions in each gap named. None if it defines nothing."""
     lines = lines_of(text, tokens)
     numbered = is_numbered(lines)
     split = [split_number(line) if numbered else (0, line) for line in lines]
@@ -111,11 +111,12 @@ def _first_number(line: str, ranged: bool) -> tuple[int | None, str]:
     """What to count unnumbered lines from, if anything, and a warning if it may not be the file's."""
     if stated := _RANGE.match(line):
         return int(stated[1]) - 1, ""
-    return None if ranged or line.startswith((" ", "\t", "<")) else 1, " of this text"
+    is_part = ranged or line.startswith((" ", "\t", "<"))
+    return (None if is_part else 1), " of this text"
 
 
 def _passages(bodies: Sequence[str], definitions: Sequence[_Definition], question: str) -> Iterator[Span]:
-    """Those that match, the best first. Each is followed by its best lines, in case it does not fit."""
+    """The passages that match, the best first. After each come its best lines, in case it does not fit."""
     starts = {definition.at for definition in definitions}
     bounds = [0]
     for index, body in enumerate(bodies):

@@ -42,12 +42,11 @@ def _header(rows: Sequence[Sequence[str]]) -> int | None:
 
 
 def csv_counts(text: str) -> list[str]:
-    """Notes on a text that is one table, from its first line to its last."""
+    """Notes that count the rows and frequent values, if the whole text is one table."""
     delimiter = max(_DELIMITERS[:-1], key=text.partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
     try:
-        names, *rows = filter(
-            None, csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
-        )
+        names, *rows = filter(None, reader)
     except (csv.Error, ValueError):
         return []
     if len(names) < 2 or len(rows) < _FEWEST_ROWS or any(len(row) != len(names) for row in rows):
@@ -59,7 +58,7 @@ def csv_counts(text: str) -> list[str]:
 
 
 def record_counts(values: Text) -> list[str]:
-    """Notes on the own fields of the records, if the text has one long list of them."""
+    """Notes that count the frequent values of each field, if the text has one long list of records."""
     lists = [(key, node) for key, node in _long_lists("", values) if isinstance(node, Text) or node.closing]
     if len(lists) != 1:
         return []
@@ -73,7 +72,7 @@ def record_counts(values: Text) -> list[str]:
 
 
 def line_up_columns(value: Value) -> None:
-    """Change long lists with the same places into rows. Cut one by one, their values would not line up."""
+    """Change parallel lists into one list of rows. Cut one by one, their values would not line up."""
     for item in _items(value):
         line_up_columns(item)
     if not isinstance(value, Node):
@@ -94,7 +93,9 @@ def line_up_columns(value: Value) -> None:
 
 
 def _items(value: Value) -> Sequence[Value]:
-    return () if isinstance(value, str) else value.parts if isinstance(value, Text) else value.items
+    if isinstance(value, str):
+        return ()
+    return value.parts if isinstance(value, Text) else value.items
 
 
 def _long_lists(key: str, value: Value) -> Iterator[tuple[str, Node | Text]]:

@@ -50,7 +50,7 @@ Value: TypeAlias = str | Node | Text
 
 
 def values_in(text: str) -> Text | None:
-    """None unless the text is mostly such values."""
+    """Read the values in a text. None unless they make up most of it."""
     found, size = _read_text(text, 0)
     return found if size > len(text) * _MOSTLY else None
 
@@ -69,7 +69,7 @@ def unquoted(literal: str) -> str | None:
 
 
 def with_letters(text: str) -> str:
-    """With letters in place of JSON's escapes for them, which no question would match."""
+    """The text with letters in place of JSON's escapes for them, which no question would match."""
 
     def letters(found: re.Match[str]) -> str:
         decoded: str = json.loads(f'"{found[0]}"')
@@ -79,7 +79,7 @@ def with_letters(text: str) -> str:
 
 
 def _read_text(text: str, depth: int) -> tuple[Text, int]:
-    """Its parts, and how many characters the values take."""
+    """Split a text into values and the words between. Also returns how many characters the values take."""
     parts, size, done, at = list[str | Node](), 0, 0, 0
     while start := _START.search(text, at):
         node = Node(start[0])
