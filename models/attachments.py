@@ -1,4 +1,4 @@
-"""What a provider cannot take is sent as text. Else it would fail every later request of its thread."""
+"""Sends as text each attachment that a provider cannot take, and that would fail every later request."""
 
 import base64
 import json
@@ -65,7 +65,8 @@ class Attachment:
                 text = base64.b64decode(self.data).decode()
         if text and text_tokens(text) <= MEDIA_TOKENS:  # the context has kept only so much room for it
             return f"[Attached {what}:]\n{text}"
-        return f"[Not shown, as {why}: {what}.{f' Reference: {reference}' if reference else ''}]"
+        where = f" Reference: {reference}" if reference else ""
+        return f"[Not shown, as {why}: {what}.{where}]"
 
 
 class Attachments:
@@ -75,7 +76,7 @@ class Attachments:
         self._api, self._profile = api, profile
         self._refused: set[int] = set()
         self._refused_types: set[str | None] = {"resource_link", "resource"}
-        """Of blocks that are neither text nor media. Others may be the provider's own, so they are tried."""
+        """Types of blocks to send as text. An unknown type may be the provider's own, so it is tried."""
         if api not in ("converse", "gemini", None):  # whose own blocks need no type
             self._refused_types.add(None)
         if api not in ("anthropic", None):
@@ -85,6 +86,7 @@ class Attachments:
         self.most_pictures = _MOST_PICTURES.get(api, 50)
 
     def fit(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """The messages with text in place of each attachment that the model does not take."""
         surplus = surplus_pictures(len(self._pictures(messages)), self.most_pictures)
         fitted, names = list(messages), set[str]()
         for index, message in enumerate(messages):
@@ -106,7 +108,7 @@ class Attachments:
         return _with_media_after_results(fitted) if self._api in ("chat", "openrouter") else fitted
 
     def learn(self, messages: Sequence[BaseMessage], fault: Fault) -> bool:
-        """Whether the provider refused an attachment, and the next request will do without."""
+        """Note which attachments the provider refused. Returns whether the next request will differ."""
         complaint = fault.detail.lower()
         if dead := set(map(hash, dead_links(messages, fault))) - self._refused:
             self._refused |= dead
@@ -121,14 +123,20 @@ class Attachments:
             return True
         if not (vague or _ABOUT_MEDIA.search(complaint)):
             return False
+        return self._lower_picture_limit(messages, complaint) or self._refuse_newest(messages)
+
+    def _lower_picture_limit(self, messages: Sequence[BaseMessage], complaint: str) -> bool:
         count = len(self._pictures(messages))
         count -= surplus_pictures(count, self.most_pictures)
-        if count > 1 and _TOO_MANY.search(complaint):
-            stated = (int(n) for n in re.findall(r"(?<![\w.\[])\d+\b", complaint) if 0 < int(n) < count)
-            fewer = _MOST_LARGE if "many-image" in complaint and count > _MOST_LARGE else count // 2
-            self.most_pictures = max(stated, default=fewer)
-            return True
-        # Complaints seldom say which. Those from before the last reply have passed once already.
+        if count <= 1 or not _TOO_MANY.search(complaint):
+            return False
+        stated = (int(n) for n in re.findall(r"(?<![\w.\[])\d+\b", complaint) if 0 < int(n) < count)
+        fewer = _MOST_LARGE if "many-image" in complaint and count > _MOST_LARGE else count // 2
+        self.most_pictures = max(stated, default=fewer)
+        return True
+
+    def _refuse_newest(self, messages: Sequence[BaseMessage]) -> bool:
+        # Complaints seldom name the attachment. Those from before the last reply were accepted once.
         last = max((i for i, m in enumerate(messages) if isinstance(m, AIMessage)), default=0)
         suspects = self._sent(messages[last:]) or self._sent(messages)
         self._refused.update(map(hash, suspects))
@@ -143,10 +151,8 @@ class Attachments:
 
     def _takes(self, item: Attachment) -> bool:
         api, is_pdf = self._api, item.mime_type == "application/pdf"
-        if (
-            hash(item) in self._refused
-            or self._profile.get(f"{'pdf' if is_pdf else item.kind}_inputs") is False
-        ):
+        ability = "pdf_inputs" if is_pdf else f"{item.kind}_inputs"
+        if hash(item) in self._refused or self._profile.get(ability) is False:
             return False
         if api is None:
             return True
@@ -174,14 +180,14 @@ class Attachments:
 
 
 def dead_links(messages: Sequence[BaseMessage], fault: Fault) -> list[Attachment]:
-    """Those whose host and path the fault names. Gemini's client fetches links, and may fail in any way."""
+    """The linked attachments that the fault names. Gemini's client fetches links, and may fail in any way."""
     items = (Attachment.of(block) for message in messages for block in media_of(message))
     links = ((item, _LINK.match(item.url)) for item in items)
     return [item for item, link in links if link and all(part in fault.detail for part in link.groups())]
 
 
 def _bedrock_name(given: str, taken: set[str]) -> str:
-    """Bedrock wants a document's name to be unique in its request, and allows few characters in it."""
+    """A document's name as Bedrock wants it: unique in its request, and with few kinds of characters."""
     name = re.sub(r"[^A-Za-z0-9()\[\]-]+", " ", given)[-150:].strip() or "document"
     while name in taken:
         name += f" ({len(taken)})"
@@ -190,17 +196,21 @@ def _bedrock_name(given: str, taken: set[str]) -> str:
 
 
 def _is_odd(block: Block) -> bool:
+    """Whether a block is neither text, media nor a cache mark."""
     return not (is_text(block) or is_media(block) or "cachePoint" in block)
 
 
 def surplus_pictures(count: int, most: int) -> int:
-    """How many of the oldest go. A fifth of the limit at a time, as each change costs the cache."""
+    """How many of the oldest pictures to leave out.
+
+    They go a fifth of the limit at a time, since each change breaks the cache.
+    """
     step = max(1, most // 5)
     return math.ceil(max(0, count - most) / step) * step
 
 
 def _with_media_after_results(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Chat Completions takes only text in a result, so pictures follow the results as a user message."""
+    """Move the results' media to a user message after them. Chat Completions takes only text in a result."""
     moved: list[BaseMessage] = []
     waiting: list[str | Block] = []
     for message in messages:

@@ -12,6 +12,6 @@ def text_block(text: str) -> Block:
 
 
 def blocks_of(message: BaseMessage) -> list[Block]:
-    """A new list, with each string as a text block."""
+    """A message's content as a new list, with each string as a text block."""
     parts = [message.content] if isinstance(message.content, str) else message.content
     return [text_block(part) if isinstance(part, str) else part for part in parts if part]

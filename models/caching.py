@@ -33,7 +33,7 @@ class CacheRules:
 
 
 def cache_rules(name: str) -> CacheRules:
-    """For a model's name in any provider's spelling. An unknown model is taken to cache by itself."""
+    """The rules for a model's name in any provider's spelling. An unknown model caches by itself."""
     if "claude" in name.lower():
         return CacheRules(_claude_minimum(name), marks=4, look_back=20)
     if gpt_version(name) >= (5, 6):
@@ -47,7 +47,9 @@ def _claude_minimum(name: str) -> int:
         return 1_024 if version == (5, 0) and "sonnet" in name else 512
     if "haiku" in name:
         return 4_096 if version >= (4, 5) else 2_048
-    return {(4, 5): 4_096, (4, 6): 4_096, (4, 7): 2_048}.get(version, 1_024) if "opus" in name else 1_024
+    if "opus" in name:
+        return {(4, 5): 4_096, (4, 6): 4_096, (4, 7): 2_048}.get(version, 1_024)
+    return 1_024
 
 
 def stable_length(messages: Sequence[BaseMessage]) -> int:

@@ -105,7 +105,10 @@ def _construct_other(name: str, provider: str, model: str, options: dict[str, An
 
 
 def _placeholder_key(name: str, provider: str, url: object, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The clients insist on a key, which a local server does not need."""
+    """A made-up key for a local server that was given none, since the clients insist on one.
+
+    Raises `SettingsError` if any other server has no key.
+    """
     known = PROVIDERS[provider]
     given = any(
         value and (is_secret_name(key) or key in ("vertexai", "project")) for key, value in options.items()
@@ -163,20 +166,22 @@ def _tune_openai(chat: BaseChatModel) -> BaseChatModel:
 
 
 def _is_own_server(chat: BaseChatModel) -> bool:
-    """Local, and no proxy for OpenAI's models."""
+    """Whether the server is local, and is not a proxy for OpenAI's models."""
     url = url_of(chat)
     return url is not None and is_local(url) and not re.search(r"gpt-\d|\bo\d", name_of(chat))
 
 
 def _needs_responses(name: str, effort: str | None) -> bool:
-    """Chat Completions refuses tools with reasoning from gpt-5.4 on, and even by default from gpt-5.6 on."""
-    return (
-        name.startswith("gpt-") and effort != "none" and gpt_version(name) >= ((5, 4) if effort else (5, 6))
-    )
+    """Whether the model takes tools only through the Responses API.
+
+    Chat Completions refuses tools with reasoning from gpt-5.4 on, and even by default from gpt-5.6 on.
+    """
+    since = (5, 4) if effort else (5, 6)
+    return name.startswith("gpt-") and effort != "none" and gpt_version(name) >= since
 
 
 def _without_storing(chat: BaseChatModel) -> BaseChatModel:
-    """Responses keeps a copy of each request by default. Reasoning travels with the context instead."""
+    """Keep the Responses API from storing each request. Reasoning travels with the context instead."""
     options = {**vars(chat), **request_fields(chat)}
     if api_of(chat) != "responses" or options["store"] is not None or options.get("background"):
         return chat

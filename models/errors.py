@@ -126,7 +126,7 @@ class Fault:
 
     @property
     def blames_the_request(self) -> bool:
-        """The provider refused it, or the client could not even write it."""
+        """Whether the provider refused the request, or the client could not even write it."""
         unwritten = issubclass(self.raised, ValueError | KeyError) or "ParamValidation" in self.detail  # boto
         return self.kind == "rejected" or (self.kind == "other" and unwritten)
 
@@ -155,7 +155,7 @@ class Fault:
 
 
 def diagnose(error: Exception) -> Fault:
-    """Clients wrap, reword and drop parts of an error, so this reads every layer of it."""
+    """Say what kind of failure this is. Every layer is read, since clients wrap and reword errors."""
     layers = list(_layers(error))
     body = next(filter(None, map(_body, layers)), {})
     status = _status(layers, body)
@@ -213,15 +213,16 @@ def _body(error: BaseException) -> Mapping[str, Any]:
         body = body[0]
     if isinstance(body, dict) and "error" in body:
         body = body["error"]
-    return body if isinstance(body, dict) else {"message": body} if isinstance(body, str) else {}
+    if isinstance(body, str):
+        return {"message": body}
+    return body if isinstance(body, dict) else {}
 
 
 def _status(layers: list[BaseException], body: Mapping[str, Any]) -> int | None:
     codes = [getattr(layer, name, None) for layer in layers for name in ("status_code", "code")]
     codes += [_aws_metadata(layer).get("HTTPStatusCode") for layer in layers]
-    return next(
-        (code for code in [*codes, body.get("code")] if isinstance(code, int) and 400 <= code < 600), None
-    )
+    codes.append(body.get("code"))
+    return next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None)
 
 
 def _aws_metadata(error: BaseException) -> Mapping[str, Any]:
@@ -261,12 +262,11 @@ def _billed(error: Exception) -> AIMessage:
         return AIMessage("")
     reply = AIMessage(completion.choices[0].message.content or "")
     if usage := completion.usage:
+        cached = getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
         reply.usage_metadata = {
             "input_tokens": usage.prompt_tokens,
             "output_tokens": usage.completion_tokens,
             "total_tokens": usage.total_tokens,
-            "input_token_details": {
-                "cache_read": getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
-            },
+            "input_token_details": {"cache_read": cached},
         }
     return reply

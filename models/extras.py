@@ -35,12 +35,13 @@ class Extras:
     def fields(self, config: RunnableConfig, role: str, has_tools: bool) -> dict[str, Any]:
         thread = config.get("configurable", {}).get("thread_id")
         fields = {"prompt_cache_key": fingerprint(repr((thread, caller_in(config).agent, role)))}
-        if role in ("outer", "advisor") and not (has_tools and self._api == "chat"):  # which refuses the two
+        # Chat Completions refuses reasoning together with tools.
+        if role in ("outer", "advisor") and not (has_tools and self._api == "chat"):
             fields["reasoning_effort"] = REVIEW_EFFORT
         return {key: value for key, value in fields.items() if key in self._wanted}
 
     def learn(self, complaint: str) -> bool:
-        """Whether the server, perhaps a gateway, refused one of the fields. It is not sent again."""
+        """Stop sending the fields that the server, perhaps a gateway, refused. Returns whether it did."""
         refused = {key for key in self._wanted if re.search(key.replace("_", "."), complaint)}
         self._wanted -= refused
         return bool(refused)

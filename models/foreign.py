@@ -32,6 +32,7 @@ _KNOWN = {provider for providers in _PROVIDERS.values() for provider in provider
 def with_foreign_replies_plain(
     messages: Sequence[BaseMessage], api: Api | None, author: str
 ) -> list[BaseMessage]:
+    """The messages, with only the text and the calls of each reply that `author` did not write."""
     shaped: list[BaseMessage] = []
     foreign = False
     for message in messages:

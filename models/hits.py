@@ -27,7 +27,7 @@ class _Sent:
 
 
 class HitWatch:
-    """For one model. Only a request that extends its thread's last one, soon after it, is counted."""
+    """Counts one model's cache hits, over the requests that extend their thread's last one soon after it."""
 
     def __init__(self, rules: CacheRules) -> None:
         self._rules = rules
@@ -36,7 +36,10 @@ class HitWatch:
         self._warned = False
 
     def shortfall(self, series: Hashable, request: Sequence[BaseMessage], spend: Spend) -> str | None:
-        """What to say, once. `series` tells apart the threads and roles that share the model."""
+        """Count a request, and return a warning the first time that the hits are far too few.
+
+        `series` tells apart the threads and roles that share the model.
+        """
         if self._warned:
             return None
         stable = stable_length(request)

@@ -31,7 +31,7 @@ def _refusing_cut_streams(chat: Any) -> Any:
 
 
 class _MarkedRequest(ModelRequest[Any]):
-    """Later middleware changes a request by `override`, so that is where our marks give way."""
+    """A request that drops our cache marks when later middleware adds its own or changes the model."""
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(**fields)

@@ -16,7 +16,7 @@ _SMALLEST_WINDOW = 2048
 
 
 def served_window(chat: BaseChatModel) -> int | None:
-    """Blocks. None where the server is neither of the two, or is down."""
+    """Ask the server for its window, and wait. None if it is down, or neither of the two kinds."""
     if size := first_set(chat, "num_ctx"):
         return size
     if size := _fetch(chat, "/props").get("default_generation_settings", {}).get("n_ctx"):
@@ -35,7 +35,10 @@ def is_from_ollama(reply: AIMessage) -> bool:
 
 
 def was_cut_by_ollama(reported: int, expected: float, window: int | None) -> bool:
-    """Ollama drops old messages until the rest fits, and then cuts what is left to the window."""
+    """Whether Ollama read only a part of the prompt.
+
+    It drops old messages until the rest fits, and then cuts what is left to the window.
+    """
     much_is_missing = 0 < reported < expected * 0.6
     if window is None:
         return much_is_missing and expected > _SMALLEST_WINDOW

@@ -16,7 +16,7 @@ _OURS = "sculpt_mark"
 
 
 def mark_key(api: Api | None, rules: CacheRules) -> MarkKey | None:
-    """None where the model needs no marks, or cannot be sent any."""
+    """The key under which this API takes a mark. None if the model needs none, or cannot be sent any."""
     if rules.automatic or api in ("gemini", "ollama"):
         return None
     if api == "converse":
@@ -28,8 +28,9 @@ def mark_key(api: Api | None, rules: CacheRules) -> MarkKey | None:
 def with_marks(
     messages: Sequence[BaseMessage], key: MarkKey, rules: CacheRules, most: int, outside: Sequence[Any]
 ) -> list[BaseMessage]:
-    """The user's own marks count towards the limit, and set the lifetime of ours.
+    """The messages with at most `most` cache marks added.
 
+    The user's own marks count towards the provider's limit, and set the lifetime of ours.
     `outside` has the tools and the request's options, which may hold some of theirs too.
     """
     theirs = [(-1, mark) for mark in _marks_in(outside, key)]
@@ -38,7 +39,7 @@ def with_marks(
     positions = [index for index in mark_positions(messages, rules) if index not in taken]
     marked = list(messages)
     for index in positions[: max(0, min(most, rules.marks - len(theirs)))]:
-        # Anthropic refuses a mark that lasts longer than one before it. So ours is as the next, or the last.
+        # Anthropic refuses a mark that outlasts one before it, so ours lasts as long as their next or last.
         later = (mark for at, mark in theirs if at > index)
         ttl = next(later, theirs[-1][1] if theirs else {}).get("ttl")
         marked[index] = _marked(messages[index], key, ttl)
@@ -65,7 +66,7 @@ def without_our_mark(message: BaseMessage) -> BaseMessage:
 
 
 def with_lifetime(message: BaseMessage, ttl: str | None) -> BaseMessage:
-    """For a message that has our mark."""
+    """A message that has our mark, with another lifetime for it."""
     return _marked(without_our_mark(message), message.response_metadata[_OURS], ttl)
 
 
@@ -85,7 +86,9 @@ def _marked(message: BaseMessage, key: MarkKey, ttl: str | None) -> BaseMessage:
 
 
 def _marks_in(parts: str | Sequence[Any], key: MarkKey) -> Iterator[Mapping[str, Any]]:
-    for part in () if isinstance(parts, str) else parts:
+    if isinstance(parts, str):
+        return
+    for part in parts:
         if isinstance(part, Mapping):
             holders = (part, part.get("extras") or {}, part.get("function") or {})
             yield from [holder[key] for holder in holders if holder.get(key)][:1]

@@ -23,11 +23,10 @@ DEFAULT_WINDOW = 128_000
 def make_model(
     setting: str | Mapping[str, Any] | ModelSpec | BaseChatModel | WithFallbacks, window: int | None = None
 ) -> "Model":
-    """`window` overrides the setting's own."""
+    """Make the model that a setting names. `window` overrides the setting's own."""
+    given = setting if isinstance(setting, Mapping | ModelSpec) else {"model": setting}
     try:
-        spec = ModelSpec.model_validate(
-            setting if isinstance(setting, Mapping | ModelSpec) else {"model": setting}
-        )
+        spec = ModelSpec.model_validate(given)
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}"
@@ -52,7 +51,7 @@ class Model:
 
     @property
     def price_warnings(self) -> list[str]:
-        """One for each of the model and its fallbacks that has no known price."""
+        """A warning for the model, and for each fallback, that has no known price."""
         return [route.tariff.no_price() for route in self._routes if not route.tariff.is_known]
 
     @property
@@ -60,7 +59,7 @@ class Model:
         return min(route.shaper.attachments.most_pictures for route in self._routes)
 
     async def window(self, thread: Account) -> int:
-        """With fallbacks it is the smallest, so that each can take any request."""
+        """The most tokens that a request may have. With fallbacks, the smallest of their windows."""
         if self._window is None:
             self._window = min([await _window_of(route, thread) for route in self._routes])
         return self._window
@@ -109,7 +108,7 @@ class Model:
     async def _in_turn(
         self, thread: Account, role: str, attempts: int | None, ask: Callable[[Route, int], Awaitable[T]]
     ) -> T:
-        """With fallbacks, one attempt goes through them all, and only then is there a wait."""
+        """Ask each route until one answers. An attempt tries them all, and only then is there a wait."""
         first, *spares = self._routes
         allowed = min(attempts or first.attempts, first.attempts)
         if not spares:

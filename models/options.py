@@ -85,7 +85,7 @@ class ModelSpec(Options):
 
 
 def public_form(value: Any) -> Any:
-    """The value as JSON, less keys, passwords and live objects."""
+    """The value as JSON, without keys, passwords and live objects."""
     match value:
         case BaseChatModel():
             return name_of(value)
@@ -116,16 +116,14 @@ def chats_in(model: object) -> list[BaseChatModel]:
 def _name_or_instance(value: Any) -> str | BaseChatModel | WithFallbacks:
     if isinstance(value, str) and split_name(value)[1]:
         return value.strip()
-    chats_in(value)
+    chats_in(value)  # raises for anything but a chat model
     return value
 
 
 def _read(value: Any) -> str | ModelSpec | BaseChatModel | WithFallbacks:
-    return (
-        ModelSpec.model_validate(value)
-        if isinstance(value, Mapping | ModelSpec)
-        else _name_or_instance(value)
-    )
+    if isinstance(value, Mapping | ModelSpec):
+        return ModelSpec.model_validate(value)
+    return _name_or_instance(value)
 
 
 ModelSetting = Annotated[

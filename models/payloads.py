@@ -13,7 +13,7 @@ from .providers import api_of, is_deepseek, name_of
 
 
 def with_whole_payload(chat: BaseChatModel) -> BaseChatModel:
-    """The model itself, or a copy that sends more."""
+    """The model or, if its client leaves out what the provider needs, a copy that sends it."""
     if api_of(chat) != "chat":
         return chat
     if is_deepseek(chat):
@@ -22,7 +22,7 @@ def with_whole_payload(chat: BaseChatModel) -> BaseChatModel:
 
 
 def _add_reasoning(message: BaseMessage, sent: dict[str, Any]) -> None:
-    """In thinking mode DeepSeek wants the field on every reply, even if it is empty."""
+    """Send each reply's reasoning. In thinking mode DeepSeek wants the field, even if it is empty."""
     if isinstance(message, AIMessage):
         sent["reasoning_content"] = message.additional_kwargs.get("reasoning_content") or ""
     elif isinstance(message, ToolMessage):
@@ -30,7 +30,7 @@ def _add_reasoning(message: BaseMessage, sent: dict[str, Any]) -> None:
 
 
 def _add_marks(message: BaseMessage, sent: dict[str, Any]) -> None:
-    """A gateway passes Claude's marks on, but OpenAI's client takes them off a tool's result."""
+    """Put Claude's cache marks back on a tool's result, for a gateway. OpenAI's client takes them off."""
     if isinstance(message, ToolMessage) and isinstance(sent["content"], list):
         for block, part in zip(blocks_of(message), sent["content"], strict=False):
             if "cache_control" in block and isinstance(part, dict):

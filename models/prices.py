@@ -21,7 +21,7 @@ from .providers import dialect_of, is_deepseek, is_local, name_of, request_field
 
 _Tier = tuple[tuple[str, str], ...]
 
-# Of the price of input
+# Multiples of the price of input
 _USUAL_READ, _USUAL_WRITE, _HOUR_WRITE = 0.1, 1.25, 2
 _ASSUMED = Price(input=15, output=75, cached_input=1.5, cache_write=18.75)
 """For the limit on dollars, where the price is unknown. Few models cost more."""
@@ -66,42 +66,38 @@ class Tariff:
     def spend(
         self, request: Sequence[BaseMessage], tools: Sequence[dict[str, Any]], reply: AIMessage
     ) -> Spend:
-        """What the provider reported, and an estimate for what it did not."""
+        """A call's tokens and cost: what the provider reported, and an estimate for what it did not."""
         usage = reply.usage_metadata or {}
         details: dict[str, Any] = dict(usage.get("input_token_details") or {})
         # The keys vary with OpenAI's service tier and with the lifetime of Anthropic's cache.
         read = sum(n or 0 for key, n in details.items() if key.endswith("cache_read"))
         written = sum(n or 0 for key, n in details.items() if "cache_creation" in key or "ephemeral" in key)
         sent = max(usage.get("input_tokens") or total_tokens(request) + schema_tokens(tools), read + written)
-        received = (
-            usage["output_tokens"]
-            if reply.usage_metadata and usage.get("total_tokens")
-            else message_tokens(reply)
-        )
-
-        metadata = reply.response_metadata
-        raw: Mapping[str, Any] = metadata.get("usage") or {}  # Anthropic's own account
-        terms = {"service_tier": metadata.get("service_tier") or self._tier, "speed": raw.get("speed")}
-        tier = tuple((key, value) for key, value in terms.items() if isinstance(value, str))
-        prices = self._own or _look_up(self._name, self._provider, self._url, tier)
-        served = metadata.get("model_name")
-        if not self._own and isinstance(served, str) and not (prices and served.startswith(self._name)):
-            # A deployment's name hides the model, and a host's middleware may have asked another.
-            prices = (
-                _look_up(served, self._provider, self._url, tier)
-                or _look_up(served, None, None, tier)
-                or prices
-            )
+        received = usage.get("output_tokens", 0) if usage.get("total_tokens") else message_tokens(reply)
         for_an_hour = details.get(_HOUR) or 0
         # A gateway does not say how long its writes last.
         if details.get("cache_creation") and asks_for_an_hour(request, [*tools, self._fields]):
             for_an_hour = written
+
+        raw: Mapping[str, Any] = reply.response_metadata.get("usage") or {}  # Anthropic's own account
+        prices = self._own or self._served_prices(reply.response_metadata, raw.get("speed"))
         spend = self._priced(prices, sent, received, read, written, for_an_hour)
         for step in raw.get("iterations") or []:
             if step.get("type") in ("compaction", "advisor_message"):  # the totals leave these out
                 spend = add_usage({"call": spend}, {"call": self._step(step, prices)})["call"]
         spend["calls"] = 1
         return spend
+
+    def _served_prices(self, metadata: Mapping[str, Any], speed: object) -> ModelPrice | None:
+        """The table's prices for the model and the tier that served a reply."""
+        terms = {"service_tier": metadata.get("service_tier") or self._tier, "speed": speed}
+        tier = tuple((key, value) for key, value in terms.items() if isinstance(value, str))
+        prices, served = _look_up(self._name, self._provider, self._url, tier), metadata.get("model_name")
+        if not isinstance(served, str) or (prices and served.startswith(self._name)):
+            return prices
+        # A deployment's name hides the model, and a host's middleware may have asked another.
+        found = _look_up(served, self._provider, self._url, tier) or _look_up(served, None, None, tier)
+        return found or prices
 
     def _step(self, step: Mapping[str, Any], prices: ModelPrice | None) -> Spend:
         """What Anthropic's server did on its own within a request. An advisor has its own model's price."""
@@ -155,7 +151,7 @@ def _look_up(name: str, provider: str | None, url: str | None, tier: _Tier = ())
 def _price_at(
     moment: datetime, name: str, provider: str | None, url: str | None, tier: _Tier
 ) -> ModelPrice | None:
-    """By the server's address, which tells a reseller, and then by the client's provider."""
+    """Look a price up by the server's address, which identifies a reseller, and then by the provider."""
     terms: dict[str, Any] = {"genai_request_timestamp": moment, "price_context": dict(tier)}
     if url:
         with suppress(LookupError):

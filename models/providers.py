@@ -94,13 +94,13 @@ def split_name(name: str) -> tuple[str, str]:
 
 
 def gpt_version(name: str) -> tuple[int, int]:
-    """(0, 0) for another model. Azure's gpt-35-turbo is one."""
+    """The version in a GPT model's name. (0, 0) for any other name, such as Azure's gpt-35-turbo."""
     found = re.search(r"\bgpt-(\d)(?:\.(\d+))?(?!\d)", name.lower())
     return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
 def claude_version(name: str) -> tuple[int, int]:
-    """(0, 0) for another model. OpenRouter writes 5.5 where Anthropic and Bedrock write 5-5."""
+    """The version in a Claude model's name, written 5.5 or 5-5. (0, 0) for any other name."""
     found = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d\d?))?(?!\d)", name.lower())
     return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
@@ -122,7 +122,7 @@ def api_of(chat: BaseChatModel) -> Api | None:
 
 
 def is_deepseek(chat: BaseChatModel) -> bool:
-    """Its own client, or one of the names that its own service uses."""
+    """Whether it is DeepSeek's own client, or has a name that DeepSeek's own service uses."""
     own_client = any(cls.__name__ == "ChatDeepSeek" for cls in type(chat).__mro__)
     return own_client or bool(re.fullmatch(r"deepseek-(chat|reasoner|(v\d+-)?(flash|pro))", name_of(chat)))
 

@@ -11,16 +11,9 @@ _LENGTH = {
     *("max_messages", "reasoning_deadline_exceeded", "steered", "server_timeout", "continuation"),
 }
 _REFUSAL = {
-    *(
-        "refusal",
-        "content_filter",
-        "content_filtered",
-        "guardrail_intervened",
-        "safety",
-        "prohibited_content",
-    ),
+    *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety"),
     *("recitation", "blocklist", "spii", "language", "model_armor", "escalation", "pup_limited_disabled"),
-    *("image_safety", "image_prohibited_content", "image_recitation"),
+    *("prohibited_content", "image_safety", "image_prohibited_content", "image_recitation"),
 }
 _BROKEN = {
     *("error", "other", "abort", "insufficient_system_resource", "schema_enforcement_failed"),

@@ -86,8 +86,11 @@ class Route:
         token_ratio: float,
     ) -> AIMessage:
         summary = role == "summarizer"
-        # No request repeats a summary's. A host's middleware may add marks of its own.
-        marks = 0 if summary else 2 if send else _ALL_MARKS
+        marks = _ALL_MARKS
+        if summary:  # no later request repeats this one
+            marks = 0
+        elif send:  # a host's middleware may add marks of its own
+            marks = 2
         send = send or self._sender(self._with_tools(tools), thread, role)
         return await self._persist(
             thread, role, messages, tools, send, attempts, marks=marks, whole=summary, token_ratio=token_ratio
@@ -163,6 +166,10 @@ class Route:
         whole: bool = False,
         token_ratio: float = 1,
     ) -> AIMessage:
+        """Send a request until it gets a usable reply, repairing it or waiting after each failure.
+
+        `marks` is the most cache marks to add. With `whole`, a reply that is cut off counts as a failure.
+        """
         who = self.called(role)
         request: list[BaseMessage] = list(messages)
         attempt = 0
@@ -208,9 +215,8 @@ class Route:
         self, thread: Account, role: str, request: list[BaseMessage], tools: Tools, reply: AIMessage
     ) -> None:
         spend = self.tariff.spend(request, tools, reply)
-        if spend["cost_usd"] is None and not any(
-            self.name in s["model"].split(", ") for s in thread.usage.values()
-        ):
+        used_before = (self.name in earlier["model"].split(", ") for earlier in thread.usage.values())
+        if spend["cost_usd"] is None and not any(used_before):
             thread.warn(role, self.tariff.no_price())
         thread.charge(role, spend, request, reply)
         if self._hits and reply.usage_metadata and role != "summarizer":
@@ -254,9 +260,7 @@ async def back_off(thread: Account, role: str, who: str, fault: Fault, attempt: 
 def _wait(fault: Fault, attempt: int, thread: Account) -> float:
     if not fault.needs_wait:
         return 0.0
-    asked = fault.retry_after
-    wait = (
-        asked if asked is not None and math.isfinite(asked) else 2 ** (attempt - 1) * random.uniform(0.75, 1)
-    )
-    left = thread.left().seconds
+    wait, left = fault.retry_after, thread.left().seconds
+    if wait is None or not math.isfinite(wait):
+        wait = 2 ** (attempt - 1) * random.uniform(0.75, 1)
     return max(0.0, min(wait, MAX_WAIT, MAX_WAIT if left is None else left))

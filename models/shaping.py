@@ -35,7 +35,7 @@ class Shaper:
         self.attachments = Attachments(self._api, chat.profile or {})
 
     async def send(self, send: Send, request: list[BaseMessage], tools: Tools, marks: int) -> AIMessage:
-        """`marks` is the most cache marks to add."""
+        """Fit the request to the provider and send it. `marks` is the most cache marks to add."""
         stamps = {AUTHOR_KEY: self._author} if self._api else {}
         request = self.attachments.fit(with_foreign_replies_plain(request, self._api, self._author))
         if self._api == "gemini":
@@ -67,7 +67,7 @@ class Shaper:
 
 
 def with_properties(tool: Any) -> Any:
-    """OpenAI refuses an object's schema with no `properties`, as MCP servers give for no arguments."""
+    """The tool with `properties` in its schema. OpenAI needs that key, and MCP servers may leave it out."""
     schema: Any = tool.args_schema if isinstance(tool, BaseTool) else None
     if isinstance(schema, dict):
         whole = {"type": "object", "properties": {}, **schema}
@@ -75,21 +75,19 @@ def with_properties(tool: Any) -> Any:
     function: Any = tool.get("function") if isinstance(tool, dict) else None
     if function is None or "properties" in (parameters := function.get("parameters") or {}):
         return tool
-    return {
-        **dict(tool),
-        "function": {**function, "parameters": {"type": "object", **parameters, "properties": {}}},
-    }
+    parameters = {"type": "object", **parameters, "properties": {}}
+    return {**dict(tool), "function": {**function, "parameters": parameters}}
 
 
 def _in_blocks(message: BaseMessage) -> BaseMessage:
-    """Bedrock's client joins adjacent strings, so a mark between two would change the prefix."""
+    """A user's message as blocks. Bedrock's client joins adjacent strings, unless a mark is between them."""
     if isinstance(message, HumanMessage):
         return message.model_copy(update={"content": blocks_of(message)})
     return message
 
 
 def _with_replies_joined(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Gemini refuses a call right after the model's own turn, which is where a rewrite may put text."""
+    """Join replies that follow each other, as after a rewrite. Gemini refuses a call right after a reply."""
     joined: list[BaseMessage] = []
     for message in messages:
         if isinstance(message, AIMessage) and joined and isinstance(joined[-1], AIMessage):

@@ -32,7 +32,7 @@ class JsonForm:
     """The model has answered in prose, so its server probably ignores the schema."""
 
     def with_schema(self, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-        """The schema goes at the start, where the cache keeps it."""
+        """The messages with the schema in the system prompt, where the cache keeps it."""
         schema = json.dumps(self.function["parameters"], ensure_ascii=False)
         rule = f"Answer with one JSON object that fits this JSON Schema:\n{schema}"
         if messages and isinstance(messages[0], SystemMessage):
@@ -51,7 +51,10 @@ def json_form(chat: BaseChatModel, schema: type[BaseModel]) -> JsonForm:
 
 
 def _native(chat: BaseChatModel, schema: type[BaseModel]) -> Runnable[Any, Any]:
-    """Bound by hand where the client is known: its own parser would raise on a reply that is paid for."""
+    """The model, set to use the provider's structured output.
+
+    A known client is bound by hand, since its own parser would raise on a reply that is paid for.
+    """
     dialect = dialect_of(chat)
     if dialect and (chat.profile or {}).get("structured_output") is False:
         raise NotImplementedError
@@ -85,22 +88,19 @@ def _accepts(method: Any, name: str) -> bool:
 
 
 def _without_defaults(schema: Any) -> Any:
-    """Strict mode requires every field and refuses defaults."""
+    """The schema without its default values, which strict mode refuses."""
     if isinstance(schema, list):
         return [_without_defaults(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    return {
-        key: {n: _without_defaults(s) for n, s in value.items()}
-        if key == "properties"
-        else _without_defaults(value)
-        for key, value in schema.items()
-        if key != "default"
-    }
+    kept = {key: _without_defaults(value) for key, value in schema.items() if key != "default"}
+    if "properties" in schema:  # a field may be named `default`
+        kept["properties"] = {name: _without_defaults(field) for name, field in schema["properties"].items()}
+    return kept
 
 
 def as_reply(result: Any) -> AIMessage:
-    """A reply, or what `with_structured_output` made of one."""
+    """Make a reply of a model's result, which may be what `with_structured_output` parsed."""
     if isinstance(result, AIMessage):
         return result
     if isinstance(result, dict) and "raw" in result and "parsed" in result:
@@ -110,9 +110,9 @@ def as_reply(result: Any) -> AIMessage:
         return raw.model_copy(update={"content": to_json(parsed).decode(), "tool_calls": []})
     if isinstance(result, BaseMessage):
         return AIMessage(result.content)
-    return AIMessage(
-        "" if result is None else result if isinstance(result, str) else to_json(result).decode()
-    )
+    if result is None or isinstance(result, str):
+        return AIMessage(result or "")
+    return AIMessage(to_json(result).decode())
 
 
 def json_in(reply: AIMessage) -> str:

@@ -1,4 +1,4 @@
-"""Newer Claude models sign their thinking to all that precedes it, and refuse it after an edit."""
+"""Removes thinking that is no longer valid. Newer Claude models sign it to all that precedes it."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ def binds_thinking(name: str) -> bool:
 def without_stale_thinking(
     messages: Sequence[BaseMessage], tools: Sequence[dict[str, Any]]
 ) -> tuple[list[BaseMessage], str]:
-    """The request less the thinking that followed another prefix, and the hash to keep with its reply."""
+    """The request without thinking that followed another prefix, and the hash to keep with its reply."""
     prefix = hashlib.sha256(_dump(tools))
     kept: list[BaseMessage] = []
     for message in messages:

@@ -11,6 +11,7 @@ from openai_server import Failure, OpenAIServer, Reply
 
 from context_sculpting.core.thread import LimitReached, Limits
 from context_sculpting.models import ModelError, Overflow, make_model, was_cut_off
+from context_sculpting.models.route import MAX_WAIT
 
 
 def fail(answer, thread=None, error=ModelError, attempts=None, **options):
@@ -39,10 +40,10 @@ def test_the_number_of_attempts_can_be_set(options, count):
 @pytest.mark.parametrize(
     ("headers", "least", "most"),
     [
-        ({"Retry-After": "86400"}, 60, 60),
+        ({"Retry-After": "86400"}, MAX_WAIT, MAX_WAIT),
         ({"Retry-After": "-5"}, 0, 0),
         ({"retry-after-ms": "1500", "Retry-After": "2"}, 1.5, 1.5),
-        ({"Retry-After": formatdate(time.time() + 86400, usegmt=True)}, 60, 60),
+        ({"Retry-After": formatdate(time.time() + 86400, usegmt=True)}, MAX_WAIT, MAX_WAIT),
         ({"Retry-After": "soon"}, 0.75, 1),
         ({"Retry-After": "nan"}, 0.75, 1),
     ],
