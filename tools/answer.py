@@ -21,7 +21,7 @@ from .arguments import problem_with, with_numbers
 
 class AnswerFormat:
     def __init__(self, schema: Any) -> None:
-        """`schema` is a Pydantic model, a dataclass, a TypedDict or a JSON Schema."""
+        """Make the tool for `schema`: a Pydantic model, a dataclass, a TypedDict or a JSON Schema."""
         if isinstance(schema, ToolStrategy | ProviderStrategy | AutoStrategy):  # as `create_agent` takes it
             schema = schema.schema
         if isinstance(schema, dict):

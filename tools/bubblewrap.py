@@ -35,16 +35,9 @@ def bubblewrap_fault(program: str | None) -> str | None:
 def bubblewrap_arguments(
     folder: Path, readable: Sequence[Path], network: bool, read_only: Sequence[Path]
 ) -> list[str]:
-    shown = {*map(Path, _SYSTEM), *readable}
+    """The options with which `bwrap` confines a command to the workspace `folder`."""
     programs, home = program_folders(folder), Path.home().resolve()
-    for path in sorted(programs):  # one mount for a folder and all in it, unless the home lies between
-        above = shown.intersection(path.parents)
-        if not any(place.is_relative_to(home) or not path.is_relative_to(home) for place in above):
-            shown.add(path)
-    if network:
-        shown.add(Path("/etc/resolv.conf").resolve())  # often a link into /run
-    # The workspace shows what is in it. A path there is also one that a command could have made a link.
-    shown = {path for path in shown if not path.is_relative_to(folder) and os.path.exists(path)}
+    shown = _shown(folder, readable, programs, network)
     mounts = {path: ["--ro-bind", str(path)] for path in shown} | {folder: ["--bind", str(folder)]}
     mounts |= {place: ["--ro-bind", str(part)] for place, part in repository_mounts(folder).items()}
     # What is written in an environment that is in use would run outside the sandbox.
@@ -63,15 +56,7 @@ def bubblewrap_arguments(
     for path in read_only:
         if path.exists() and path.resolve() == path and hidden.isdisjoint(path.parents):
             mounts.setdefault(path, ["--ro-bind", str(path)])
-    # A mount cannot be renamed. Else a command could move such a path away with the folder above it.
-    fixed = {path for path in (*private, *read_only) if path in mounts and folder in path.parents}
-    for parent in {parent for path in fixed for parent in path.parents if folder in parent.parents}:
-        if not any(
-            above in mounts and mounts[above][0] != "--bind"
-            for above in parent.parents
-            if folder in above.parents
-        ):
-            mounts.setdefault(parent, ["--bind", str(parent)])
+    _pin_parents(mounts, folder, [*private, *read_only])
     beside = [entry for place in {*readable, *programs, Path.cwd()} for entry in place.glob(".env*")]
     for path in (*_guarded(folder, hidden), *beside):
         real = path.resolve() if path.exists() else None
@@ -88,6 +73,28 @@ def bubblewrap_arguments(
     for path in sorted(mounts):  # a folder before what is in it
         arguments += [*mounts[path], str(path)]
     return [*arguments, "--remount-ro", "/", "--chdir", str(folder)]
+
+
+def _shown(folder: Path, readable: Sequence[Path], programs: set[Path], network: bool) -> set[Path]:
+    """What a command may read outside the workspace."""
+    shown, home = {*map(Path, _SYSTEM), *readable}, Path.home().resolve()
+    for path in sorted(programs):  # one mount for a folder and all in it, unless the home lies between
+        above = shown.intersection(path.parents)
+        if not any(place.is_relative_to(home) or not path.is_relative_to(home) for place in above):
+            shown.add(path)
+    if network:
+        shown.add(Path("/etc/resolv.conf").resolve())  # often a link into /run
+    # A path in the workspace needs no mount, and a command could have made it a link to anywhere.
+    return {path for path in shown if not path.is_relative_to(folder) and os.path.exists(path)}
+
+
+def _pin_parents(mounts: dict[Path, list[str]], folder: Path, protected: Sequence[Path]) -> None:
+    """Mount each folder above a protected path, so that a command cannot move the path by renaming one."""
+    fixed = {path for path in protected if path in mounts and folder in path.parents}
+    for parent in {parent for path in fixed for parent in path.parents if folder in parent.parents}:
+        above = [mounts[path] for path in parent.parents if path in mounts and folder in path.parents]
+        if all(how[0] == "--bind" for how in above):  # else this mount would make it writable or visible
+            mounts.setdefault(parent, ["--bind", str(parent)])
 
 
 def _guarded(folder: Path, hidden: set[Path]) -> Iterator[Path]:
@@ -119,4 +126,5 @@ def _listing(folder: str) -> tuple[list[str], list[Path]]:
 
 @lru_cache(maxsize=50_000)
 def _remembered(folder: str, _changed: float) -> tuple[list[str], list[Path]]:
+    """`_listing`, kept for as long as the folder's time stays the same."""
     return _listing(folder)

@@ -27,7 +27,7 @@ _DEEPAGENTS: dict[str, Effects] = {
 
 
 def metadata_of(tool: BaseTool) -> Mapping[str, Any]:
-    """The tool's own, over what we know of LangChain's and deepagents' tools."""
+    """The tool's metadata, with defaults for LangChain's and deepagents' own tools."""
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
     module, own, known = getattr(function, "__module__", None) or "", tool.metadata or {}, dict[str, Any]()
     if module in _READING_MODULES:
@@ -42,7 +42,7 @@ def metadata_of(tool: BaseTool) -> Mapping[str, Any]:
 
 
 def effects_of(metadata: Mapping[str, Any]) -> Effects:
-    """Unless it is marked, a sub-agent has the gravest of its tools' effects, in a workspace of its own."""
+    """A tool's effects. An unmarked sub-agent has the worst of its tools', outside its own workspace."""
     if metadata.get("effects") in get_args(Effects):
         return metadata["effects"]
     below = set(metadata.get(SUBAGENT_TOOLS, {"": "unknown"}).values())
@@ -52,7 +52,7 @@ def effects_of(metadata: Mapping[str, Any]) -> Effects:
 
 
 def risk_of(metadata: Mapping[str, Any], args: Mapping[str, Any]) -> Risk:
-    """A sub-agent's own calls pass the gate, so it is a risk only if the user marks it."""
+    """How much care a call needs. A sub-agent's own calls pass the gate, so it is a risk only if marked."""
     if NEEDS_PASS in metadata and metadata[NEEDS_PASS](args):
         return "needs_pass"
     if metadata.get("effects") == "irreversible":
@@ -62,6 +62,7 @@ def risk_of(metadata: Mapping[str, Any], args: Mapping[str, Any]) -> Risk:
 
 
 def record_tools_below(subagent: BaseTool, tools: Iterable[BaseTool]) -> None:
+    """Store in a sub-agent's metadata the effects of its tools, and of their sub-agents' tools."""
     below: dict[str, Effects] = {}
     for tool in tools:
         metadata = metadata_of(tool)

@@ -29,15 +29,17 @@ def active_environment() -> Path | None:
 
 
 def python_variables(folder: Path) -> dict[str, str]:
-    """PATH has the workspace's `.venv`, or else the active environment, and then the user's own PATH.
+    """The variables that choose a command's Python.
 
-    Ours is added only where there is neither. Our `pytest` would test the packages installed beside us.
+    PATH has the workspace's `.venv`, or else the active environment, and then the user's own PATH. Ours is
+    added only where there is neither, since our `pytest` would test the packages installed beside us.
     """
     own = folder / ".venv"
     chosen = own if os.path.isdir(own / "bin") else active_environment()
     is_virtualenv = bool(chosen and os.path.isfile(chosen / "pyvenv.cfg"))
     path = [str(own / "bin"), *([f"{chosen}/bin"] if chosen else []), *os.get_exec_path()]
-    path += [] if chosen else [os.path.dirname(sys.executable)]
+    if not chosen:
+        path.append(os.path.dirname(sys.executable))
     variables = {
         "PATH": os.pathsep.join(dict.fromkeys(path)),
         "VIRTUAL_ENV": str(chosen) if is_virtualenv else "",
@@ -47,7 +49,7 @@ def python_variables(folder: Path) -> dict[str, str]:
 
 
 def _editable_in_copy(folder: Path, path: list[str]) -> Iterator[str]:
-    """The copy's folders for what an environment outside it imports from the original."""
+    """The folders of a copied workspace that stand for the original's editable installs."""
     prefixes = [Path(entry).parent for entry in path] if original_of(folder) != folder else []
     named = rf"(?m)(?:^|['\"]){re.escape(str(original_of(folder)))}(/[^'\"\n]*)?(?:$|['\"])"
     for file in (file for prefix in prefixes for pattern in _EDITABLE for file in prefix.glob(pattern)):
@@ -59,11 +61,9 @@ def _editable_in_copy(folder: Path, path: list[str]) -> Iterator[str]:
 
 def program_folders(folder: Path) -> set[Path]:
     """The folders of programs on that PATH, and the installations behind each Python among them."""
-    entries = map(
-        Path, [*python_variables(folder)["PATH"].split(os.pathsep), os.path.dirname(sys.executable)]
-    )
+    entries = [*python_variables(folder)["PATH"].split(os.pathsep), os.path.dirname(sys.executable)]
     found = {Path(sys.prefix), Path(sys.base_prefix), *filter(None, [active_environment()])}
-    for entry in entries:
+    for entry in map(Path, entries):
         if not entry.is_absolute() or entry.name not in _PROGRAM_FOLDERS:
             continue
         found.add(entry)
@@ -76,12 +76,16 @@ def program_folders(folder: Path) -> set[Path]:
 
     found = {path for path in found if not path.is_relative_to(folder)}
     found |= {Path(os.path.realpath(path)) for path in found}
-    holding_more = {path for path in found if (Path.home() / ".local").is_relative_to(path)}
-    return found - holding_more | {path / part for path in holding_more for part in ("bin", "lib")}
+    # The home and ~/.local hold the user's data too, so only their programs are shown.
+    with_data = {path for path in found if (Path.home() / ".local").is_relative_to(path)}
+    return (found - with_data) | {path / part for path in with_data for part in ("bin", "lib")}
 
 
 def _installations(python: Path, folder: Path) -> Iterator[Path]:
-    """A command can point a link in the workspace anywhere, so only a real installation is believed."""
+    """The installations that a Python's links lead through.
+
+    A command can point a link in the workspace anywhere, so only a real installation counts.
+    """
     for _ in range(8):
         if not os.path.lexists(python):
             return

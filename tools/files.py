@@ -59,13 +59,12 @@ def load(root: Path, file: Path, name: str, encoding: str | None = None) -> Text
     if not file.exists():
         siblings = os.listdir(file.parent) if file.parent.is_dir() else []
         similar = difflib.get_close_matches(file.name, [s for s in siblings if not is_env_file(s)])
-        raise ToolException(
-            f"{name} does not exist." + (f" Similar: {', '.join(similar)}" if similar else "")
-        )
+        hint = f" Similar: {', '.join(similar)}" if similar else ""
+        raise ToolException(f"{name} does not exist.{hint}")
+    if file.is_dir():
+        raise ToolException(f"{name} is a folder: use list_files.")
     if not file.is_file():
-        raise ToolException(
-            f"{name} is {'a folder: use list_files' if file.is_dir() else 'not a plain file'}."
-        )
+        raise ToolException(f"{name} is not a plain file.")
     if (size := file.stat().st_size) > MAX_FILE_BYTES:
         raise ToolException(f"{name} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}. Use bash.")
     if is_open_database(str(file)):  # closing it would release this process's locks on it
@@ -99,7 +98,10 @@ def read(
 
 
 def write(root: Path, path: str, content: str, encoding: str | None, seen: str | None = None) -> str:
-    """`seen` is all that the agent has before it, if it was shown this file only in part."""
+    """Create or overwrite a file.
+
+    `seen` is the text of the agent's context, if that holds only a part of this file.
+    """
     file = locate(root, path, writing=True)
     if file.is_dir():
         raise ToolException(f"{path} is a folder. Name a file.")
@@ -108,8 +110,8 @@ def write(root: Path, path: str, content: str, encoding: str | None, seen: str |
         with suppress(ToolException):  # new, or not text
             old = load(root, file, path)
         shown = conceal(old.content)
-        lines = shown.splitlines() if seen is not None else []
-        if any(line.strip() not in content and line.strip() not in (seen or "") for line in lines):
+        lines = map(str.strip, shown.splitlines())
+        if seen is not None and any(line not in content and line not in seen for line in lines):
             raise ToolException(
                 f"Nothing was written: you have seen only part of {path}, and the rest would be lost. "
                 "Use edit_file, or append with bash. To discard all that it holds, delete it first."
@@ -140,7 +142,8 @@ def edit(root: Path, path: str, old: str, new: str, replace_all: bool, encoding:
         if not (starts := [start for start, _ in spans]):
             raise ToolException(f"`old` is not in {path}. {_nearest(text.shown_lines, old)}{text.guess}")
         numbers = [str(len(LINE_END.findall(text.content, 0, start)) + 1) for start in starts[:10]]
-        numbers += ["..."] if len(starts) > 10 else []
+        if len(starts) > 10:
+            numbers.append("...")
         where = f"{'lines' if len(starts) > 1 else 'line'} {', '.join(numbers)}"
         if len(starts) > 1 and not replace_all:
             raise ToolException(
@@ -152,6 +155,7 @@ def edit(root: Path, path: str, old: str, new: str, replace_all: bool, encoding:
 
 
 def _nearest(lines: list[str], old: str) -> str:
+    """Show the lines that are most like `old`, which was not found."""
     wanted = [line.strip()[:200] for line in LINE_END.split(old)]
     anchor, bare = max(wanted, key=len), [line.strip()[:200] for line in lines]
     close = {anchor} if anchor in bare else difflib.get_close_matches(anchor, set(bare[:5000]), 3, 0.5)
@@ -170,7 +174,7 @@ def _nearest(lines: list[str], old: str) -> str:
 
 
 def _replace(root: Path, file: Path, data: bytes) -> None:
-    """All or nothing, with the old file's mode and owner."""
+    """Write a file, all or nothing, with the old file's mode and owner."""
     draft = f".{uuid4().hex[:8]}{DRAFT_SUFFIX}"
     with _folder_of(root, file, create=True) as folder:
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)

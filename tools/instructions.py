@@ -26,25 +26,18 @@ def instructions_of(root: Path, folder: Path, window: int | None) -> str:
     for path in (folder / name for name in _NAMES):
         if text := _read(root, path):
             shown = reduce(text, _room(window))
-            scope = (
-                f"For files in {folder}/, also follow {path}"
-                if folder.name
-                else f"Follow the workspace's {path}"
-            )
+            follow = f"For files in {folder}/, also follow" if folder.name else "Follow the workspace's"
             rest = "" if shown == text else "This is an excerpt, so read the file for the rest.\n"
-            return f"{scope}.\n{rest}\n{shown}"
+            return f"{follow} {path}.\n{rest}\n{shown}"
     return ""
 
 
 def new_instructions(root: Path, context: Sequence[BaseMessage], window: int | None) -> list[str]:
-    """Those of the subfolders that the latest calls worked in, unless the context has them."""
+    """The instructions of the subfolders that the latest calls worked in, unless the context has them."""
     reply = next(message for message in reversed(context) if message.type != "tool")
-    named = [str(call["args"].get("path") or "") for call in calls_of(reply)]
-    named += [
-        word
-        for call in calls_of(reply)
-        for word in re.findall(r"[\w@./-]+", str(call["args"].get("command", "")))
-    ]
+    named: list[str] = []
+    for args in (call["args"] for call in calls_of(reply)):
+        named += [str(args.get("path") or ""), *re.findall(r"[\w@./-]+", str(args.get("command", "")))]
     paths = {Path(os.path.relpath(root / name, root)) for name in named}
     folders = {folder for path in paths for folder in (path, *path.parents) if folder.name}
     own = sorted(folder for folder in folders if {"..", *CACHES}.isdisjoint(folder.parts))
@@ -72,7 +65,7 @@ def _skills(root: Path) -> Iterator[tuple[str, str]]:
 
 
 def _read(root: Path, path: Path) -> str:
-    """As the agent would read it, so a link cannot lead outside."""
+    """Read a file as the agent would, so that a link cannot lead outside. Empty if it cannot be read."""
     try:
         file = files.locate(root, str(path))
         return redact(files.load(root, file, str(path)).content).strip() if file.exists() else ""

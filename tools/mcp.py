@@ -28,8 +28,8 @@ from ..core.secrets import VARIABLE, is_secret_name, redact, remember_secret, wi
 from .arguments import with_numbers
 from .mcp_content import tool_output
 
-_LAST_WORDS = 600
-_GRACE = 6
+_LOG_END = 600  # characters
+_GRACE_SECONDS = 6
 _HINTS = ("title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 _NO_LIMIT: Any = None  # the SDK's own would end the whole session. Each call has `tool_timeout`
 # A file's 8080 or true is read as the text that was written.
@@ -57,10 +57,9 @@ class Server(Options):
             raise ValueError("give either a command or a url")
         if self.url and not self.url.startswith(("http://", "https://", "${")):
             raise ValueError("the url must start with http:// or https://")
-        if misplaced := [
-            key for key in (("args", "env") if self.url else ("headers",)) if getattr(self, key)
-        ]:
-            raise ValueError(f"a server with a {'url' if self.url else 'command'} takes no {misplaced[0]}")
+        for key in ("args", "env") if self.url else ("headers",):
+            if getattr(self, key):
+                raise ValueError(f"a server with a {'url' if self.url else 'command'} takes no {key}")
         return self
 
     @property
@@ -81,7 +80,7 @@ ServerSetting = Annotated[Server, BeforeValidator(_server, json_schema_input_typ
 
 
 def mcp_tools(server: Server) -> list[BaseTool]:
-    """Starts the server. It is stopped once nothing refers to its tools, or at exit."""
+    """Start the server and return its tools. It is stopped once nothing refers to them, or at exit."""
     if not find_spec("mcp"):
         raise SettingsError('tools: an MCP server needs a package: pip install "context-sculpting[mcp]"')
     link = _Link(server)
@@ -89,7 +88,7 @@ def mcp_tools(server: Server) -> list[BaseTool]:
 
 
 class _Link:
-    """Outlasts a session: a server that has died is started again for the next call."""
+    """The connection to a server. If the server has died, it is started again for the next call."""
 
     def __init__(self, server: Server) -> None:
         self._server, self._lock = server, threading.Lock()
@@ -104,11 +103,11 @@ class _Link:
 
 
 class _Tool(BaseTool):
-    """Not a `StructuredTool`, which keeps arguments named `config` and `run_manager` for itself."""
+    """One tool of a server. A `StructuredTool` would drop arguments named `config` and `run_manager`."""
 
     link: _Link = Field(exclude=True)
     served_name: str
-    """The model may know it by another."""
+    """The server's name for it. The model may know it by another."""
 
     def _run(self, /, **arguments: Any) -> Any:
         return run_on_new_loop(self._arun(**arguments))
@@ -121,10 +120,6 @@ class _Tool(BaseTool):
 def _tool(link: _Link, listed: Mapping[str, Any]) -> BaseTool:
     # Other keys could pass for our own, such as `effects` or `timeout`.
     metadata = {key: value for key, value in listed.get("annotations", {}).items() if key in _HINTS}
-    if metadata.get("readOnlyHint"):
-        metadata["effects"] = "none"
-    elif metadata.get("destructiveHint"):
-        metadata["effects"] = "irreversible"
     return _Tool(
         link=link,
         served_name=listed["name"],
@@ -157,7 +152,7 @@ class _Session:
 
     def _shut_down(self) -> None:
         self.stop()
-        self.worker.join(_GRACE)
+        self.worker.join(_GRACE_SECONDS)
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> Any:
         from anyio import BrokenResourceError, ClosedResourceError
@@ -245,7 +240,7 @@ async def _listed(session: Any) -> list[dict[str, Any]]:
 
 
 def _as_json(answer: BaseModel) -> dict[str, Any]:
-    """With the protocol's own names, which the SDK changed for its attributes in version 2."""
+    """An answer with the protocol's own field names. The SDK renamed its attributes in version 2."""
     return answer.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
@@ -274,5 +269,5 @@ def _not_started(server: Server, error: BaseException, log: str) -> SettingsErro
         cause = f"{error}. A newer SDK may speak it: pip install --upgrade mcp"
     else:
         cause = str(error).partition("\n")[0].partition(" for url")[0] or type(error).__name__
-    ending = f" Its log ends:\n{redact(log).strip()[-_LAST_WORDS:]}" if log.strip() else ""
+    ending = f" Its log ends:\n{redact(log).strip()[-_LOG_END:]}" if log.strip() else ""
     return SettingsError(redact(f"tools: the MCP server {server.label} did not start. {cause}.{ending}"))

@@ -9,23 +9,22 @@ from typing import Any
 from langchain_core.tools import ToolException
 
 from ..core.secrets import storable
-
-_Block = dict[str, Any]
+from ..models.blocks import Block, text_block
 
 _TEXTUAL = re.compile(r"^text/|[/+](json|xml|yaml)\b")
 
 
-def tool_output(result: Mapping[str, Any]) -> tuple[list[_Block], _Block | None]:
+def tool_output(result: Mapping[str, Any]) -> tuple[list[Block], Block | None]:
     """The content and the artifact. Raises `ToolException` for a result that is an error."""
     blocks, data = list(map(_block, result.get("content", []))), result.get("structuredContent")
     if data is not None and not _is_repeated(data, result.get("content", [])):
-        blocks.append(_text(json.dumps(data, ensure_ascii=False)))
+        blocks.append(text_block(json.dumps(data, ensure_ascii=False)))
     if result.get("isError"):
         raise ToolException("\n".join(b["text"] for b in blocks if "text" in b) or "The tool failed.")
     return blocks, None if data is None else {"structured_content": storable(data)}
 
 
-def _is_repeated(data: Any, content: list[_Block]) -> bool:
+def _is_repeated(data: Any, content: list[Block]) -> bool:
     """Whether the content says the same. SDKs wrap a lone value in an object, and give each item a block."""
     texts = [block["text"] for block in content if "text" in block]
     values = list(map(_parsed, texts))
@@ -40,21 +39,17 @@ def _parsed(text: str) -> Any:
         return text
 
 
-def _block(content: Mapping[str, Any]) -> _Block:
+def _block(content: Mapping[str, Any]) -> Block:
     item = content.get("resource", content)
     mime_type, data = item.get("mimeType", ""), item.get("data") or item.get("blob")
     if "text" in item:
-        return _text(item["text"])
+        return text_block(item["text"])
     if not data:  # a link, which only the server can open
         about = (item.get(key) for key in ("uri", "name", "mimeType", "description"))
-        return _text(f"[Resource: {', '.join(filter(None, about)) or json.dumps(content)}]")
+        return text_block(f"[Resource: {', '.join(filter(None, about)) or json.dumps(content)}]")
     if _TEXTUAL.search(mime_type):
-        return _text(base64.b64decode(data).decode(errors="replace"))
+        return text_block(base64.b64decode(data).decode(errors="replace"))
     kind = mime_type.partition("/")[0]
     block = {"type": kind if kind in ("image", "audio") else "file", "base64": data}
     block["mime_type"] = mime_type or "application/octet-stream"
     return block | ({"filename": item["uri"]} if block["type"] == "file" and "uri" in item else {})
-
-
-def _text(text: str) -> _Block:
-    return {"type": "text", "text": text}

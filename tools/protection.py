@@ -19,13 +19,13 @@ _MOST_MOUNTS = 200  # each one slows the start of a command
 
 class Protection:
     def __init__(self, snapshots: Snapshots, read_only: Sequence[str], unsaved: bool) -> None:
-        """`read_only` has paths and patterns. `unsaved` says whether to protect what no snapshot holds."""
+        """Protect the paths and patterns of `read_only` and, with `unsaved`, what no snapshot holds."""
         self._snapshots, self._names, self._protects_unsaved = snapshots, read_only, unsaved
         # `*.lock` matches in every folder, but `data` names one path.
         self._patterns = GitIgnoreSpec.from_lines(name for name in read_only if {*name} & {*"*?["})
 
     def check(self, file: Path) -> None:
-        """Refuse a file tool's write."""
+        """Raise `ToolException` if a file tool may not write this file."""
         if self._is_named(path := str(file.relative_to(self._snapshots.workspace))):
             raise ToolException(f"{path} is read-only: the user does not want it changed.")
         if path in settings_paths(self._snapshots.workspace):
@@ -37,7 +37,7 @@ class Protection:
     def around_command(self, sandbox: Sandbox, network: bool = False) -> Generator[tuple[Sandbox, list[str]]]:
         """Gives the sandbox for one command, and a list that afterwards names the changes that were undone.
 
-        A mount cannot cover a path that does not exist yet, and there are none without bubblewrap.
+        Changes are undone where no mount prevents them: at a new path, or without bubblewrap.
         """
         snapshots, mounts, undone = self._snapshots, list[str](), list[str]()
         settings = [] if sandbox == "none" else settings_paths(snapshots.workspace)
@@ -79,7 +79,7 @@ def _outermost(paths: list[str]) -> list[str]:
 
 
 def _few(paths: list[str]) -> list[str]:
-    """A folder stands for its files, where they are too many."""
+    """The paths, with folders in place of their files until they are few enough to mount."""
     while len(paths) > _MOST_MOUNTS:
         parents = Counter(filter(None, (os.path.dirname(path.rstrip("/")) for path in paths)))
         if not parents:

@@ -95,7 +95,7 @@ def uses_bubblewrap(sandbox: Sandbox) -> bool:
 
 
 def for_command(sandbox: Sandbox, read_only: list[str], network: bool = False) -> Sandbox:
-    """With these paths of the workspace read-only, and with the network if the command was allowed it."""
+    """The sandbox for one command: with these paths read-only, and with the network if it may have it."""
     if not uses_bubblewrap(sandbox):
         return sandbox
     options: dict[str, Any] = dict(_options(sandbox)) | ({"network": True} if network else {})

@@ -23,6 +23,7 @@ _MAX_FILES = 300
 _MAX_MATCHES = 200
 _MAX_LINE = 300
 _MAX_NAMED = 5
+_MAX_WILDCARDS = 6  # each one multiplies the ways to match
 _GUESSED = "not valid UTF-8, so the encoding is guessed"
 
 _Rules = list[tuple[str, GitIgnoreSpec]]
@@ -45,27 +46,35 @@ def search_files(root: Path, pattern: str, path: str, glob: str | None) -> str:
     guessed: list[str] = []
     try:
         for name in _files(root, path, glob):
-            if (text := _text(root, name)) is None and not (root / name).is_symlink():
-                skipped.append(name)
-            elif text and text.guessed:
+            if (text := _text(root, name)) is None:
+                if not (root / name).is_symlink():
+                    skipped.append(name)
+                continue
+            if text.guessed:
                 guessed.append(f"{name} ({text.encoding})")
-            shown: list[str] = []
-            for number, line in enumerate(text.lines if text else (), 1):
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise TimeoutError
-                if text and (match := compiled.search(line, timeout=left, concurrent=True)):
-                    if len(rows) == _MAX_MATCHES:
-                        more = "[more matches: narrow the pattern, path or glob]"
-                        return "\n".join([*rows, *_named(_GUESSED, guessed), more])
-                    shown = shown or text.shown_lines
-                    line = shown[number - 1]
-                    start = max(match.start() - _MAX_LINE // 2, 0) if len(line) > _MAX_LINE else 0
-                    rows.append(f"{name}:{number}:{line[start : start + _MAX_LINE]}")
+            for number, line in _matches(text, compiled, deadline):
+                if len(rows) == _MAX_MATCHES:
+                    more = "[more matches: narrow the pattern, path or glob]"
+                    return "\n".join([*rows, *_named(_GUESSED, guessed), more])
+                rows.append(f"{name}:{number}:{line}")
     except TimeoutError:
         note = f"The search stopped after {SEARCH_SECONDS} s. Simplify the pattern or narrow the path."
         raise ToolException("\n".join([*rows, note])) from None
     notes = [*_named(_GUESSED, guessed), *_named("not searched, as binary or too large", skipped)]
     return "\n".join([*(rows or ["No matches."]), *notes])
+
+
+def _matches(text: Text, pattern: regex.Pattern[str], deadline: float) -> Iterator[tuple[int, str]]:
+    """Each matching line's number, and its part around the match. Raises `TimeoutError` at the deadline."""
+    shown: list[str] = []
+    for number, line in enumerate(text.lines, 1):
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        if match := pattern.search(line, timeout=left, concurrent=True):
+            shown = shown or text.shown_lines
+            line = shown[number - 1]
+            start = max(match.start() - _MAX_LINE // 2, 0) if len(line) > _MAX_LINE else 0
+            yield number, line[start : start + _MAX_LINE]
 
 
 def _named(why: str, names: list[str]) -> list[str]:
@@ -107,7 +116,7 @@ def _files(root: Path, path: str, glob: str | None) -> Iterator[str]:
 
 
 def _globs(glob: str) -> GitIgnoreSpec:
-    if glob.count("*") > 6:  # each one multiplies the ways to match
+    if glob.count("*") > _MAX_WILDCARDS:
         raise ToolException("The glob has too many wildcards.")
     glob = glob.removeprefix("./")
     choice = regex.fullmatch(r"(.*?)\{([^{}]*)\}(.*)", glob)
@@ -123,7 +132,7 @@ def _rules(root: Path, prefix: str) -> _Rules:
 
 def _is_rule(line: str) -> bool:
     try:
-        return line.count("*") <= 6 and bool(GitIgnoreSpec.from_lines([line]).patterns)
+        return line.count("*") <= _MAX_WILDCARDS and bool(GitIgnoreSpec.from_lines([line]).patterns)
     except (ValueError, re.error):
         return False
 
@@ -146,6 +155,7 @@ def _walk(root: Path, prefix: str, rules: _Rules) -> Iterator[str]:
         if entry.path in ours:
             continue
         if not entry.is_dir(follow_symlinks=False):
-            yield from () if _ignored(rules, name) else (name,)
+            if not _ignored(rules, name):
+                yield name
         elif not _ignored(rules, f"{name}/"):
             yield from _walk(root, f"{name}/", rules)

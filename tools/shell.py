@@ -71,9 +71,9 @@ def run_command(
             with supervisor.stdout:
                 done = _collect(supervisor, supervisor.stdout, lifeline.stdin, timeout, stop)
         return replace(done, interrupted=done.exit_code != 0 and (stop.is_set() or lifeline.returncode < 0))
+    except SculptError:
+        raise
     except (OSError, ValueError) as error:
-        if isinstance(error, SculptError):
-            raise
         raise SculptError(f"The command could not be started in {folder}: {error}") from error
     finally:
         _running.discard(stop)
@@ -86,6 +86,7 @@ def _collect(
     timeout: float,
     stop: threading.Event,
 ) -> Completed:
+    """Read a command's output until it ends. At the timeout or on `stop`, close the lifeline to end it."""
     head, tail, total = bytearray(), bytearray(), 0
     deadline, timed_out = time.monotonic() + timeout, False
     with selectors.DefaultSelector() as selector:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
+from itertools import pairwise
 from typing import Annotated, Any, Literal, get_args
 
 from langchain_core.tools import BaseTool, StructuredTool, tool
@@ -109,7 +110,7 @@ def _tool(found: Any, effects: str | None) -> BaseTool:
 
 
 def _arguments(made: BaseTool) -> dict[str, Any]:
-    """LangChain's `args` fails on a JSON schema with no properties."""
+    """The tool's arguments, by name. LangChain's `args` fails on a JSON Schema with no properties."""
     return made.args_schema.get("properties", {}) if isinstance(made.args_schema, dict) else made.args
 
 
@@ -128,7 +129,7 @@ def check_metadata(made: BaseTool) -> None:
 
 
 def _blocking(function: Callable[..., Any]) -> Callable[..., Any]:
-    """So that an async tool serves `invoke` too."""
+    """Wrap an async tool's function, so that it serves `invoke` too."""
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -146,15 +147,13 @@ def _as_written(source: _Source) -> Any:
 
 
 def public_source(value: Any) -> Any:
-    """Less keys and passwords. A `${NAME}` is neither."""
+    """A tool's setting without keys and passwords. A `${NAME}` is neither, so it stays."""
     if isinstance(value, Mapping):
         kept = {k: v for k, v in value.items() if not is_credential(k) or VARIABLE.search(str(v))}
         return {key: public_source(item) for key, item in kept.items()}
-    if isinstance(value, list):  # --token VALUE
-        flags = [str(item).startswith("-") and "=" not in str(item) and _is_secret(item) for item in value]
-        return [
-            _hidden(v) if flag else public_source(v) for flag, v in zip([False, *flags], value, strict=False)
-        ]
+    if isinstance(value, list):
+        pairs = pairwise(["", *value])
+        return [_hidden(item) if _is_secret_flag(before) else public_source(item) for before, item in pairs]
     if not isinstance(value, str):
         return value
     value = without_logins(value)
@@ -165,6 +164,11 @@ def public_source(value: Any) -> Any:
         r"([\w-]+)=([^&\s]+)", lambda m: f"{m[1]}={_hidden(m[2])}" if _is_secret(m[1]) else m[0], value
     )
     return redact(value)
+
+
+def _is_secret_flag(item: Any) -> bool:
+    """Whether the next argument is a secret, as after `--token`."""
+    return isinstance(item, str) and item.startswith("-") and "=" not in item and _is_secret(item)
 
 
 def _is_secret(name: str) -> bool:
@@ -183,7 +187,7 @@ ToolSetting = Annotated[
 
 
 def _as_other_agents_write_it(value: Any) -> Any:
-    """Their `type` is our `transport`, and a server may be turned off."""
+    """Read a server of `mcpServers`. Its `type` is our `transport`, and it may be turned off."""
     if not isinstance(value, Mapping):
         return value
     server = {"transport" if key == "type" else key: item for key, item in value.items()}
@@ -206,7 +210,7 @@ def with_named_servers(tools: Sequence[ToolSetting], info: ValidationInfo) -> Se
 
 
 def load_tools(settings: Sequence[ToolSetting]) -> list[BaseTool]:
-    """Those that the graph runs. This starts the MCP servers, which reading the settings does not."""
+    """The tools that the graph runs. This starts the MCP servers, which reading the settings does not."""
     tools: list[BaseTool] = []
     for source in settings:
         if not isinstance(source, dict):
@@ -215,7 +219,7 @@ def load_tools(settings: Sequence[ToolSetting]) -> list[BaseTool]:
 
 
 def provider_tools(settings: Sequence[ToolSetting]) -> list[dict[str, Any]]:
-    """Those that the model's provider runs."""
+    """The tools that the model's provider runs."""
     return [source for source in settings if isinstance(source, dict)]
 
 

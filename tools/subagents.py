@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig, patch_config
@@ -22,6 +22,8 @@ from ..core.thread import CALLER, Limits, Thread, caller_in
 from ..core.usage import Usage, add_usage
 from .effects import effects_of
 
+_Graph: TypeAlias = "Pregel[Any, Any, Any, Any]"
+
 
 class _Request(BaseModel):
     input: str = Field(description="The whole task: it sees nothing of this conversation")
@@ -36,20 +38,15 @@ def check_name(name: str) -> str:
     return name
 
 
-def subagent_tool(
-    graph: Callable[[], Pregel[Any, Any, Any, Any]],
-    name: str,
-    description: str,
-    max_depth: int,
-) -> BaseTool:
-    """`graph` is asked for late, since an agent may be its own sub-agent."""
+def subagent_tool(graph: Callable[[], _Graph], name: str, description: str, max_depth: int) -> BaseTool:
+    """Make a tool of an agent. `graph` is a function, since an agent may be its own sub-agent."""
 
     async def delegate(thread: Thread, request: _Request) -> str:
         caller = thread.caller
         if len(caller.agent) >= max_depth:
             raise ToolException(f"Sub-agents may go only {max_depth} deep. Do this part yourself.")
         thread.check_limits()
-        # What the caller would be kept from repeating, its sub-agent is too.
+        # An irreversible call that the caller may not repeat is held back for its sub-agent too.
         earlier = [made for turn, made in thread.irreversible() if turn <= thread.ledger.edited]
         task = HumanMessage(request.input)
         if earlier and effects_of(tool.metadata or {}) == "irreversible":
@@ -63,9 +60,7 @@ def subagent_tool(
         configurable = {**config.get("configurable", {}), CALLER: below}
         if not thread.config:  # called from outside any graph
             configurable["thread_id"] = new_id()
-        out = await _run(
-            thread, graph(), name, {"messages": messages}, {**config, "configurable": configurable}
-        )
+        out = await _run(thread, graph(), name, messages, {**config, "configurable": configurable})
         if out["status"] == "done" or (out["status"] == "unreviewed" and out.get("answer")):
             return text_of(out["messages"][-1])
         replies = (m for m in reversed(out["messages"]) if m.type == "ai" and not tag_of(m).get("withdrawn"))
@@ -75,18 +70,20 @@ def subagent_tool(
         return out.get("answer") or said or "It is done."  # its reviewer may have ended it among its calls
 
     tool = thread_tool(check_name(name), description, _Request, delegate)
-    # Its own limits end it, and its own checkpoints take it past a crash.
+    # Its own limits end it, and after a crash it resumes from its own checkpoints.
     tool.metadata = {"timeout": False, "resumes": True}
     return tool
 
 
 async def _run(
-    thread: Thread, graph: Pregel[Any, Any, Any, Any], name: str, given: Any, config: RunnableConfig
+    thread: Thread, graph: _Graph, name: str, messages: list[BaseMessage], config: RunnableConfig
 ) -> dict[str, Any]:
-    """What it spent is charged even if it fails, and its events join the parent's."""
-    out: dict[str, Any] = {}
+    """Run a sub-agent and return its state.
 
-    caller = caller_in(config)
+    Its events join the caller's, and what it spent is charged even if it fails.
+    """
+    out: dict[str, Any] = {}
+    given, caller = {"messages": messages}, caller_in(config)
     # Its `usage` lacks a step that failed, so its calls are also counted as they are made.
     before: list[Usage] = []
     made: list[Usage] = []
@@ -102,11 +99,14 @@ async def _run(
 
     def take(chunk: Any) -> None:
         mode, value = chunk
-        if mode == "values" and not before:
-            before.append(value.get("usage", {}))
-        (out.update if mode == "values" else thread.runtime.stream_writer)(value)
-        if mode == "custom" and isinstance(value, dict) and value.get("type") == "end":
-            out["answer"] = value.get("answer")  # its own comes last
+        if mode == "values":
+            if not before:
+                before.append(value.get("usage", {}))
+            out.update(value)
+            return
+        thread.runtime.stream_writer(value)
+        if isinstance(value, dict) and value.get("type") == "end":
+            out["answer"] = value.get("answer")  # its own comes after those of its sub-agents
 
     def run() -> None:
         for chunk in graph.stream(given, config, stream_mode=["values", "custom"]):
@@ -128,7 +128,7 @@ async def _run(
 
 
 def _share(thread: Thread) -> Limits:
-    """Calls that run side by side cannot see each other's spend, so each gets a part of what is left."""
+    """One sub-agent's part of the limits that are left. Parallel calls cannot see each other's spend."""
     left = thread.left()
     calls = next((calls for message in reversed(thread.messages) if (calls := calls_of(message))), [])
     delegations = max(1, sum("input" in call["args"] for call in calls))

@@ -14,7 +14,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def _kill(pid: int) -> None:
-    try:  # noqa: SIM105 (as is contextlib)
+    try:  # noqa: SIM105 - contextlib is slow to import too
         os.kill(pid, signal.SIGKILL)
     except OSError:
         pass

@@ -31,18 +31,16 @@ class Text:
 
     @property
     def shown_lines(self) -> list[str]:
-        """Less their secrets, which only the whole text gives away."""
+        """The lines without their secrets, some of which can be found only in the whole text."""
         return _lines(conceal(self.content))
 
     @property
     def guess(self) -> str:
-        """A line to add to a result."""
+        """A line for a tool's result that says which encoding was guessed. Empty if it is known."""
+        if not self.guessed:
+            return ""
         hint = "If the text looks wrong, give `encoding`, such as utf-8 for a file with a few stray bytes."
-        return (
-            f"\n[Not valid UTF-8. Its encoding is guessed to be {self.encoding}. {hint}]"
-            if self.guessed
-            else ""
-        )
+        return f"\n[Not valid UTF-8. Its encoding is guessed to be {self.encoding}. {hint}]"
 
     def with_own_line_ends(self, text: str) -> str:
         usual = Counter(LINE_END.findall(self.content)).most_common(1)
@@ -52,14 +50,18 @@ class Text:
         return self.bom + self._bytes(content.removeprefix(_MARK) if self.bom else content)
 
     def replace(self, spans: list[tuple[int, int]], new: str) -> bytes:
-        """The other bytes are copied, since some encodings have two ways to write one character."""
+        """The file's bytes with `new` in place of each span.
+
+        The other bytes are copied, since some encodings have two ways to write one character.
+        """
         kept: list[bytes] = []
         texts: list[str] = []
         at = offset = 0
         for start, end in spans:
             texts.append(self.content[at:start])
-            kept.append(self.data[offset : (offset := offset + len(self._bytes(texts[-1])))])
-            at, offset = end, offset + len(self._bytes(self.content[start:end]))
+            stop = offset + len(self._bytes(texts[-1]))
+            kept.append(self.data[offset:stop])
+            at, offset = end, stop + len(self._bytes(self.content[start:end]))
         data = self._bytes(new).join([*kept, self.data[offset:]])
         if data.decode(self.encoding, "surrogateescape") != new.join([*texts, self.content[at:]]):
             raise ToolException(f"In {self.encoding}, this edit would change other text too. Use bash.")
@@ -81,13 +83,13 @@ def _lines(text: str) -> list[str]:
 
 
 def decode(data: bytes, given: str | None = None) -> Text | None:
-    """None if this is not text."""
+    """Read bytes in the given encoding, or else in the one that they seem to have. None if not text."""
     if not (encoding := given or encoding_of(data)):
         return None
     try:
         name, bom = _without_mark(codecs.lookup(encoding.strip()).name, data)
         content = data[len(bom) :].decode(name, "surrogateescape")
-        "".encode(name)  # to decode no bytes checks nothing
+        "".encode(name)  # decoding an empty file would not notice a codec that is not for text
     except LookupError:
         raise ToolException(f"{encoding} is not an encoding. Give one such as utf-8 or cp1252.") from None
     except UnicodeError:

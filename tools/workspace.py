@@ -38,7 +38,7 @@ from .shell import run_command
 _DEFAULT_SECONDS = 120.0
 _MAX_SECONDS = 3600
 
-# Models send null for an argument that they mean to leave out. It is taken, but not paid for in the schema.
+# Models send null for an argument that they mean to leave out. It is accepted, but kept out of the schema.
 _Null = SkipJsonSchema[None]
 _Timeout = Annotated[float | _Null, Field(description="seconds")]
 _Network = Annotated[bool | _Null, Field(description="Ask for the network, as to install a package")]
@@ -61,7 +61,7 @@ class WorkspaceOptions(Options):
     @field_validator("read_only", mode="before", json_schema_input_type=list[str] | str)
     @classmethod
     def _inside(cls, given: Any, info: ValidationInfo) -> Any:
-        """Relative to the folder. A link stands for itself and for what it leads to."""
+        """Make each path relative to the folder. A link stands for itself and for what it leads to."""
         names = [given] if isinstance(given, str | Path) else given
         if "path" not in info.data or not isinstance(names, list | tuple):
             return given
@@ -97,7 +97,7 @@ WorkspaceSetting = Annotated[
 
 
 class Workspace:
-    """Holds no state of any thread, and touches no file until it is used."""
+    """The tools of a folder. It holds no thread's state, and touches no file until it is used."""
 
     def __init__(self, options: WorkspaceOptions, sandbox: Sandbox = "auto") -> None:
         self.options = options
@@ -117,8 +117,8 @@ class Workspace:
         given = config.get("configurable", {})
         owner = given.get("run_id") if given.get("thread_id") is None else given["thread_id"]
         home = thread_home(None if owner is None else str(owner)) / fingerprint(str(source), 8)
-        served, folder = is_served(config), source
-        if served if self.options.per_thread is None else self.options.per_thread:
+        per_thread, folder = self.options.per_thread, source
+        if per_thread or (per_thread is None and is_served(config)):
             folder = home.resolve() / "workspace"
             if not folder.is_dir():
                 copy_workspace(source, folder)
@@ -126,7 +126,7 @@ class Workspace:
 
     @contextmanager
     def _open(self, config: RunnableConfig) -> Generator[Snapshots]:
-        """The calling thread's. Failures inside become results that the model can act on."""
+        """Give the calling thread's snapshots. Failures inside become results that the model can act on."""
         try:
             yield self._snapshots(config)
         except (SculptError, OSError, ValueError, ToolException) as error:
@@ -154,11 +154,15 @@ class Workspace:
                 with around as (sandbox, undone):
                     done = run_command(command, snapshots.workspace, sandbox, seconds, stop, snapshots.pulse)
             if undone:
-                raise ToolException(f"{done.output.rstrip()}\n[{undone_text(undone)}]".lstrip("\n"))
-            if done.exit_code == 0:
+                ending = undone_text(undone)
+            elif done.exit_code == 0:
                 return done.output or "[no output]"
-            ending = f"timed out after {seconds:g} s" if done.exit_code is None else f"exit {done.exit_code}"
-            ending = INTERRUPTED if done.interrupted else ending
+            elif done.interrupted:
+                ending = INTERRUPTED
+            elif done.exit_code is None:
+                ending = f"timed out after {seconds:g} s"
+            else:
+                ending = f"exit {done.exit_code}"
             raise ToolException(f"{done.output.rstrip()}\n[{ending}]".lstrip("\n"))
 
         def bash(
@@ -184,11 +188,12 @@ class Workspace:
             finally:
                 stop.set()  # a cancelled run takes its command with it
 
-        # It ends its own processes in time, which the harness's wait for a tool could not.
-        metadata: dict[str, object] = (
-            {"effects": "workspace"} if is_sealed(self.sandbox) else {CONFINED: True}
-        )
-        tool = _tool(bash, timeout=False, **metadata, **({NEEDS_PASS: _wants_network} if may_ask else {}))
+        # It has a timeout of its own, which also ends its processes. The harness's timeout could not.
+        metadata: dict[str, object] = {"timeout": False}
+        metadata |= {"effects": "workspace"} if is_sealed(self.sandbox) else {CONFINED: True}
+        if may_ask:
+            metadata[NEEDS_PASS] = _wants_network
+        tool = _tool(bash, **metadata)
         if not may_ask:
             tool.args_schema = create_schema_from_function("bash", bash, filter_args=["network", "config"])
         if uses_bubblewrap(self.sandbox):
@@ -278,7 +283,7 @@ def _bad_arguments(error: ValidationError) -> str:
 
 
 def copy_workspace(source: Path, copy: Path) -> None:
-    """Whole or not at all, and once, however many workers ask."""
+    """Copy a workspace, whole or not at all, and only once however many workers ask."""
     ours = (*private_paths(source), Path(sys.prefix).resolve())
 
     def left_out(folder: str, names: list[str]) -> list[str]:

@@ -20,6 +20,7 @@ from scripted import Scripted, call, calls, reviewer, run, sculptor, text_in
 from shorthand import arun
 
 from context_sculpting.graph import SettingsError, load_sculptor
+from context_sculpting.tools.effects import metadata_of
 from context_sculpting.tools.mcp import Server, mcp_tools
 
 pytest.importorskip("mcp")
@@ -160,7 +161,7 @@ def test_structured_content_is_shown_once():
 
 def test_only_a_hint_of_read_only_or_destructive_states_effects():
     tools = [*mcp_tools(Server(**STDIO)), *mcp_tools(Server(**RAW))]
-    stated = {tool.name: tool.metadata["effects"] for tool in tools if "effects" in tool.metadata}
+    stated = {tool.name: effects for tool in tools if (effects := metadata_of(tool).get("effects"))}
     assert stated == {"read_notes": "none", "burn_notes": "irreversible"}
 
 
