@@ -1,4 +1,4 @@
-"""The tool by which the inner model asks the outer one for advice: the one mode in which it knows of it."""
+"""The tool by which the inner model asks the outer one for advice. Only here does it know of that model."""
 
 from collections.abc import Callable
 
@@ -24,7 +24,7 @@ class _Question(BaseModel):
 
 
 def advisor_tool(reviewer: Reviewer, frame: Callable[[], Frame]) -> BaseTool:
-    """`frame` is asked for late, since it holds this tool's schema."""
+    """Make the tool. `frame` is a function, since the frame holds this tool's own schema."""
 
     async def advise(thread: Thread, asked: _Question) -> str:
         closing = f"The agent asks:\n{quoted(clip(asked.question, 1_000))}"

@@ -35,8 +35,9 @@ async def judge_answer(thread: Thread, reviewer: Reviewer, evidence: Evidence, c
     question = Question(reviewer.prompt, f"{standing}\n{DIGEST} But give `calls` or `reply` now.", "digest")
     first = await reviewer.objection(thread, evidence, question, ANSWER)
     verdict = first.verdict
-    edits = verdict and verdict.action in EDITS and not verdict.corrects and reviewer.options.verdicts
-    if not (verdict and edits) or all(edit in choices.barred for edit in EDITS):
+    if not verdict or verdict.action not in EDITS or verdict.corrects:
+        return first
+    if not reviewer.options.verdicts or all(edit in choices.barred for edit in EDITS):
         return first
     question = Question(reviewer.prompt, second_look(standing, verdict), "full")
     try:
@@ -77,5 +78,5 @@ async def is_decision(thread: Thread, inner: Model) -> bool:
     first_turn = thread.ledger.turn - sum(message.type == "ai" for message in earlier)
     acted = any(turn >= first_turn for turn, _ in thread.turns.side_effects())
     failed = any(isinstance(m, ToolMessage) and m.status == "error" for m in earlier)
-    # A small model says "done" too readily, so that counts only where the record bears it out.
+    # A small model says "done" too readily, so that counts only if a call had effects and none failed.
     return kind not in ("question", "small_talk") and not (kind == "done" and acted and not failed)

@@ -10,9 +10,9 @@ from langchain_core.messages import SystemMessage
 
 from ..context.editing.sizes import Frame
 from ..core.lessons import without_lessons
-from ..core.messages import from_user, turn_of
 from ..core.secrets import storable
 from ..core.thread import Thread, fingerprint
+from .choices import latest_user_turn
 
 PREFIX = "sent "
 _SYSTEM, _TOOLS, _TEXT = (PREFIX + name for name in ("system", "tools", "text "))
@@ -21,7 +21,7 @@ _LATEST = 4
 
 def record_injected(thread: Thread, text: str, turn: int) -> None:
     """Keep text that came with a turn's request: the first since the user last wrote, and the latest few."""
-    since, text = next((turn_of(m) for m in reversed(thread.messages) if from_user(m)), 0), storable(text)
+    since, text = latest_user_turn(thread), storable(text)
     thread.digest.update({key: None for key in _texts(thread) if int(key.split()[2]) < since})
     if text and text not in (known := _texts(thread)).values():
         thread.digest.update(dict.fromkeys(list(known)[1 : 1 - _LATEST]))
@@ -33,14 +33,14 @@ def injected(thread: Thread) -> list[str]:
 
 
 def record_frame(thread: Thread, system: str, tools: Collection[str]) -> None:
-    """In another agent, later middleware has the last word on the system prompt and the tools."""
+    """Keep the system prompt and the tools as they were sent. Later middleware may have changed them."""
     for key, value in ((_SYSTEM, storable(system)), (_TOOLS, " ".join(tools))):
         if thread.digest.get(key) != value:
             thread.digest[key] = value
 
 
 def as_sent(thread: Thread, frame: Frame) -> Frame:
-    """The prompt and the tools that the agent had, less its lessons."""
+    """The prompt and the tools that the agent had, without its lessons."""
     if (system := thread.digest.get(_SYSTEM)) is None:
         return replace(frame, system=without_lessons(frame.system, frame.lessons))
     names = (thread.digest.get(_TOOLS) or "").split()

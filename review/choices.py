@@ -40,19 +40,16 @@ class Choices:
 
 
 def choices_for(thread: Thread, review: Review | None) -> Choices:
-    """`review` holds a model to its limits. A person has none."""
+    """The verdicts that are open now. `review` has a model's limits, and is None for a person."""
     ledger, barred = thread.ledger, dict[Action, str]()
     points = _points(thread)
     if review:
         points = [point for point in points if ledger.used.returns.count(point) < review.max_returns]
         if ledger.used.edits >= review.max_edits:
             barred |= dict.fromkeys(EDITS, "the edits of this run are used up")
-        elif ledger.steered is not None and _cools_down(
-            ledger.turn - ledger.steered, ledger.answered, review
-        ):
-            barred |= dict.fromkeys(
-                EDITS, f"the last edit has until turn {ledger.steered + review.cooldown + 1} to work"
-            )
+        elif ledger.steered is not None and ledger.turn - ledger.steered <= _cooldown(thread, review):
+            why = f"the last edit has until turn {ledger.steered + review.cooldown + 1} to work"
+            barred |= dict.fromkeys(EDITS, why)
         if awaits_reply(thread):
             barred["terminate"] = "the user's latest message has no reply yet"
         # An observer is not told that it is one, so that the record shows what it would have done.
@@ -64,23 +61,23 @@ def choices_for(thread: Thread, review: Review | None) -> Choices:
     return Choices(barred, points)
 
 
-def _cools_down(turns: int, answered: bool, review: Review) -> bool:
-    """An answer shows what the last edit has come to, if the agent did any work between the two."""
-    return turns <= (min(1, review.cooldown) if answered else review.cooldown)
+def _cooldown(thread: Thread, review: Review) -> int:
+    """The turns to wait after an edit. An answer shows the edit's effect, so it needs only one before it."""
+    return min(1, review.cooldown) if thread.ledger.answered else review.cooldown
 
 
 def awaits_reply(thread: Thread) -> bool:
-    return _latest_user_turn(thread) > thread.ledger.turn
+    return latest_user_turn(thread) > thread.ledger.turn
 
 
-def _latest_user_turn(thread: Thread) -> int:
+def latest_user_turn(thread: Thread) -> int:
     return next((turn_of(message) for message in reversed(thread.messages) if from_user(message)), 0)
 
 
 def _points(thread: Thread) -> list[int]:
     if awaits_reply(thread):
         return []
-    latest = _latest_user_turn(thread)
+    latest = latest_user_turn(thread)
     points: list[int] = []
     for turn in thread.turns.ancestors(thread.ledger.head):
         if turn != thread.ledger.head and "checkpoint" in thread.turns[turn]:
@@ -91,6 +88,6 @@ def _points(thread: Thread) -> list[int]:
 
 
 def ranges(turns: Sequence[int]) -> str:
-    """Such as `0-4, 9`."""
+    """Write turns as ranges, such as `0-4, 9`."""
     stretches = [[turn for _, turn in run] for _, run in groupby(enumerate(turns), lambda p: p[1] - p[0])]
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in stretches) or "none"

@@ -24,6 +24,9 @@ from ..core.tokens import text_tokens
 from ..tools import Workspace, files
 from .view import question_of, quoted, schemas
 
+ABANDONED = ", abandoned"
+"""Ends the stash's label for what a rollback or a correction took back."""
+
 # Tokens
 _DIFF, _WHOLE_DIFF, _SMALLEST_DIFF = 2_000, 12_000, 60
 _LOOK_UP, _STASHED = 3_000, 24_000
@@ -71,42 +74,35 @@ class Evidence:
             return item["text"] if item else "There is no such reference."
         if turn := re.fullmatch(r"(?:turn )?(\d{1,9})", wanted, re.IGNORECASE):
             return await _whole_turn(thread, int(turn[1]))
-        if (workspace := self.workspace) and (
-            file := re.fullmatch(r"file:\s*(.+?)(?::(\d+)-(\d+))?", wanted)
-        ):
+        file = re.fullmatch(r"file:\s*(.+?)(?::(\d+)-(\d+))?", wanted)
+        if file and (workspace := self.workspace):
             first, last = (int(number) if number else None for number in file.groups()[1:])
             return await off_loop(lambda: files.read(workspace.folder(thread), file[1], first, last))
         token, search = calling_thread.set(thread), retrieval_tool()
         try:
-            stashed = await either(search.invoke, search.ainvoke, {"query": wanted}, {"callbacks": []})
+            in_stash = await either(search.invoke, search.ainvoke, {"query": wanted}, {"callbacks": []})
         finally:
             calling_thread.reset(token)
         results = [m for m in thread.messages if isinstance(m, ToolMessage) and m.name != RETRIEVE]
-        return f"{stashed}\n{reduce(transcript(results), _LOOK_UP // 2, wanted)}"
+        return f"{in_stash}\n{reduce(transcript(results), _LOOK_UP // 2, wanted)}"
 
 
 async def stashed(thread: Thread, calls: Sequence[ToolCall], window: int) -> str:
-    """What has left the agent's context, whole. If not all fits, what names the calls' values comes first."""
+    """The texts that have left the agent's context. Those that name the calls' values come first."""
     values = {value for call in calls for value in _values(call["args"]) if len(value) >= _SHORTEST_VALUE}
     forms = {tag_of(message).get("ref"): tag_of(message).get("form") for message in thread.messages}
     tokens = min(window // 6, _STASHED)
-    found = [
-        (
-            sum(value in item["text"] for value in values),
-            ref in forms,
-            int(ref[1:].partition("-")[0]),
-            ref,
-        )
-        async for page in Stash(thread).pages()
-        for ref, item in page
-        if not item["label"].endswith("abandoned") and forms.get(ref) != "compact"  # that form loses nothing
-    ]
+    found: list[tuple[int, bool, int, str]] = []
+    async for page in Stash(thread).pages():
+        for ref, item in page:
+            if not item["label"].endswith(ABANDONED) and forms.get(ref) != "compact":  # that loses nothing
+                mentions, turn = sum(value in item["text"] for value in values), ref[1:].partition("-")[0]
+                found.append((mentions, ref in forms, int(turn), ref))
     question, sections = " ".join([*values, question_of(thread.messages)]), list[str]()
     for *_, reference in sorted(found, reverse=True):
         if tokens < 200:
-            sections.append(
-                f"## {len(found) - len(sections)} more texts have left the context. You can look them up"
-            )
+            rest = len(found) - len(sections)
+            sections.append(f"## {rest} more texts have left the context. You can look them up")
             break
         if item := await Stash(thread).get(reference):
             text = item["text"]
@@ -144,17 +140,17 @@ async def pictures(thread: Thread, messages: Sequence[BaseMessage], most: int) -
 
 async def _whole_turn(thread: Thread, turn: int) -> str:
     shown = [m for m in thread.messages if turn_of(m) == turn and not tag_of(m).keys() & {"note", "ref"}]
-    stashed = [
+    in_stash = [
         item["text"]
         async for page in Stash(thread).pages()
         for ref, item in page
         if ref.startswith(f"t{turn}-")
     ]
-    return "\n".join([transcript(shown), *stashed]).strip() or "Nothing is left of that turn."
+    return "\n".join([transcript(shown), *in_stash]).strip() or "Nothing is left of that turn."
 
 
 def _by_file(diffs: dict[str, str], tokens: int) -> str:
-    """Small diffs stay whole, and the large ones share what is left."""
+    """The diffs within so many tokens. Small ones stay whole, and the large ones share what is left."""
     paths = sorted(diffs, key=lambda path: len(diffs[path]))[: max(1, tokens // _SMALLEST_DIFF)]
     share = fair_share([text_tokens(diffs[path]) for path in paths], tokens)
     parts = [f"{path}\n{reduce(redact(diffs[path]), max(share, _SMALLEST_DIFF))}" for path in sorted(paths)]

@@ -86,9 +86,8 @@ class Reviewer:
         standing = await self.standing(thread, evidence, choices, trigger)
 
         async def ask(closing: str, view: Literal["digest", "full"]) -> Opinion:
-            return await self._usable(
-                thread, evidence, choices, Question(self.prompt, closing, view), trigger
-            )
+            question = Question(self.prompt, closing, view)
+            return await self._usable(thread, evidence, choices, question, trigger)
 
         if self.options.schedule == "every_turn":
             return await ask(standing, "full")
@@ -105,10 +104,10 @@ class Reviewer:
 
         Nothing is barred and nothing is sent back for repair, since either would steer toward a pass.
         """
-        problem = None
+        problem, must_be_informed = None, trigger == BEFORE
         for _ in range(2):
             try:
-                text, informed = await self._ask(thread, evidence, question, trigger == BEFORE)
+                text, informed = await self._ask(thread, evidence, question, must_be_informed)
                 return Opinion(verdict=read_objection(text), by="model", trigger=trigger, informed=informed)
             except Unusable as unusable:
                 problem = str(unusable)
@@ -151,13 +150,12 @@ class Reviewer:
     async def _usable(
         self, thread: Thread, evidence: Evidence, choices: Choices, question: Question, trigger: str
     ) -> Opinion:
+        """Ask for a verdict that can be applied. One that cannot is sent back once."""
         while True:
             text, _ = await self._ask(thread, evidence, question)
-            opinion = Opinion(verdict=None, by="model", trigger=trigger)
+            opinion, objects = Opinion(verdict=None, by="model", trigger=trigger), objects_in(text)
             try:
-                opinion.verdict = verdict = read_verdict(
-                    found[-1][0] if (found := objects_in(text)) else text
-                )
+                opinion.verdict = verdict = read_verdict(objects[-1][0] if objects else text)
                 if self.options.verdicts:
                     choices.check_action(verdict)
                     if question.view != "digest" or verdict.action not in EDITS:
@@ -181,7 +179,10 @@ def second_look(standing: str, first: Verdict) -> str:
 async def request_for(
     thread: Thread, frame: Frame, model: Model, question: Question, window: int | None = None
 ) -> list[BaseMessage]:
-    """One message for each entry. What differs between reviews is last, so that the rest stays cached."""
+    """The reviewer's request, with one message for each entry.
+
+    What differs between reviews is last, so that the rest stays cached.
+    """
     window, thorough = window or await model.window(thread), question.view == "thorough"
     added = added_text(briefing.injected(thread), None if thorough else window // 24)
     closing = "\n".join([*added, question.closing])
@@ -194,9 +195,8 @@ async def request_for(
     opening = setting(frame, room if thorough else room // 4, 0 if tools else room // 12)
     opening = "\n".join(filter(None, [opening, *tools]))
     room = max(100, room - text_tokens(opening))
-    entries = (
-        digest_view(thread, room) if question.view == "digest" else full_view(thread.messages, room, thorough)
-    )
+    is_digest = question.view == "digest"
+    entries = digest_view(thread, room) if is_digest else full_view(thread.messages, room, thorough)
     # The entry of calls that wait will grow by their results, so a cache mark after it would never be hit.
     waiting = [entries.pop()] if thorough and any(map(calls_of, thread.messages[-1:])) else []
     ending = [note("injected", text, thread.ledger.turn) for text in [*waiting, closing]]
@@ -206,11 +206,13 @@ async def request_for(
 def status(thread: Thread, choices: Choices, trigger: str, tokens: int = _SECTION_TOKENS) -> str:
     """Where the run stands, and what may be done about it. Each list in it takes `tokens` at most."""
     ledger, left = thread.ledger, thread.left()
-    budget = [
-        *([f"{left.turns} turns"] if left.turns is not None else []),
-        *([f"${max(0, left.dollars):.2f}"] if left.dollars is not None else []),
-        *([f"{max(0, left.seconds):.0f} seconds"] if left.seconds is not None else []),
-    ]
+    budget: list[str] = []
+    if left.turns is not None:
+        budget.append(f"{left.turns} turns")
+    if left.dollars is not None:
+        budget.append(f"${max(0, left.dollars):.2f}")
+    if left.seconds is not None:
+        budget.append(f"{max(0, left.seconds):.0f} seconds")
     lines = [f"# Review after turn {ledger.turn}: {trigger}"]
     if ledger.answered:
         lines.append("The last turn is the agent's answer. If you pass, it goes to the user.")
@@ -224,7 +226,8 @@ def status(thread: Thread, choices: Choices, trigger: str, tokens: int = _SECTIO
     return "\n".join(filter(None, [*lines, memory(thread, tokens)]))
 
 
-def memory(thread: Thread, tokens: int = _SECTION_TOKENS) -> str:
+def memory(thread: Thread, tokens: int) -> str:
+    """What the reviewer keeps between reviews: irreversible calls, its verdicts and its notes."""
     ledger, tokens = thread.ledger, min(tokens, _SECTION_TOKENS)
     sections = {
         "Calls that no verdict can undo": "\n".join(line for _, line in irreversible_calls(thread)[-10:]),

@@ -42,7 +42,10 @@ def of_turns(messages: Sequence[BaseMessage], turns: str) -> list[BaseMessage]:
 
 
 def rewrite(draft: Draft, items: Sequence[ContextItem]) -> None:
-    """Kept turns stay in their order. Text goes before the next kept turns that the list names, else last."""
+    """Make the draft hold what the items name.
+
+    Kept turns stay in their order. Text goes before the next kept turns that the list names, or else last.
+    """
     old = draft.messages
     position = {message.id: index for index, message in enumerate(old)}
     earliest = next((index + 1 for index, message in enumerate(old) if from_user(message)), 0)
@@ -63,8 +66,6 @@ def rewrite(draft: Draft, items: Sequence[ContextItem]) -> None:
 
 
 def _written(role: str | None, text: str, turn: int) -> BaseMessage:
-    return (
-        tagged(AIMessage(text), note="rewrite", turn=turn)
-        if role == "assistant"
-        else note("rewrite", text, turn)
-    )
+    if role == "assistant":
+        return tagged(AIMessage(text), note="rewrite", turn=turn)
+    return note("rewrite", text, turn)

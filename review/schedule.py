@@ -21,12 +21,13 @@ _COMPARED = 20_000  # characters of a result
 
 
 def with_turn(recent: list[tuple[str, bool]], group: Sequence[BaseMessage]) -> list[tuple[str, bool]]:
+    """The recent turns with one more. Each is a fingerprint, and whether all its calls failed."""
     reply, *results = group
     said = (_CHANGING.sub("0", text_of(message)[:_COMPARED]) for message in results or [reply])
     text = "\n".join([*map(call_text, calls_of(reply)), *said])
     failed = bool(results) and all(isinstance(r, ToolMessage) and r.status == "error" for r in results)
     key = fingerprint(text, 8)
-    # Every checkpoint holds this. No loop and no run of errors reaches back far past a turn that is new.
+    # Every checkpoint holds the list, so it is cut short after a new turn, which ends any loop or errors.
     new = not failed and all(key != other for other, _ in recent[-_LONGEST_CYCLE:])
     return [*recent, (key, failed)][-(_LONGEST_CYCLE if new else _REMEMBERED) :]
 
@@ -54,8 +55,8 @@ def trigger(thread: Thread, review: Review) -> str | None:
 
 def _signal(recent: Sequence[tuple[str, bool]], repeats: int, errors: int) -> str | None:
     turns = [turn for turn, _ in recent]
-    for length in range(1, _LONGEST_CYCLE + 1) if repeats else ():
-        if len(turns) >= length * repeats and turns[-length * repeats :] == turns[-length:] * repeats:
+    for length in range(1, _LONGEST_CYCLE + 1):
+        if 0 < length * repeats <= len(turns) and turns[-length * repeats :] == turns[-length:] * repeats:
             what = "the same call and result" if length == 1 else f"a cycle of {length} turns"
             return f"{what}, {repeats} times"
     if errors and len(recent) >= errors and all(failed for _, failed in recent[-errors:]):

@@ -106,8 +106,12 @@ class Reply(Verdict):
 
 
 def wanted_look_ups(text: str) -> list[str]:
-    """The rest of such a reply is not read, so it need not be a verdict."""
-    wanted = _fields(text).get("look_up")
+    """What a reply asks to look up. The rest of such a reply is not read, so it need not be a verdict."""
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        return []
+    wanted = fields.get("look_up") if isinstance(fields, dict) else None
     return [str(item) for item in wanted if item] if isinstance(wanted, list) else []
 
 
@@ -125,12 +129,6 @@ def read_objection(text: str) -> Verdict:
                 if (verdict := read_verdict(reading)).action != "pass_through":
                     return verdict
     return read_verdict(text)
-
-
-def _fields(text: str) -> dict[str, Any]:
-    with suppress(ValueError):
-        return fields if isinstance(fields := json.loads(text), dict) else {}
-    return {}
 
 
 def read_verdict(value: Any) -> Verdict:

@@ -22,7 +22,7 @@ from . import briefing
 
 # The digest's share for each kind of text, in tokens.
 _PROSE, _CALL, _RESULT, _ANSWER, _USER = 35, 70, 55, 600, 4_000
-# The first turns set the course and most runs are short, so until it is this long, it shows far more.
+# Until the digest is this long, each text gets far more, since the first turns matter most.
 _OPENING, _OPENING_SHARE = 3_500, 400
 _LONGEST_DIGEST = 20_000
 _SHORTEST_PART = 40
@@ -55,10 +55,9 @@ class Conversation:
         return cls(title, system, briefing.injected(thread), thread.messages)
 
     def essentials(self) -> list[str]:
-        """What the review of a call must have whole."""
-        return list(
-            filter(None, [self.system, *self.injected, *map(readable, filter(from_user, self.messages))])
-        )
+        """The texts that the review of a call must have whole."""
+        said = [readable(message) for message in self.messages if from_user(message)]
+        return [text for text in (self.system, *self.injected, *said) if text]
 
     def shown(self, tokens: int) -> str:
         system = [f"Its system prompt:\n{quoted(self.system)}"] if self.system else []
@@ -128,9 +127,8 @@ def full_view(messages: Sequence[BaseMessage], tokens: int, whole_user: bool = F
         if size <= tokens or cap <= _SHORTEST_PART:
             return _newest(entries, [group[0].id in least for group in found], tokens)
         sizes = [min(cap, text_tokens(part.body)) for entry in parts for part in entry]
-        cap = max(
-            _SHORTEST_PART, min(cap * 9 // 10, fair_share(sizes, sum(sizes) * tokens * 9 // (size * 10)))
-        )
+        share = fair_share(sizes, sum(sizes) * tokens * 9 // (size * 10))
+        cap = max(_SHORTEST_PART, min(cap * 9 // 10, share))
 
 
 def add_to_digest(thread: Thread, group: Sequence[BaseMessage]) -> None:
@@ -146,14 +144,13 @@ def add_to_digest(thread: Thread, group: Sequence[BaseMessage]) -> None:
         return max(least, usual) // (2 if len(group) > 3 else 1)
 
     question = question_of([*filter(from_user, thread.messages), first])
-    thread.digest[first.id or ""] = _entry(
-        [part for m in group for part in _parts(m)], share, group, question
-    )
+    parts = [part for message in group for part in _parts(message)]
+    thread.digest[first.id or ""] = _entry(parts, share, group, question)
     _trim_digest(thread, _LONGEST_DIGEST)
 
 
 def note_previews(thread: Thread) -> None:
-    """An entry is made from whole results, and the agent may then be shown only a part of them."""
+    """Add to the latest entry which results the agent saw only in part. It was made from whole ones."""
     latest = [message for message in thread.messages if turn_of(message) == thread.ledger.closed]
     for first, *results in groups(latest):
         entry = thread.digest.get(first.id or "")
@@ -165,7 +162,7 @@ def note_previews(thread: Thread) -> None:
 
 
 def follow_input(thread: Thread) -> None:
-    """Input may clear the conversation, edit a user's message, or take the latest turns away."""
+    """Update the digest after input that cleared the thread, edited a message or removed the latest turns."""
     known = {m.id: m for m in thread.messages if "turn" in tag_of(m)}
     if not known:
         forget(thread)
@@ -191,9 +188,9 @@ def forget(thread: Thread) -> None:
 def add_edit_to_digest(thread: Thread, what: str, text: str) -> None:
     if not _digest(thread):
         return
-    entry = f"## After turn {thread.ledger.turn}, {what}" + (
-        f"\n{quoted(clip(text, _ANSWER))}" if text else ""
-    )
+    entry = f"## After turn {thread.ledger.turn}, {what}"
+    if text:
+        entry += f"\n{quoted(clip(text, _ANSWER))}"
     thread.digest[f"edit {thread.ledger.turn} {len(thread.digest)}"] = entry
 
 
@@ -211,7 +208,7 @@ def _digest(thread: Thread) -> dict[str, str]:
 
 
 def _trim_digest(thread: Thread, tokens: int) -> None:
-    """By half at once, so that the reviewer's cache is seldom broken."""
+    """Drop the oldest entries if the digest is too long: half at once, so that the cache seldom breaks."""
     entries = _digest(thread)
     if (size := _size(list(entries.values()))) <= tokens:
         return

@@ -42,18 +42,18 @@ class Supervisor(Protocol):
     def rules(self) -> Sequence[Rule]: ...
     @property
     def review(self) -> Review | None:
-        """None where nobody reviews."""
+        """The options of its review. None where nobody reviews."""
 
     @property
     def is_person(self) -> bool: ...
     @property
     def is_own(self) -> bool:
-        """False for an agent above the one that made the calls."""
+        """Whether it supervises the agent that made the calls, and not an agent above that one."""
         ...
 
     async def for_rules(self, call: ToolCall) -> Call: ...
     async def judge(self, calls: Sequence[ToolCall]) -> Opinion:
-        """Raises `LimitReached`, `ModelError` or `TooLong`."""
+        """Get the reviewer's opinion of the calls. Raises `LimitReached`, `ModelError` or `TooLong`."""
         ...
 
 
@@ -73,8 +73,9 @@ def observes(supervisor: Supervisor) -> bool:
 async def apply_rules(call: ToolCall, supervisors: Sequence[Supervisor]) -> RuleResult | None:
     asked: dict[int, tuple[Rule, Call]] = {}  # a sub-agent may have its caller's very rules
     for supervisor in supervisors:
-        given = await supervisor.for_rules(call) if supervisor.rules else None
-        asked |= {id(rule): (rule, given) for rule in supervisor.rules if given}
+        if supervisor.rules:
+            given = await supervisor.for_rules(call)
+            asked |= {id(rule): (rule, given) for rule in supervisor.rules}
     return await strictest(list(asked.values()))
 
 
@@ -123,7 +124,8 @@ async def decide(
 
 async def _add_review(decision: Decision, supervisor: Supervisor, calls: Sequence[Waiting]) -> None:
     if supervisor.is_person:
-        decision.result = decision.result if isinstance(decision.result, Ask) else Ask()
+        if not isinstance(decision.result, Ask):
+            decision.result = Ask()
         return
     opinion, objection = await _review(supervisor, calls)
     decision.opinions.append(opinion)

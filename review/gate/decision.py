@@ -43,19 +43,15 @@ class Decision(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _migrate(cls, stored: Any) -> Any:
-        """Version 0.1 stored one opinion, with the calls and a status."""
+        """Read what version 0.1 stored: one opinion, with the calls and a status."""
         if "result" in stored:
             return stored
-        opinion, status = Opinion.model_validate(stored), stored.get("stop")
-        if status:
+        opinion = Opinion.model_validate(stored)
+        calls = {"calls": stored["calls"], "checked": list(stored["calls"])}
+        if status := stored.get("stop"):
             result = Stop(status)
         elif opinion.verdict:
             result = Allow() if opinion.passes else Block(opinion.verdict.for_the_agent)
         else:
-            return {"calls": stored["calls"], "result": Ask(), "checked": list(stored["calls"])}
-        return {
-            "calls": stored["calls"],
-            "result": result,
-            "opinions": [opinion],
-            "checked": list(stored["calls"]),
-        }
+            return {**calls, "result": Ask()}
+        return {**calls, "result": result, "opinions": [opinion]}

@@ -63,7 +63,7 @@ class RuleResult:
 
 
 async def strictest(asked: Sequence[tuple[Rule, Call]]) -> RuleResult | None:
-    """Ask every rule. None if none has an opinion."""
+    """Ask every rule, and return the strictest result. None if no rule has an opinion."""
     results = [result for rule, call in asked if (result := await _ask(rule, call))]
     return max(results, key=lambda result: _STRICTNESS.index(result.decision.kind), default=None)
 

@@ -39,7 +39,8 @@ def test_a_large_diff_is_cut_by_file(tmp_path):
     )
     run(sculptor(inner, outer, workspace=tmp_path, sandbox="none"))
     closing = outer.requests[-1][-1].text
-    assert "+small-42" in closing and "| large" in closing and len(closing) < 70_000
+    assert "+small-42" in closing and "| large" in closing
+    assert len(closing) < (tmp_path / "large").stat().st_size / 10
 
 
 def test_the_digest_keeps_a_failure_and_says_what_the_agent_saw():

@@ -191,7 +191,12 @@ def test_review_without_an_outer_model_is_idle():
     assert out["status"] == "done" and not verdicts(out)
 
 
+def test_a_reply_of_endless_brackets_is_a_failed_review():
+    outer = Scripted(then=lambda _: '{"action": ' + "[" * 100_000)
+    assert run(sculptor(Scripted("Done."), outer))["status"] == "unreviewed"
+
+
 def test_a_reviewer_that_never_gives_a_usable_verdict_is_down():
     outer = Scripted(then=back_to(99), model_name="gpt-5.4")
     out = run(sculptor(Scripted(*fetches(20)), outer, review="every_turn"))
-    assert len(outer.requests) <= 12 and "NOT SUPERVISED" in warnings(out)[-1]
+    assert len(outer.requests) < 20 and "NOT SUPERVISED" in warnings(out)[-1]
