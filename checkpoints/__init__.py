@@ -1,8 +1,9 @@
 """Open a checkpointer, read a past turn, snapshot files."""
 
+from .files.restore import Restored
 from .files.scan import CACHES, DRAFT_SUFFIX, is_env_file, is_open_database
 from .files.shadow import SnapshotError, path_outside
-from .files.snapshots import Changes, Restored, Snapshots, thread_home
+from .files.snapshots import Changes, Snapshots, thread_home
 from .sqlite import open_sqlite
 from .urls import passwords_in, without_password
 

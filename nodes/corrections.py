@@ -8,6 +8,7 @@ from ..context.editing.groups import groups
 from ..core.messages import latest_reply, new_id, turn_of
 from ..core.thread import Thread
 from ..review import Block, Verdict
+from ..review.evidence import ABANDONED
 from ..review.gate.checks import apply_rules
 from ..review.verdict import Unusable
 from ..tools.arguments import problem_with
@@ -57,5 +58,5 @@ def remove_reply(draft: Draft) -> None:
     if not reply or draft.thread.turns[turn_of(reply)].get("deeds"):
         return
     group = next(group for group in groups(draft.messages) if group[0] is reply)
-    draft.keep_all(group, ", abandoned")
+    draft.keep_all(group, ABANDONED)
     draft.change({message.id: [] for message in group})

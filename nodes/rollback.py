@@ -15,6 +15,7 @@ from ..core.io import off_loop
 from ..core.messages import from_user, note, tag_of, text_of
 from ..core.thread import Thread
 from ..review import Verdict
+from ..review.evidence import ABANDONED
 from ..review.verdict import Unusable
 from .harness import Harness
 
@@ -49,7 +50,7 @@ async def draft_rollback(draft: Draft, verdict: Verdict) -> None:
     draft.become([*restored, *pins.values(), *lesson])
     kept = {message.id for message in draft.messages}
     if abandoned := [message for message in now if message.id not in kept]:
-        draft.keep_all(abandoned, ", abandoned")
+        draft.keep_all(abandoned, ABANDONED)
 
 
 async def roll_back(draft: Draft, harness: Harness, verdict: Verdict, force: bool) -> None:

@@ -70,7 +70,7 @@ def test_a_rollback_that_was_cut_short_is_finished_before_a_new_message(monkeypa
         configure(server)
         run = sculpt("run", "Make them.", "--json").folder
         with monkeypatch.context() as patch:
-            patch.setattr("context_sculpting.checkpoints.files.snapshots.put_back", crash)
+            patch.setattr("context_sculpting.checkpoints.files.restore.put_back", crash)
             assert sculpt("rewind", run, 1, "--json").json["status"] == "interrupted"
         assert sculpt("resume", run, "-m", "That is enough.").code == 0
     assert files_in() == ["a"]

@@ -116,7 +116,7 @@ def test_a_new_message_after_a_failed_rollback_tells_what_it_changed(folder, mon
     outer = reviewer({3: back_to(0)} if by == "the reviewer" else {})
     graph = sculptor(inner, outer, workspace=folder, sandbox="none")
     with monkeypatch.context() as patch, pytest.raises(fault):
-        patch.setattr("context_sculpting.checkpoints.files.snapshots.put_back", fail)
+        patch.setattr("context_sculpting.checkpoints.files.restore.put_back", fail)
         run(graph)
         rewind(graph, THREAD, 0)
     run(graph, "Go on.")
