@@ -238,7 +238,7 @@ class Route:
 
 
 def _is_shown(thread: Account, role: str) -> bool:
-    """Only the top agent's own words belong in the user's stream of messages."""
+    """Whether the reply goes to the user's stream of messages. Only the top agent's own words do."""
     return role in ("inner", "escalation") and not caller_in(thread.config).agent
 
 

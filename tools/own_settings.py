@@ -11,7 +11,7 @@ _NAMES = ("sculpt.yaml", ".env")
 
 
 def settings_paths(workspace: Path) -> list[str]:
-    """Where they are or would be: at the workspace's top, and in the current folder if that is inside."""
+    """The paths that settings files may have: at the workspace's top, and in the current folder if inside."""
     here = Path.cwd()
     places = {workspace / name for name in _NAMES} | {here / name for name in _NAMES}
     places |= {Path(os.path.realpath(place)) for place in places}
@@ -40,7 +40,7 @@ def setting_aside_new(workspace: Path, paths: list[str], renamed: list[str]) -> 
 
 
 def _kind(path: Path) -> str | None:
-    """None for a folder too: a virtualenv is sometimes called .env."""
+    """What is at a path: a file or a link. None for a folder too, as a virtualenv may be called .env."""
     if path.is_symlink():
         return f"a link to {path.readlink()}"
     return "a file" if path.exists() and not path.is_dir() else None

@@ -5,10 +5,10 @@ import os
 import re
 import shutil
 import sys
-import threading
 from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 from typing import Annotated, Any
 
 from filelock import FileLock
@@ -138,33 +138,33 @@ class Workspace:
             self.options.protection(snapshots).check(files.locate(snapshots.workspace, path, writing=True))
             yield snapshots.workspace
 
+    def _run(
+        self, command: str, timeout: _Timeout, network: _Network, config: RunnableConfig, stop: Event
+    ) -> str:
+        """Run a command and return its output. Raises `ToolException`, with the output, if it fails."""
+        seconds = min(timeout, _MAX_SECONDS) if timeout and timeout > 0 else _DEFAULT_SECONDS
+        if (thread := calling_thread.get(None)) and (left := thread.left().seconds) is not None:
+            seconds = min(seconds, max(1, round(left)))
+        passed = thread and thread.ledger.passed  # a tool that is used alone has no thread
+        if network and not (passed and asks_for_network(self.sandbox)):
+            raise ToolException("This command was not run: nobody has allowed it the network.")
+        with self._open(config) as snapshots:
+            around = self.options.protection(snapshots).around_command(self.sandbox, bool(network))
+            with around as (sandbox, undone):
+                done = run_command(command, snapshots.workspace, sandbox, seconds, stop, snapshots.pulse)
+        if undone:
+            ending = undone_text(undone)
+        elif done.exit_code == 0:
+            return done.output or "[no output]"
+        elif done.interrupted:
+            ending = INTERRUPTED
+        elif done.exit_code is None:
+            ending = f"timed out after {seconds:g} s"
+        else:
+            ending = f"exit {done.exit_code}"
+        raise ToolException(f"{done.output.rstrip()}\n[{ending}]".lstrip("\n"))
+
     def _bash(self) -> BaseTool:
-        may_ask = asks_for_network(self.sandbox)
-
-        def run(
-            command: str, timeout: _Timeout, network: _Network, config: RunnableConfig, stop: threading.Event
-        ) -> str:
-            seconds = min(timeout, _MAX_SECONDS) if timeout and timeout > 0 else _DEFAULT_SECONDS
-            if (thread := calling_thread.get(None)) and (left := thread.left().seconds) is not None:
-                seconds = min(seconds, max(1, round(left)))
-            if network and not (may_ask and thread and thread.ledger.passed):  # the tool may be used alone
-                raise ToolException("This command was not run: nobody has allowed it the network.")
-            with self._open(config) as snapshots:
-                around = self.options.protection(snapshots).around_command(self.sandbox, bool(network))
-                with around as (sandbox, undone):
-                    done = run_command(command, snapshots.workspace, sandbox, seconds, stop, snapshots.pulse)
-            if undone:
-                ending = undone_text(undone)
-            elif done.exit_code == 0:
-                return done.output or "[no output]"
-            elif done.interrupted:
-                ending = INTERRUPTED
-            elif done.exit_code is None:
-                ending = f"timed out after {seconds:g} s"
-            else:
-                ending = f"exit {done.exit_code}"
-            raise ToolException(f"{done.output.rstrip()}\n[{ending}]".lstrip("\n"))
-
         def bash(
             command: str,
             timeout: _Timeout = _DEFAULT_SECONDS,
@@ -173,7 +173,7 @@ class Workspace:
             config: RunnableConfig,
         ) -> str:
             """Run a command in a new shell in the workspace. Background jobs end with it."""
-            return run(command, timeout, network, config, threading.Event())
+            return self._run(command, timeout, network, config, Event())
 
         async def abash(
             command: str,
@@ -182,16 +182,16 @@ class Workspace:
             *,
             config: RunnableConfig,
         ) -> str:
-            stop = threading.Event()
+            stop = Event()
             try:
-                return await asyncio.to_thread(run, command, timeout, network, config, stop)
+                return await asyncio.to_thread(self._run, command, timeout, network, config, stop)
             finally:
                 stop.set()  # a cancelled run takes its command with it
 
         # It has a timeout of its own, which also ends its processes. The harness's timeout could not.
         metadata: dict[str, object] = {"timeout": False}
         metadata |= {"effects": "workspace"} if is_sealed(self.sandbox) else {CONFINED: True}
-        if may_ask:
+        if may_ask := asks_for_network(self.sandbox):
             metadata[NEEDS_PASS] = _wants_network
         tool = _tool(bash, **metadata)
         if not may_ask:
