@@ -136,7 +136,7 @@ def path(text: str) -> Path:
 
 
 def source(text: str) -> Path | str:
-    """A path, or a database's URL, which may be in a variable: `$NAME`."""
+    """Return a database's URL, or the `$NAME` of a variable with one, as it is. Anything else is a path."""
     return text if "://" in text or text.startswith("$") else path(text)
 
 

@@ -2,47 +2,31 @@
 
 from argparse import Namespace
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..core.errors import SettingsError
 from ..core.thread import fingerprint
 from ..core.usage import counted_dollars
-from ..runs import find_run
 from ..runs.audit import Audit, Auditor
 from ..runs.audit.audit import PAGE
-from .run import DEFAULT_FILE, DEFAULT_MODELS, refuse_a_tasks_settings
+from .inputs import log_in, settings_in
 from .terminal import Terminal, one_line, printable
 
 _SHOWN = 5
 
 
-def settings_in(args: Namespace) -> tuple[Path | None, dict[str, Any]]:
-    """The file of settings, and what the flags put in its place."""
-    refuse_a_tasks_settings(args.config)
-    config = args.config or (DEFAULT_FILE if DEFAULT_FILE.is_file() else None)
-    flags = {name: vars(args).get(name) for name in ("inner", "outer", "max_cost_usd")}
-    return config, ({} if config else DEFAULT_MODELS) | {
-        name: value for name, value in flags.items() if value
-    }
-
-
 def main(args: Namespace, terminal: Terminal) -> int:
-    log = args.file
-    if isinstance(log, Path) and not log.exists() and not log.parent.name:
-        with suppress(SettingsError):  # else it is a missing file, which the audit reports
-            log = find_run(str(log), args.runs_dir)
+    log = log_in(args)
     name = fingerprint(str(log.resolve() if isinstance(log, Path) else log), 8)
-    output, (config, flags) = args.output or args.runs_dir.parent / "audits" / name, settings_in(args)
+    output = args.output or args.runs_dir.parent / "audits" / name
+    config, overrides = settings_in(args)
     with terminal.console.status("Reading"):
-        auditor = Auditor(log, config, output=output, incidents=args.incidents, **flags)
+        auditor = Auditor(log, config, output=output, incidents=args.incidents, **overrides)
         estimate, cap, total = auditor.estimate(), auditor.settings.max_cost_usd, len(auditor.runs)
     for note in auditor.notes:
-        terminal.say(("note: ", "yellow"), note)
+        terminal.note(note)
     terminal.say(
         f"Runs: {total:,}. Requests to make: {estimate.requests:,}, for about ${estimate.cost_usd:,.2f}.",
         f" The cap is ${cap:g}." if cap and estimate.requests else "",
@@ -54,7 +38,8 @@ def main(args: Namespace, terminal: Terminal) -> int:
 
         def progress(done: int) -> None:
             status.update(line := f"Judged {done:,} of {total:,} runs")
-            if not terminal.console.is_terminal and done * 10 // total > (done - 1) * 10 // total:
+            another_tenth = done * 10 // total > (done - 1) * 10 // total
+            if another_tenth and not terminal.console.is_terminal:
                 terminal.say(line)
 
         found = auditor.run(args.jobs, progress)

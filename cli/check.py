@@ -1,4 +1,4 @@
-"""`sculpt check`."""
+"""`sculpt check`: validates settings, an experiment or a task before anything is paid."""
 
 import os
 from argparse import Namespace
@@ -23,7 +23,7 @@ from ..tasks import load_task
 from ..tools import sandbox_problem
 from ..tools.sources import McpTools
 from .experiment import show_plan
-from .live import dollars, row
+from .live import dollars, model_name
 from .prices import warn_of_missing_prices
 from .terminal import Terminal, one_line
 
@@ -72,7 +72,7 @@ def _task(folder: Path, live: bool, terminal: Terminal) -> int:
     chat = {f"message {number}": text for number, text in enumerate(task.messages, 1)}
     commands = {"setup": task.setup_command, "verify": task.verify_command}
     for key, text in ((chat or {"prompt": task.prompt}) | commands).items():
-        row(terminal, f"{key} ", one_line(text or "none"))
+        terminal.row(f"{key} ", one_line(text or "none"))
     said = {"messages": list(task.messages)} if chat else {"prompt": task.prompt}
     tools = {} if task.workspace_tools else {"workspace_tools": False}
     terminal.result(storable({**said, **commands, "timeout": task.timeout, **tools}))
@@ -80,7 +80,7 @@ def _task(folder: Path, live: bool, terminal: Terminal) -> int:
 
 
 def _check_lines(document: Document, settings: Settings) -> None:
-    """What shows only in use, but can be traced to one line."""
+    """Check the workspace and the models, and report a problem with its line in the file."""
     if settings.workspace and not (path := settings.workspace.path).is_dir():
         raise document.error(["workspace"], f"{path} is not a folder. Create it, or name another.")
     for role, model in (("inner", settings.inner), ("outer", settings.outer)):
@@ -94,9 +94,9 @@ def _check_lines(document: Document, settings: Settings) -> None:
 
 
 def _check(settings: Settings, live: bool, terminal: Terminal) -> None:
-    """What shows only once the parts are put together."""
+    """Build the agent, to find the problems that show only when its parts are put together."""
     if problem := sandbox_problem(settings.sandbox):
-        terminal.say(("warning: ", "yellow"), problem)
+        terminal.warn(problem)
     with _stand_in_keys():
         warn_of_missing_prices(settings, terminal)
         build((settings if live else _without_servers(settings)).model_copy(update={"checkpointer": None}))
@@ -109,7 +109,7 @@ def _without_servers(settings: S) -> S:
 
 
 def _stand_in_keys() -> AbstractContextManager[object]:
-    """A client cannot be made without a key. Nothing is sent."""
+    """Set a placeholder for each missing key, since a client needs one to be made. Nothing is sent."""
     names = (known.key_variables[0] for known in PROVIDERS.values())
     return patch.dict(os.environ, {name: "unused" for name in names if not os.environ.get(name, "").strip()})
 
@@ -117,16 +117,16 @@ def _stand_in_keys() -> AbstractContextManager[object]:
 def _describe(settings: Settings, terminal: Terminal) -> None:
     shown: Mapping[str, Any] = settings.model_dump(mode="json")
     for role in ("inner", "outer"):
-        row(terminal, role, shown[role]["model"] if isinstance(shown[role], dict) else shown[role] or "none")
+        terminal.row(role, model_name(shown[role]) or "none")
     if settings.outer:
-        row(terminal, "review", settings.review.schedule)
+        terminal.row("review", settings.review.schedule)
     limits = (f"{key} {shown[key]:g}" for key in ("max_turns", "max_cost_usd", "max_seconds") if shown[key])
-    row(terminal, "limits", ", ".join(limits) or "none")
+    terminal.row("limits", ", ".join(limits) or "none")
 
 
 def _try_models(settings: AgentSettings, terminal: Terminal) -> bool:
-    trials = probe(settings)
-    for trial in trials:
-        outcome = ("works", "green") if trial.problem is None else (f"failed: {trial.problem}", "red")
-        terminal.say(f"{trial.what} from {trial.model} ({dollars(trial.cost_usd)}): ", outcome)
-    return all(trial.problem is None for trial in trials)
+    attempts = probe(settings)
+    for attempt in attempts:
+        outcome = ("works", "green") if attempt.problem is None else (f"failed: {attempt.problem}", "red")
+        terminal.say(f"{attempt.what} from {attempt.model} ({dollars(attempt.cost_usd)}): ", outcome)
+    return all(attempt.problem is None for attempt in attempts)

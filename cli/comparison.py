@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..runs.experiment import Figures, Results
-from .live import dollars, review_counts, row
+from .live import dollars, review_counts
 from .terminal import Terminal, printable
 
 _NONE = "-"
@@ -30,12 +30,8 @@ def show_comparison(terminal: Terminal, results: Results) -> None:
     summaries = [trial["summary"] for trial in results["runs"] if trial["summary"]]
     unpriced = any(None in run["cost_by_model"].values() for run in summaries)
     known = dollars(results["spent_usd"] or (None if unpriced else 0))
-    row(
-        terminal,
-        "Spent",
-        known,
-        ", and more at an unknown price" if unpriced and results["spent_usd"] else "",
-    )
+    more = ", and more at an unknown price" if unpriced and results["spent_usd"] else ""
+    terminal.row("Spent", known, more)
 
 
 def _shown(value: object, form: str) -> str:
@@ -54,9 +50,17 @@ def _counts(counts: Mapping[Any, int]) -> str:
 def _paired(figures: Figures) -> str:
     if not (paired := figures["paired"]):
         return _NONE
-    return "{:+.0f} ({:+.0f} to {:+.0f})".format(
-        *(100 * x for x in (paired["difference"], *paired["interval"]))
-    )
+    low, high = paired["interval"]
+    return f"{100 * paired['difference']:+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
+
+
+def _claims(figures: Figures) -> str:
+    claims = {"success": figures["claimed_success"], "failure": figures["claimed_failure"]}
+    return _counts(claims | {"of them wrong": figures["wrong_claims"]})
+
+
+def _by_model(figures: Figures) -> str:
+    return "\n".join(f"{model} {dollars(cost)}" for model, cost in figures["cost_by_model"].items()) or _NONE
 
 
 _ROWS: list[tuple[str, Callable[[Figures], str]]] = [
@@ -66,10 +70,7 @@ _ROWS: list[tuple[str, Callable[[Figures], str]]] = [
     ("Cost of a run", lambda f: _money(f, f["cost_per_run"])),
     ("  over inner_only", lambda f: _shown(f["cost_multiple"], "{:.2f}x")),
     ("Cost per solved task", lambda f: _money(f, f["cost_per_solved"])),
-    (
-        "Spent, by model",
-        lambda f: "\n".join(f"{m} {dollars(c)}" for m, c in f["cost_by_model"].items()) or _NONE,
-    ),
+    ("Spent, by model", _by_model),
     ("Tokens in a run", lambda f: _shown(f["tokens_per_run"], "{:,.0f}")),
     ("  over inner_only", lambda f: _shown(f["token_multiple"], "{:.2f}x")),
     ("Turns in a run", lambda f: _shown(f["turns_per_run"], "{:.1f}")),
@@ -77,16 +78,7 @@ _ROWS: list[tuple[str, Callable[[Figures], str]]] = [
     ("Peak context", lambda f: _shown(f["peak_context_tokens"], "{:,}")),
     ("Verdicts", lambda f: "\n".join(review_counts(f)) or _NONE),
     ("Runs not supervised", lambda f: str(f["unsupervised"])),
-    (
-        "Reviewer's claims",
-        lambda f: _counts(
-            {
-                "success": f["claimed_success"],
-                "failure": f["claimed_failure"],
-                "of them wrong": f["wrong_claims"],
-            }
-        ),
-    ),
+    ("Reviewer's claims", _claims),
     ("Limits hit", lambda f: _counts(f["limits"])),
     ("Errors (left out)", lambda f: str(f["errors"])),
     ("Unfinished (left out)", lambda f: str(f["unfinished"])),

@@ -1,4 +1,4 @@
-"""`sculpt demo`."""
+"""`sculpt demo`: plays the shipped tasks with scripted models."""
 
 from argparse import Namespace
 
@@ -13,7 +13,7 @@ from .terminal import Terminal
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
-    # Another's script could run any command, and the demo runs without a sandbox where there is none.
+    # Only shipped tasks: a stranger's script could run any command, and there may be no sandbox.
     if unknown := [name for name in args.tasks if name not in shipped_tasks()]:
         raise SettingsError(
             f"{unknown[0]!r} is not a shipped task. {suggestion(unknown[0], shipped_tasks())}"

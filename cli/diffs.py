@@ -14,7 +14,7 @@ _SPEAKERS = {"human": "user", "ai": "agent", "tool": "result"}
 
 
 def file_diff(lines: Sequence[str]) -> list[list[Part]]:
-    """`lines` each begin with `+`, `-` or a space. Those that did not change are left out."""
+    """Show the removed and added lines of a diff, in which each line begins with `+`, `-` or a space."""
     removed, added = ([line[1:] for line in lines if line[0] == sign] for sign in "-+")
     return [*_side("-", removed, "line"), *_side("+", added, "line")]
 
@@ -43,5 +43,6 @@ def _side(sign: str, texts: Sequence[str], noun: str) -> list[list[Part]]:
     shown = texts if len(texts) <= _SHOWN + 1 else texts[:_SHOWN]
     indented = (text[: len(text) - len(text.lstrip(" "))][:_WIDTH] + one_line(text, _WIDTH) for text in shown)
     lines: list[list[Part]] = [[(f"      {sign} {text}", _STYLES[sign])] for text in indented]
-    more: list[Part] = [(f"      {sign} and {len(texts) - len(shown)} more {noun}s", "dim")]
-    return lines if shown is texts else [*lines, more]
+    if rest := len(texts) - len(shown):
+        lines.append([(f"      {sign} and {rest} more {noun}s", "dim")])
+    return lines

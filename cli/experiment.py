@@ -1,4 +1,4 @@
-"""`sculpt experiment`."""
+"""`sculpt experiment`: shows the plan, runs it, and compares the conditions."""
 
 from argparse import Namespace
 from collections import Counter
@@ -12,9 +12,10 @@ from ..runs.entries import Entry
 from ..runs.experiment import Budget, Experiment, Results, Trial, cost, load_experiment, run_experiment, spent
 from ..runs.report import write_experiment_page
 from .comparison import show_comparison
-from .live import dollars, passed, row
-from .running import flags, with_consent
-from .terminal import Terminal, one_line
+from .inputs import flags
+from .live import dollars, model_name, passed
+from .running import with_consent
+from .terminal import Terminal, counted, one_line
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
@@ -40,47 +41,36 @@ def main(args: Namespace, terminal: Terminal) -> int:
     summaries: list[Summary] = [trial["summary"] for trial in results["runs"] if trial["summary"]]
     terminal.result(summaries)
     show_comparison(terminal, results)
-    row(terminal, "Tables", str(runs_dir / results["name"]), ".{conditions.csv,runs.csv,results.json}")
-    row(terminal, "Report", str(write_experiment_page(results, runs_dir)))
+    terminal.row("Tables", str(runs_dir / results["name"]), ".{conditions.csv,runs.csv,results.json}")
+    terminal.row("Report", str(write_experiment_page(results, runs_dir)))
     return _conclude(terminal, results)
 
 
 def show_plan(terminal: Terminal, experiment: Experiment, budget: Budget, runs_dir: Path) -> None:
     tasks, settings, repeats = experiment.tasks, experiment.design["settings"], experiment.file.repeats
-    factors = _count(len(tasks), "task"), _count(len(settings), "condition"), _count(repeats, "repeat")
-    terminal.say((experiment.name, "bold"), f": {' x '.join(factors)} = {_count(len(budget.trials), 'run')}")
-    row(terminal, "Tasks", ", ".join(tasks))
+    factors = counted(len(tasks), "task"), counted(len(settings), "condition"), counted(repeats, "repeat")
+    terminal.say((experiment.name, "bold"), f": {' x '.join(factors)} = {counted(len(budget.trials), 'run')}")
+    terminal.row("Tasks", ", ".join(tasks))
     width = max(map(len, settings))
     for at, (name, own) in enumerate(settings.items()):
-        row(terminal, "" if at else "Under", one_line(name).ljust(width + 2), (_described(own), "dim"))
+        terminal.row("" if at else "Under", one_line(name).ljust(width + 2), (_described(own), "dim"))
     if done := len(budget.trials) - len(budget.to_run):
-        row(terminal, "Done", f"{_count(done, 'run')}, which will not be paid for again")
+        terminal.row("Done", f"{counted(done, 'run')}, which will not be paid for again")
     if outdated := experiment.outdated(runs_dir):
-        row(
-            terminal,
-            "Changed",
-            (
-                f"{_count(len(outdated), 'earlier run')} had other settings or task files: not reused",
-                "yellow",
-            ),
-        )
+        changed = f"{counted(len(outdated), 'earlier run')} had other settings or task files: not reused"
+        terminal.row("Changed", (changed, "yellow"))
     cap = "none" if budget.cap is None else f"{_exact(budget.cap)} for the whole experiment"
-    row(terminal, "Cap", cap, f", of which {dollars(budget.spent)} is spent" if budget.spent else "")
+    terminal.row("Cap", cap, f", of which {dollars(budget.spent)} is spent" if budget.spent else "")
     if (most := budget.most()) is None:
-        row(terminal, "At most", ("no limit: set max_cost_usd", "yellow"))
+        terminal.row("At most", ("no limit: set max_cost_usd", "yellow"))
     else:
-        terms = ", plus the calls under way when a cap is met."
-        row(
-            terminal,
-            "At most",
-            (_exact(most), "bold"),
-            " more" if budget.spent else "",
-            terms if most else "",
-        )
+        more = " more" if budget.spent else ""
+        margin = ", plus the calls under way when a cap is met." if most else ""
+        terminal.row("At most", (_exact(most), "bold"), more, margin)
 
 
 def _described(settings: dict[str, Any]) -> str:
-    inner, outer = (m["model"] if isinstance(m := settings[key], dict) else m for key in ("inner", "outer"))
+    inner, outer = model_name(settings["inner"]), model_name(settings["outer"])
     cap, review = settings["max_cost_usd"], settings["review"]
     how = f"{review['schedule']}, {one_line(review['profile'], 20)}"
     parts = [
@@ -92,7 +82,7 @@ def _described(settings: dict[str, Any]) -> str:
 
 
 def _conclude(terminal: Terminal, results: Results) -> int:
-    """A task that is failed is a result. Only a run that did not finish makes the experiment fall short."""
+    """Say which runs did not finish, and return the exit code. A failed task is a result like any other."""
     states = Counter(trial["state"] for trial in results["runs"])
     if states["steered"]:
         ids = ", ".join(trial["id"] for trial in results["runs"] if trial["state"] == "steered")
@@ -104,13 +94,9 @@ def _conclude(terminal: Terminal, results: Results) -> int:
         capped = cap is not None and sum(map(spent, results["runs"])) >= cap
         advice = f"The cap of {_exact(cap or 0)} is spent: raise max_cost_usd and run" if capped else "Run"
         terminal.say(
-            (f"{_count(left, 'run')} did not finish. {advice} the command again to continue.", "yellow")
+            (f"{counted(left, 'run')} did not finish. {advice} the command again to continue.", "yellow")
         )
     return 0 if states["finished"] == len(results["runs"]) else 1
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _exact(amount: float) -> str:
@@ -138,7 +124,7 @@ class _Progress:
             self._bar.update(self._task, description=f"{dollars(self._budget.spent)} spent")
         elif entry["type"] == "warning" and entry["message"] not in self._warned:
             self._warned.add(entry["message"])
-            self._terminal.say(("warning: ", "yellow"), one_line(entry["message"], 400))
+            self._terminal.warn(one_line(entry["message"], 400))
 
     def stopped(self, trial: Trial) -> None:
         self._bar.advance(self._task)
@@ -148,16 +134,13 @@ class _Progress:
         if run and trial["state"] == "finished":
             facts = (
                 trial["limit"] or run["status"],
-                _count(run["turns"], "turn"),
+                counted(run["turns"], "turn"),
                 f"cost {dollars(cost(run))}",
             )
             self._terminal.say(name, passed(bool(run["verified"])), f" ({', '.join(facts)})")
         else:
-            self._terminal.say(
-                name,
-                (trial["state"].replace("_", " "), "yellow"),
-                f" {one_line(trial['error'] or '', 400)}".rstrip(),
-            )
+            state, error = trial["state"].replace("_", " "), one_line(trial["error"] or "", 400)
+            self._terminal.say(name, (state, "yellow"), f" {error}".rstrip())
 
     def close(self) -> None:
         if self._bar.live.is_started:

@@ -1,4 +1,4 @@
-"""`sculpt list`."""
+"""`sculpt list`: one line for each run, the latest first."""
 
 import json
 from argparse import Namespace
@@ -20,7 +20,7 @@ def main(args: Namespace, terminal: Terminal) -> int:
         try:
             found.append(run := _summary(folder))
         except SculptError as error:
-            terminal.say(("warning: ", "yellow"), str(error))
+            terminal.warn(str(error))
             continue
         status = "running" if is_held(folder) else run["status"]
         facts = f"{run['turns']:>4} turns  {dollars(run['cost_usd']):>8}  {status:<13}"
@@ -33,8 +33,6 @@ def main(args: Namespace, terminal: Terminal) -> int:
 
 def _summary(folder: Path) -> Summary:
     with suppress(OSError, ValueError):  # a run that is going on, or was killed, has only its log
-        return json.loads((folder / SUMMARY).read_bytes()) | {
-            "id": folder.name,
-            "path": str(folder.resolve()),
-        }
+        stored = json.loads((folder / SUMMARY).read_bytes())
+        return stored | {"id": folder.name, "path": str(folder.resolve())}  # it may have been moved
     return summarize(read_log(folder.resolve()))

@@ -1,6 +1,7 @@
 """Shows a run as it happens, and how it ended."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolCall
 
@@ -15,8 +16,6 @@ from .diffs import context_diff, file_diff
 from .terminal import Part, Terminal, one_line
 
 _LISTED = 10
-_ESCALATED = " (escalated to the reviewer's model)"
-_ROLES = ("inner", "outer")
 _MEANINGS = {
     "done": "the agent gave its answer",
     "success": "the reviewer ended it",
@@ -34,7 +33,7 @@ _MEANINGS = {
 
 
 class Live:
-    """A run's `watch` hook."""
+    """Prints each entry of a run as it is logged. It is the run's `watch` hook."""
 
     def __init__(self, terminal: Terminal, spent: float | None = None) -> None:
         self._say, self._spent = terminal.say, spent or 0.0
@@ -48,8 +47,7 @@ class Live:
     def _lines(self, entry: Entry, messages: Mapping[str, Sequence[BaseMessage]]) -> list[list[Part]]:
         match entry["type"]:
             case "start" | "resume":
-                settings = entry["settings"]
-                inner, outer = (m["model"] if isinstance(m, dict) else m for m in map(settings.get, _ROLES))
+                inner, outer = (model_name(entry["settings"].get(role)) for role in ("inner", "outer"))
                 what = f"Run {entry['id']}" if entry["type"] == "start" else "Models"
                 return [[(what, "bold"), f": {inner}, reviewed by {outer or 'nobody'}"]]
             case "call":
@@ -88,8 +86,11 @@ class Live:
         spent = dollars(self._spent) + (" + calls of unknown price" if self._unpriced else "")
         said: list[list[Part]] = [[f"    {one_line(text)}"]] if (text := text_of(reply).strip()) else []
         calls = [line for call in calls_of(reply) for line in _call(call)]
-        title = f"turn {turn['turn']}{_ESCALATED if turn.get('escalated') else ''}"
-        title += " (the correction, in place of the turn above)" if turn.get("corrected") else ""
+        title = f"turn {turn['turn']}"
+        if turn.get("escalated"):
+            title += " (escalated to the reviewer's model)"
+        if turn.get("corrected"):
+            title += " (the correction, in place of the turn above)"
         return [[(title, "bold"), (f"  {size}, spent {spent}", "dim")], *said, *calls]
 
 
@@ -101,7 +102,8 @@ def _call(call: ToolCall) -> list[list[Part]]:
 
 def _verdict(verdict: VerdictEvent) -> list[list[Part]]:
     outcome, text, problem = outcome_of(verdict), verdict["reason"], verdict["problem"]
-    quiet, when = outcome == "pass_through", " before a call" if "blocked" in verdict else ""
+    quiet = outcome == "pass_through"
+    when = " before a call" if "blocked" in verdict else ""
     if outcome == "failed":
         text = problem or text
     elif outcome == "observed":
@@ -111,7 +113,7 @@ def _verdict(verdict: VerdictEvent) -> list[list[Part]]:
         text = f"{text} ({problem})" if problem else text
     elif problem:
         text = f"({verdict['proposed']} was not applied: {problem}) {text}"
-    style = "dim" if quiet else "bold yellow" if outcome == "failed" else "bold magenta"
+    style = {"pass_through": "dim", "failed": "bold yellow"}.get(outcome, "bold magenta")
     head = (f"  {'rule' if verdict['by'] == 'rule' else 'review'}{when}: {_named(outcome)}", style)
     blocked: list[list[Part]] = [[f"    not run: {one_line(call)}"] for call in verdict.get("blocked", [])]
     return [[head, (f"  {one_line(text, 100 if quiet else 400)}", "dim" if quiet else "")], *blocked]
@@ -144,30 +146,27 @@ def show_ending(terminal: Terminal, summary: Summary) -> None:
     terminal.say()
     if summary["answer"]:
         terminal.say(summary["answer"].strip(), "\n")
-    row(terminal, "Status", (status, "bold"), f" ({_MEANINGS[status]})" if status in _MEANINGS else "")
+    terminal.row("Status", (status, "bold"), f" ({_MEANINGS[status]})" if status in _MEANINGS else "")
     if summary["reason"]:
-        row(terminal, "Reason", one_line(summary["reason"], 1000))
+        terminal.row("Reason", one_line(summary["reason"], 1000))
     if summary["unsupervised"]:
-        row(terminal, "Reviewer", ("not supervised", "bold red"), ": reviews failed, so work went unchecked")
+        terminal.row("Reviewer", ("not supervised", "bold red"), ": reviews failed, so work went unchecked")
     doubt = ""
     if summary["verified"] and summary["tests_changed"]:
         doubt = f", but tests or their configuration changed: {listed(summary['tests_changed'])}"
-    row(terminal, "Verifier", passed(summary["verified"]), (doubt, "yellow"))
-    row(terminal, "Turns", f"{summary['turns']}; reviews: {', '.join(review_counts(summary)) or 'none'}")
+    terminal.row("Verifier", passed(summary["verified"]), (doubt, "yellow"))
+    terminal.row("Turns", f"{summary['turns']}; reviews: {', '.join(review_counts(summary)) or 'none'}")
     if summary["workspace"]:
-        row(terminal, "Changed", listed(summary["files_changed"]) or "no files")
-    row(terminal, "Cost", dollars(summary["cost_usd"]), f" ({', '.join(costs)})" if costs else "")
+        terminal.row("Changed", listed(summary["files_changed"]) or "no files")
+    terminal.row("Cost", dollars(summary["cost_usd"]), f" ({', '.join(costs)})" if costs else "")
     if escalated := [spend for role, spend in summary["usage"].items() if role.endswith("escalation")]:
         amounts = [spend["cost_usd"] for spend in escalated]
         amount = dollars(None if None in amounts else known_dollars(escalated))
-        row(terminal, "Escalated", f"{amount} of that was for turns that the reviewer's model took")
+        terminal.row("Escalated", f"{amount} of that was for turns that the reviewer's model took")
     if (saved := summary["estimated_saving"]) and saved["tokens"] > 0:
-        row(
-            terminal,
-            "Saved",
-            f"about {saved['tokens']:,} tokens{_money_saved(saved['cost_usd'])}, assuming the same turns",
-        )
-    row(terminal, "Folder", summary["path"])
+        amount = f"{saved['tokens']:,} tokens{_money_saved(saved['cost_usd'])}"
+        terminal.row("Saved", f"about {amount}, assuming the same turns")
+    terminal.row("Folder", summary["path"])
 
 
 def _money_saved(amount: float | None) -> str:
@@ -176,12 +175,15 @@ def _money_saved(amount: float | None) -> str:
     return f" and {dollars(amount)}" if amount > 0 else f", at {dollars(-amount)} more"
 
 
-def row(terminal: Terminal, label: str, *parts: Part) -> None:
-    terminal.say((label.ljust(10), "dim"), *parts)
+def model_name(setting: Any) -> str | None:
+    """The model's name in a recorded setting, which is the name alone or a mapping with options."""
+    return setting["model"] if isinstance(setting, dict) else setting
 
 
 def passed(verified: bool | None) -> Part:
-    return "not run" if verified is None else ("passed", "bold green") if verified else ("failed", "bold red")
+    if verified is None:
+        return "not run"
+    return ("passed", "bold green") if verified else ("failed", "bold red")
 
 
 def dollars(amount: float | None) -> str:

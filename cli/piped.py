@@ -21,9 +21,7 @@ def with_piped(text: str, settings: Mapping[str, Any], terminal: Terminal) -> st
     with suppress(OSError):  # input that is not a file has nothing to wait for
         if not select.select([sys.stdin], [], [], _WAIT_SECONDS)[0]:
             advice = "For a slow command, save its output first, or pipe in the whole prompt and give `-`."
-            terminal.say(
-                ("warning: ", "yellow"), f"Nothing came on standard input, so it is not read. {advice}"
-            )
+            terminal.warn(f"Nothing came on standard input, so it is not read. {advice}")
             return text
     with suppress(OSError):
         if piped := sys.stdin.read().rstrip():
@@ -32,5 +30,6 @@ def with_piped(text: str, settings: Mapping[str, Any], terminal: Terminal) -> st
 
 
 def _person_reviews(settings: Mapping[str, Any]) -> bool:
+    """Whether a person is asked for verdicts or approvals, so that standard input holds their answers."""
     asks = word(settings["outer"]) == "human" or (settings["outer"] and settings["review"]["approve"])
     return bool(asks) or any(map(_person_reviews, settings["subagents"].values()))

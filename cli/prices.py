@@ -1,4 +1,4 @@
-"""Say before anything is spent how the limit on dollars counts a model with no known price."""
+"""Warns, before anything is spent, of models whose price the limit on dollars has to guess."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ def warn_of_missing_prices(settings: AgentSettings, terminal: Terminal) -> None:
         return
     warnings = {text: key for key, model in _models(settings) for text in make_model(model).price_warnings}
     for text, key in warnings.items():
-        terminal.say(("warning: ", "yellow"), f"{key}: {text}")
+        terminal.warn(f"{key}: {text}")
 
 
 def _models(settings: AgentSettings, path: str = "") -> Iterator[tuple[str, ModelSetting]]:

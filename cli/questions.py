@@ -27,7 +27,7 @@ _REWRITE = re.compile(rf"(none|{_RANGE}(?: *, *{_RANGE})*)(?:\s+(.*))?", re.IGNO
 
 
 class Questions:
-    """A run's `ask` hook. At the end of input it gives None, and the run waits to be resumed."""
+    """Asks each question, as a run's `ask` hook. At the end of input it returns None, and the run waits."""
 
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
@@ -86,20 +86,21 @@ class Questions:
 
 
 def _read_verdict(line: str) -> Any:
-    """A mapping, if the line has a verdict's form. The graph says whether it can be applied."""
+    """Parse a typed line into a verdict's fields, if it has that form. The graph checks the values."""
     action, first, rest = [*line.split(maxsplit=2), "", "", ""][:3]
+    text = f"{first} {rest}".strip()
     match action.lower():
         case "no" | "n":
-            return {"action": "rollback", "note": f"{first} {rest}".strip() or None}
+            return {"action": "rollback", "note": text or None}
         case "reply":
-            return {"action": "rewrite_context", "reply": f"{first} {rest}".strip()}
+            return {"action": "rewrite_context", "reply": text}
         case "pass" | "pass_through" | "yes" | "y":
-            return {"action": "pass_through", "reason": f"{first} {rest}".strip()}
+            return {"action": "pass_through", "reason": text}
         case "rollback":
             return {"action": "rollback", "turn": first or None, "note": rest or None}
         case "terminate":
             return {"action": "terminate", "status": first or None, "reason": rest}
-        case "rewrite" | "rewrite_context" if parts := _REWRITE.fullmatch(f"{first} {rest}".strip()):
+        case "rewrite" | "rewrite_context" if parts := _REWRITE.fullmatch(text):
             kept = re.findall(_RANGE, parts[1].replace(" ", ""))
             added = [{"role": "user", "text": parts[2]}] if parts[2] else []
             return {"action": "rewrite_context", "context": [*({"turns": turns} for turns in kept), *added]}

@@ -1,17 +1,14 @@
 """`sculpt replay`: what some settings would have cost on recorded runs."""
 
 from argparse import Namespace
-from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..core.errors import SettingsError
-from ..runs import find_run
 from ..runs.replay import Comparison, Row, replay
-from .terminal import Terminal, one_line, printable
+from .inputs import log_in
+from .terminal import Terminal, counted, one_line, printable
 
 _HEADINGS = ("Cost", "Charged", "Short", "Edits", "Terms", "Task", "Peak", "Fit")
 _LEGEND = (
@@ -23,13 +20,10 @@ _LEGEND = (
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
-    path = args.file
-    if isinstance(path, Path) and not path.exists() and not path.parent.name:
-        with suppress(SettingsError):  # else it is a missing file, which replay reports
-            path = find_run(str(path), args.runs_dir)
+    log = log_in(args)
     with terminal.console.status("Reading") as status:
         found = replay(
-            path, args.config, args.window, args.model, lambda step: status.update(Text(printable(step)))
+            log, args.config, args.window, args.model, lambda step: status.update(Text(printable(step)))
         )
     terminal.result(asdict(found))
     if not args.json:
@@ -39,7 +33,7 @@ def main(args: Namespace, terminal: Terminal) -> int:
 
 def _show(found: Comparison, terminal: Terminal) -> None:
     first = found.rows[0]
-    terminal.say((f"{_some(first.runs, 'run')}, {_some(first.turns, 'turn')}", "bold"))
+    terminal.say((f"{counted(first.runs, 'run')}, {counted(first.turns, 'turn')}", "bold"))
     for model, window in dict.fromkeys((row.model, row.window) for row in found.rows):
         columns = (Column(heading, justify="right", no_wrap=True) for heading in _HEADINGS)
         table = Table(Column("Settings", overflow="fold"), *columns, box=None, pad_edge=False)
@@ -58,7 +52,7 @@ def _show(found: Comparison, terminal: Terminal) -> None:
             terminal.say((place, "dim"), one_line(example.text, 80))
     terminal.say()
     for note in found.notes:
-        terminal.say(("note: ", "yellow"), note)
+        terminal.note(note)
     terminal.say((_LEGEND, "dim"))
     terminal.say(found.caveat)
 
@@ -71,7 +65,3 @@ def _cells(row: Row) -> list[str]:
         f"{row.peak_tokens:,}",
         f"{row.runs - row.over_window}/{row.runs}",
     ]
-
-
-def _some(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

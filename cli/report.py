@@ -1,4 +1,4 @@
-"""`sculpt report`."""
+"""`sculpt report`: writes the page of a run, a folder of runs or a stored thread."""
 
 from argparse import Namespace
 from pathlib import Path

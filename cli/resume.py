@@ -1,11 +1,12 @@
-"""`sculpt resume`."""
+"""`sculpt resume`: continues a run from where it stopped."""
 
 from argparse import Namespace
 
 from ..core.errors import SettingsError
 from ..runs import Recipe, find_run, read_log, resume_run, summarize
+from .inputs import OWN_DATABASE, flags, verify_command
 from .piped import with_piped
-from .running import OWN_DATABASE, SCRIPTED, check_command, conclude, flags, hooks, with_consent
+from .running import SCRIPTED, conclude, hooks, with_consent
 from .terminal import Terminal
 
 
@@ -27,7 +28,7 @@ def main(args: Namespace, terminal: Terminal) -> int:
             folder,
             hooks(terminal, so_far["cost_usd"]),
             message=message,
-            verify=check_command(args),
+            verify=verify_command(args),
             recipe=recipe,
             overrides=flags(args) | more,
         ),

@@ -1,10 +1,9 @@
-"""`sculpt rewind`."""
+"""`sculpt rewind`: takes a run's context and files back to the end of a turn."""
 
 import shlex
 from argparse import Namespace
 
 from ..runs import find_run, read_log, rewind_run
-from .live import row
 from .running import conclude, hooks
 from .terminal import Terminal
 
@@ -16,6 +15,6 @@ def main(args: Namespace, terminal: Terminal) -> int:
     summary = rewind_run(folder, args.turn, hooks(terminal), note=args.note, force=args.force)
     conclude(terminal, summary)
     if done := summary["status"] == "rewound":
-        row(terminal, "Undo", f"sculpt rewind {shlex.quote(summary['path'])} {moves[-1] if moves else 0}")
+        terminal.row("Undo", f"sculpt rewind {shlex.quote(summary['path'])} {moves[-1] if moves else 0}")
     terminal.result(summary)
     return 0 if done else 1

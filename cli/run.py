@@ -1,4 +1,4 @@
-"""`sculpt run`."""
+"""`sculpt run`: starts a run of a task or a prompt."""
 
 import os
 import re
@@ -10,37 +10,31 @@ from pathlib import Path
 from ..core.errors import SettingsError
 from ..runs import Job, Recipe, start_run
 from ..tasks import Task, load_task, shipped_tasks
+from .inputs import DEFAULT_MODELS, OWN_DATABASE, flags, settings_file, verify_command
 from .piped import with_piped
 from .prices import warn_of_missing_prices
-from .running import OWN_DATABASE, check_command, conclude, flags, hooks, with_consent
+from .running import conclude, hooks, with_consent
 from .terminal import Terminal
-
-DEFAULT_FILE = Path("sculpt.yaml")
-DEFAULT_MODELS = {"inner": "openai:gpt-5.4-mini", "outer": "openai:gpt-5.4"}
 
 
 def main(args: Namespace, terminal: Terminal) -> int:
-    refuse_a_tasks_settings(args.config)
-    overrides = flags(args)
-    file = args.config or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
+    file, overrides = settings_file(args.config), flags(args)
     recipe = Recipe.read(file, overrides | OWN_DATABASE) if file else Recipe(DEFAULT_MODELS | overrides)
     recipe = _with_workspace(recipe, args.workspace, args.read_only or [])
     has_workspace = bool(recipe.data.get("workspace"))
     work = _work(args.work, args.prompt or args.work == "-", has_workspace)
-    if isinstance(work, Task) and (
-        args.workspace or args.copy or args.verify or args.branch or args.read_only
-    ):
+    has_prompt_flags = args.workspace or args.copy or args.verify or args.branch or args.read_only
+    if isinstance(work, Task) and has_prompt_flags:
         raise SettingsError(
             f"The task {work.name} has its own workspace and verifier. Leave out --workspace, --copy, "
             "--read-only, --verify and --branch, or add --prompt if this is a prompt."
         )
-    verify, settings = check_command(args), recipe.settings()
+    verify, settings = verify_command(args), recipe.settings()
     if isinstance(work, str):
-        work = _work(with_piped(work, settings.model_dump(mode="json"), terminal), True, has_workspace)
+        prompt = with_piped(work, settings.model_dump(mode="json"), terminal)
+        work = _work(prompt, is_prompt=True, has_workspace=has_workspace)
         if not has_workspace:
-            terminal.say(
-                ("note: ", "yellow"), "The agent has no files and no shell. For those, add --workspace DIR."
-            )
+            terminal.note("The agent has no files and no shell. For those, add --workspace DIR.")
     with suppress(SettingsError):  # starting the run reports it
         warn_of_missing_prices(settings, terminal)
     summary = with_consent(
@@ -57,7 +51,7 @@ def main(args: Namespace, terminal: Terminal) -> int:
 
 
 def _with_workspace(recipe: Recipe, folder: Path | None, read_only: list[str]) -> Recipe:
-    """The flags add to the file's `workspace`, so that they lift none of its protection."""
+    """Add `--workspace` and `--read-only` to the file's `workspace`, keeping all of its protection."""
     if not (folder or read_only):
         return recipe
     written = recipe.settings().workspace
@@ -66,18 +60,6 @@ def _with_workspace(recipe: Recipe, folder: Path | None, read_only: list[str]) -
         raise SettingsError("--read-only needs a folder to work in. Add --workspace DIR.")
     options["read_only"] = [*options.get("read_only", ()), *read_only]
     return recipe.with_({"workspace": options | ({"path": str(folder.absolute())} if folder else {})})
-
-
-def refuse_a_tasks_settings(named: Path | None) -> None:
-    """A task may be a stranger's. Settings can run code, and a `.env` can send a key elsewhere."""
-    if not Path("task.yaml").exists() or (named and named.parent.resolve() == Path.cwd()):
-        return
-    for file in (Path(".env"), *([] if named else [DEFAULT_FILE])):
-        if file.is_file():
-            raise SettingsError(
-                f"This is a task's folder, so its {file} is not used by default: it could run code or send "
-                "your key elsewhere. Run from another folder or, if you trust it, name settings here with -c."
-            )
 
 
 def _work(text: str, is_prompt: bool, has_workspace: bool) -> Task | str:
@@ -96,8 +78,8 @@ def _work(text: str, is_prompt: bool, has_workspace: bool) -> Task | str:
 
 
 def _names_a_task(text: str, has_workspace: bool) -> bool:
-    """True for a mistyped name too, so that it is not paid for as a prompt."""
-    if len(text.encode(errors="replace")) > 250 and not os.path.exists(text):
+    """Whether the text names a task. A mistyped name counts too, so that it is not paid for as a prompt."""
+    if len(text.encode(errors="replace")) > 250 and not os.path.exists(text):  # too long for a file's name
         return False
     path = os.path.expanduser(text)
     known = [*shipped_tasks(), *(file.parent.name for file in Path().glob("*/task.yaml"))]

@@ -2,20 +2,18 @@
 
 import shlex
 import sys
-from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core.errors import SettingsError
 from ..runs import Hooks, NoSandbox, Summary, achieved, read_log
-from .live import Live, row, show_ending
+from .live import Live, show_ending
 from .questions import Questions
 from .terminal import Terminal
 
 T = TypeVar("T")
 
-_FLAGS = ("inner", "outer", "max_turns", "max_cost_usd", "max_seconds", "sandbox")
 _TO_GO_ON = {
     "max_turns": " --max-turns N",
     "max_cost": " --max-cost-usd DOLLARS",
@@ -23,20 +21,7 @@ _TO_GO_ON = {
     **dict.fromkeys(("blocked", "failure", "rejected", "incomplete"), " -m MESSAGE"),
     **dict.fromkeys(("interrupted", "error", "waiting", "rewound", "unreviewed"), ""),
 }
-OWN_DATABASE: dict[str, Any] = {"checkpointer": None}
-"""Each run has one, so the file's need not even be valid here."""
 SCRIPTED = "The models are scripted: this shows how the library works, and not how good a real model is."
-
-
-def flags(args: Namespace) -> dict[str, Any]:
-    """The settings that the command line overrides."""
-    return {key: value for key in _FLAGS if (value := getattr(args, key, None)) is not None}
-
-
-def check_command(args: Namespace) -> str | None:
-    if args.verify is not None and not args.verify.strip():
-        raise SettingsError("--verify is empty, so anything would pass. Give a command.")
-    return args.verify
 
 
 def hooks(terminal: Terminal, spent: float | None = None) -> Hooks:
@@ -44,7 +29,7 @@ def hooks(terminal: Terminal, spent: float | None = None) -> Hooks:
 
 
 def with_consent(terminal: Terminal, go: Callable[[dict[str, Any]], T]) -> T:
-    """`go` gets settings to override. Only a person at a terminal can waive the sandbox on the spot."""
+    """Call `go` with no overrides. If there is no sandbox, ask the person at the terminal to go without."""
     try:
         return go({})
     except NoSandbox as problem:
@@ -62,17 +47,17 @@ def conclude(terminal: Terminal, summary: Summary) -> int:
     try:
         from ..runs.report import write_report
 
-        row(terminal, "Report", str(write_report(Path(summary["path"]))))
+        terminal.row("Report", str(write_report(Path(summary["path"]))))
     except Exception as error:  # the run is safe, and its summary is still to be printed
-        row(terminal, "Report", f"not written ({error}). Try: sculpt report {shlex.quote(summary['path'])}")
+        terminal.row("Report", f"not written ({error}). Try: sculpt report {shlex.quote(summary['path'])}")
     if summary["branch"]:
-        row(terminal, "Branch", summary["branch"])
+        terminal.row("Branch", summary["branch"])
     elif summary["files_changed"] and (source := read_log(Path(summary["path"])).start["copied_from"]):
         patch = str(Path(summary["path"], "changes.patch"))
-        # In a repository's subfolder, plain `git apply` skips every file in silence.
-        row(terminal, "Apply", shlex.join(["git", "-C", source, "--work-tree=.", "apply", patch]))
+        # In a repository's subfolder, plain `git apply` would silently skip every file.
+        terminal.row("Apply", shlex.join(["git", "-C", source, "--work-tree=.", "apply", patch]))
     if summary["status"] in _TO_GO_ON:
-        row(terminal, "Go on", f"sculpt resume {shlex.quote(summary['path'])}{_TO_GO_ON[summary['status']]}")
+        terminal.row("Go on", f"sculpt resume {shlex.quote(summary['path'])}{_TO_GO_ON[summary['status']]}")
     if summary["error"]:
         terminal.error(summary["error"])
     return 0 if achieved(summary) else 1

@@ -12,10 +12,14 @@ _STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") i
 
 
 class Signals(ExitStack):
+    """Handles those signals while it is entered. `caught` is the number of the first that came."""
+
     caught = 0
 
     def __enter__(self) -> Self:
-        for number in _STOPPING if threading.current_thread() is threading.main_thread() else ():
+        if threading.current_thread() is not threading.main_thread():  # only that one may set a handler
+            return self
+        for number in _STOPPING:
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup ignores one
                 self.callback(signal.signal, number, signal.signal(number, self._stop))
         return self
@@ -29,6 +33,7 @@ class Signals(ExitStack):
         last_resort = threading.Timer(_GRACE_SECONDS, os._exit, [128 + number])
         last_resort.daemon = True
         last_resort.start()
+        # A signal handler must not import. If the module is not loaded yet, no run has begun.
         if stop_runs := getattr(sys.modules.get("context_sculpting.runs"), "stop_runs", None):
             stop_runs()
         raise KeyboardInterrupt

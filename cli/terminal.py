@@ -21,17 +21,23 @@ Part = str | tuple[str, str]
 
 
 def printable(text: str) -> str:
+    """Make text safe to print: secrets are redacted, and control characters escaped."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], redact(text).replace("\r\n", "\n"))
 
 
 def one_line(text: str, width: int = 100) -> str:
+    """Shorten text to one line of at most `width` characters, with no secrets."""
     line = " ".join(redact(text).split())
     return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """A reader that has gone, as `head` does, is no reason to end a paid run."""
+        """Stop printing. A reader that has gone, as `head` does, is no reason to end a paid run."""
         self.quiet = True
 
 
@@ -52,17 +58,26 @@ class Terminal:
         with suppress(OSError):
             self.console.print(Text.assemble(*safe), soft_wrap=True)
 
+    def row(self, label: str, *parts: Part) -> None:
+        self.say((label.ljust(10), "dim"), *parts)
+
+    def note(self, message: str) -> None:
+        self.say(("note: ", "yellow"), message)
+
+    def warn(self, message: str) -> None:
+        self.say(("warning: ", "yellow"), message)
+
     def error(self, message: str) -> None:
         with suppress(OSError):
             self._errors.print(Text.assemble(("error: ", "bold red"), printable(message)), soft_wrap=True)
 
     def result(self, value: object) -> None:
-        """What `--json` prints. Without that flag, nothing."""
+        """Print a value as JSON, if `--json` was given."""
         if self.as_json:
             print(json.dumps(value, indent=2, default=str), file=self._stdout, flush=True)
 
     def ask(self, question: str) -> str | None:
-        """A line of standard input, terminal or not. None at its end."""
+        """Read a line of standard input, terminal or not. Returns None at the end of input."""
         self.console.print(Text(printable(question), "bold"), end=" ", soft_wrap=True)
         line = sys.stdin.readline() if sys.stdin else ""
         if not (line and sys.stdin.isatty()):
@@ -71,9 +86,9 @@ class Terminal:
 
     @contextmanager
     def reserving_stdout(self) -> Generator[None]:
-        """A tool of the user's may print, or start a program that does. Neither may spoil the JSON."""
+        """Under `--json`, send all other output to standard error, also that of tools and programs."""
         with ExitStack() as undo:
-            if self.as_json and sys.stdout is sys.__stdout__ is not None:
+            if self.as_json and sys.stdout is not None and sys.stdout is sys.__stdout__:
                 self._stdout = open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: SIM115
                 undo.callback(os.dup2, self._stdout.fileno(), 1)
                 os.dup2(2, 1)
@@ -82,13 +97,13 @@ class Terminal:
 
     @contextmanager
     def showing_logs(self) -> Generator[None]:
-        """The package's own logger repeats a run's warnings, which are shown as events."""
+        """Print the modules' warnings. Those of the top logger are already shown as a run's events."""
         terminal, logger = self, logging.getLogger("context_sculpting")
 
         class Show(logging.Handler):
             def emit(self, record: logging.LogRecord) -> None:
                 if record.name != logger.name:
-                    terminal.say(("warning: ", "yellow"), record.getMessage())
+                    terminal.warn(record.getMessage())
 
         logger.addHandler(handler := Show(logging.WARNING))
         try:
