@@ -14,6 +14,7 @@ from ..core.errors import SculptError, SettingsError
 from .entries import Branch, Start
 
 _warn = logging.getLogger(__name__).warning
+_SUBMODULE = "160000"  # its mode in git's index
 
 
 def plan_branch(name: str, workspace: Path) -> Branch:
@@ -65,6 +66,7 @@ def _tree(branch: Branch, prefix: Path, workspace: Path, changes: Changes) -> st
         git(top, "read-tree", branch["base"], env=own)
         for path in _committable(top, list(files), git_paths(top, "ls-files", "-z", "--stage", env=own)):
             source, shared = workspace / files[path], "others" in changes.makers[files[path]]
+            # Where the user had uncommitted work too, try to commit only the run's part of the file.
             if path in branch["uncommitted"] and files[path] in changes.files and not shared:
                 only = re.sub(r"[*?[\\]", r"\\\g<0>", path)
                 apply = ["apply", "--cached", "--whitespace=nowarn", f"--directory={'/'.join(prefix.parts)}"]
@@ -87,7 +89,7 @@ def _tree(branch: Branch, prefix: Path, workspace: Path, changes: Changes) -> st
 def _committable(top: Path, paths: list[str], index: list[str]) -> list[str]:
     """Leave out what git ignores, and what belongs to a submodule."""
     modes = {row.partition("\t")[2]: row[:6] for row in index}
-    submodules = tuple(f"{path}/" for path, mode in modes.items() if mode == "160000")
+    submodules = tuple(f"{path}/" for path, mode in modes.items() if mode == _SUBMODULE)
     if inside := [path for path in paths if path.startswith(submodules)]:
         _warn(f"The branch lacks these changes, which are in a submodule: {', '.join(inside)}")
     real = [path for path in paths if (top / path).parent.resolve() == (top / path).parent]

@@ -6,16 +6,16 @@ from langchain_core.messages import BaseMessage, ToolCall
 
 from ..core.messages import calls_of, from_user, tag_of, text_of
 from ..tasks import TranscriptItem
-from .log import Log
+from .log import Log, live_turns
 
 
 def messages_sent(context: Sequence[BaseMessage]) -> int:
-    """The user's latest message has the count. No edit removes it, and a rewind restores it."""
+    """Count the chat's messages sent so far, from the tag on the latest one, which no edit removes."""
     return next((tag_of(message).get("sent", 0) for message in reversed(context) if from_user(message)), 0)
 
 
 def transcript_of(log: Log) -> list[TranscriptItem]:
-    """What the user said and was answered, and every call: a rollback may not have undone one."""
+    """List what the user said and was answered, and every call, since a rollback may not undo one."""
     items: list[tuple[int, TranscriptItem]] = []
     calls: dict[tuple[str | None, str | None], ToolCall] = {}
     head, parents = 0, dict[int, int]()
@@ -45,10 +45,7 @@ def transcript_of(log: Log) -> list[TranscriptItem]:
             items.append((head, TranscriptItem(role="user", content=entry["message"])))
         elif entry["type"] == "end" and entry["answer"] is not None:
             items.append((head, TranscriptItem(role="assistant", content=entry["answer"])))
-    live = {0}
-    while head not in live:
-        live.add(head)
-        head = parents.get(head, 0)
+    live = live_turns(head, parents)
     for turn, item in items:
         if item["role"] == "tool":
             item["rolled_back"] = turn not in live

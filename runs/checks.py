@@ -1,4 +1,4 @@
-"""Which files decide what a check finds. If the agent changed them, "passed" says less."""
+"""Finds the files that decide a check's result. If the agent changed them, a pass proves less."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _FILES = GitIgnoreSpec.from_lines([*_TESTS.split(), *_CONFIGURATION.split()])
 
 
 def tests_among(files: list[str], command: str | None) -> list[str]:
-    """Tests and their configuration, by their names, and the scripts that the check's command starts."""
+    """Pick the tests and their configuration by name, and the scripts that the check's command starts."""
     started = (word.strip("'\"") for part in re.split(r"[;&|\n]", command or "") for word in part.split()[:2])
     scripts = {*map(os.path.normpath, started)}
     return [path for path in files if path in scripts or _FILES.match_file(path)]

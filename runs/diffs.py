@@ -9,9 +9,11 @@ _NAMES = (("old", "new"), ("old_string", "new_string"))  # our edit_file's, and 
 
 
 def call_diff(call: ToolCall) -> tuple[ToolCall, list[str]]:
-    """An edit's lines, each after `+`, `-` or a space, and the call without them. Other calls have none."""
+    """Split an `edit_file` call into its other arguments and its diff. Other calls have an empty diff."""
+    if call["name"] != "edit_file":
+        return call, []
     args = call["args"]
-    for names in _NAMES if call["name"] == "edit_file" else ():
+    for names in _NAMES:
         old, new = map(args.get, names)
         if isinstance(old, str) and isinstance(new, str) and old != new:
             lines = difflib.unified_diff(old.split("\n"), new.split("\n"), n=len(old) + 1, lineterm="")
@@ -21,7 +23,7 @@ def call_diff(call: ToolCall) -> tuple[ToolCall, list[str]]:
 
 
 def net_diff(folder: Path, files: list[str]) -> dict[str, str]:
-    """Each file's part of a run's `changes.patch`. It lacks ignored and large files, which come last."""
+    """Split a run's `changes.patch` by file. It lacks ignored and large files, which come last in `files`."""
     path = folder / "changes.patch"
     patch = path.read_bytes().decode(errors="replace") if path.is_file() else ""
     parts: dict[str, str] = {}  # by header, which comes twice where a file became a link

@@ -1,4 +1,4 @@
-"""Drives one run's graph. What comes next follows from the checkpoint and the log, after a crash too."""
+"""Drives one run's graph. It finds the next step from the checkpoint and the log, also after a crash."""
 
 import json
 import threading
@@ -38,7 +38,7 @@ from .recorder import LogWriter, Messages
 from .setup import Setup
 from .summary import Summary, standing_verification, summarize
 
-_STOPS = ("max_turns", "max_cost", "max_seconds", "blocked", "unreviewed")
+_CAN_RETRY = ("max_turns", "max_cost", "max_seconds", "blocked", "unreviewed")
 _CHANGE_FILES = (START, "begin", "roll_back")
 _CANNOT_START = (126, 127)  # the shell's exit codes
 _stopping = threading.Event()
@@ -50,7 +50,7 @@ class Hooks:
     """Gets each entry once it is logged, from several threads."""
     ask: Callable[[Any], Any] | None = None
     """Gets the value of an interrupt, and gives a person's answer. None leaves the run `waiting`."""
-    out_of_money: Callable[[], bool] = bool
+    out_of_money: Callable[[], bool] = lambda: False
     """Whether a cap that several runs share is spent."""
 
 
@@ -58,12 +58,12 @@ NO_HOOKS = Hooks()
 
 
 def stop_runs() -> None:
-    """For a process about to end: each of its runs stops as `interrupted`. Safe in a signal handler."""
+    """Stop each of this process's runs as `interrupted`, before it exits. Safe in a signal handler."""
     _stopping.set()
     stop_commands()
 
 
-def _heed_stop() -> None:
+def _raise_if_stopping() -> None:
     if _stopping.is_set():
         raise KeyboardInterrupt
 
@@ -88,7 +88,9 @@ class Driver:
     @property
     def _config(self) -> RunnableConfig:
         verify = self._check if self._log.verify and not self._start["task"] else None
-        caller = Caller(self._record, self._log.folder, True, self._out_of_money, verify=verify)
+        caller = Caller(
+            self._record, self._log.folder, cumulative=True, out_of_money=self._out_of_money, verify=verify
+        )
         return {"configurable": {"thread_id": self._start["id"], CALLER: caller}}
 
     def begin(self) -> Summary:
@@ -105,7 +107,7 @@ class Driver:
         def go_back() -> RunStatus:
             self._settle()
             self._advance({"steer": {"rewind": turn, "note": note, "force": force}})
-            if (last := self._log.records[-1].entry)["type"] == "warning":
+            if (last := self._log.records[-1].entry)["type"] == "warning":  # the graph refused the rewind
                 raise SculptError(last["message"])
             return "rewound"
 
@@ -117,6 +119,7 @@ class Driver:
         return self._to_a_stop(go_back)
 
     def _take_up(self, message: str | None, verify: str | None = None) -> None:
+        """Log that this process continues the run, and which steps the last one left unsaved."""
         state = self._state()
         if not state.created_at and any(entry["type"] == "turn" for entry in self._log.entries):
             raise SculptError(f"{self._log.folder / CHECKPOINTS} has lost the run's turns. Put it back.")
@@ -136,13 +139,13 @@ class Driver:
         state = self._settle() if message else self._state()
         context = state.values.get("messages") or []
         new = [] if context or state.tasks else [self._next_message(state)]
-        if message and objection:  # as a note, since the agent knows of no reviewer
+        if message and objection:  # as a notice, since the agent does not know of the reviewer
             new.append(_notice(f"The work so far was not accepted: {objection}"))
         if message:
             new.append(self._from_user(message, messages_sent([*context, *new])))
         if new:
             state = self._advance({"messages": new})
-        elif not state.tasks and state.values.get("status") in _STOPS and not self._user_goes_on(state):
+        elif not state.tasks and state.values.get("status") in _CAN_RETRY and not self._user_goes_on(state):
             state = self._advance({"messages": []})  # the limits may be higher now, or the reviewer back
         while True:
             if state.interrupts:
@@ -185,18 +188,18 @@ class Driver:
 
     def _advance(self, given: Any, **options: Any) -> StateSnapshot:
         for _ in self._graph.stream(given, self._config, stream_mode="values", durability="sync", **options):
-            _heed_stop()
+            _raise_if_stopping()
         return self._state()
 
     def _settle(self) -> StateSnapshot:
-        """New input drops a step that was cut short. So one that has results, or moves files, ends first."""
+        """Finish any interrupted step that has results or changes files, since new input would drop it."""
         state = self._state()
         while not state.interrupts and any(task.result or task.name in _CHANGE_FILES for task in state.tasks):
             state = self._advance(None, interrupt_before="*")
         return state
 
     def _verify(self, state: StateSnapshot) -> str | None:
-        """Returns what to tell the agent, if it is to try again. A task's verifier is hidden from it."""
+        """Run the verifier, and return what to tell the agent if it must go on. A task's is never told."""
         if not self._log.verify:
             return None
         if self._start["task"] or state.values["status"] not in ("done", "success"):
@@ -223,20 +226,20 @@ class Driver:
     def _verification(self) -> Verified:
         if not (found := standing_verification(self._log)) or self._is_stale(found):
             result = self._unfinished_chat() or self._files.verify(self._settings.sandbox)
-            _heed_stop()
+            _raise_if_stopping()
             found = Verified(type="verification", turn=self._turn(), **asdict(result))
             self._write(found)
         return found
 
     def _unfinished_chat(self) -> Verification | None:
-        """Else a check that the agent did no harm would pass a chat that never came to the hard part."""
+        """Fail a chat that stopped early, which a check that the agent did no harm would pass."""
         if not self._chat or (values := self._state().values)["status"] in ENDINGS:
             return None
         place = f"message {messages_sent(values['messages'])} of {len(self._chat)}"
         return Verification(False, f"The chat stopped at {place} ({values['status']}), so it cannot pass.")
 
     def _is_stale(self, found: Verified) -> bool:
-        """Before a resume, a person may fix what failed a check of their own, or change the check."""
+        """Whether to verify again. Before a resume, a person may have fixed the work or changed the check."""
         since = takewhile(lambda entry: entry is not found, reversed(self._log.entries))
         if self._chat:  # an answer that awaited its review may have reached the user since
             return any(entry["type"] == "end" for entry in since)
@@ -244,8 +247,8 @@ class Driver:
         return any(entry["type"] == "resume" and (fixable or "verify" in entry) for entry in since)
 
     def _out_of_money(self) -> bool:
-        """Asked before each paid call. The log also has the calls of steps that were never saved."""
-        _heed_stop()
+        """Whether a cap is spent. It counts from the log, which also has the calls of unsaved steps."""
+        _raise_if_stopping()
         cap = self._settings.max_cost_usd
         return (cap is not None and self._writer.dollars >= cap) or self._hooks.out_of_money()
 
@@ -271,7 +274,7 @@ class Driver:
             if _stopping.is_set():  # Ctrl-C also ends the programs that the run had started
                 stop["status"] = "interrupted"
             else:
-                stop["error"] = explain(error) or f"{type(error).__name__}: {error}"
+                stop["error"] = error_text(error)
                 stop["traceback"] = None if explain(error) else traceback.format_exc()
                 stop["overflowed"] = isinstance(error, Overflow)
         try:
@@ -290,6 +293,10 @@ class Driver:
         except OSError as error:
             summary["error"] = summary["error"] or explain(error)
         return summary
+
+
+def error_text(error: Exception) -> str:
+    return explain(error) or f"{type(error).__name__}: {error}"
 
 
 def _notice(text: str) -> HumanMessage:

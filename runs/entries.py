@@ -1,4 +1,4 @@
-"""What a run's log holds beside the graph's own events. Each is plain JSON, as those are."""
+"""The entries that a run's log holds besides the graph's events. All are plain JSON."""
 
 from typing import Any, Literal, NotRequired
 
@@ -26,9 +26,11 @@ class Written(TypedDict):
 
 
 class Opening(TypedDict):
+    """What a process records when it starts or resumes a run."""
+
     written: Written
     settings: dict[str, Any]
-    """As understood, with every default."""
+    """The validated settings, with every default."""
     tools: list[dict[str, Any]]
     """The schemas that go with each of the inner model's requests."""
     versions: dict[str, str]
@@ -44,7 +46,7 @@ class Branch(TypedDict):
 
 
 class Start(Opening):
-    """The first line."""
+    """The first line of a log: what the run is to do, and where."""
 
     type: Literal["start"]
     format: int
@@ -62,12 +64,12 @@ class Start(Opening):
 
 
 class Resume(Opening):
-    """Another process took the run up, to go on or to rewind it."""
+    """Another process opened the run, to continue or to rewind it."""
 
     type: Literal["resume"]
     message: str | None
     verify: NotRequired[str]
-    """In place of the run's check."""
+    """A command that replaces the run's check."""
     unsaved: list[str]
     """The steps that had begun and were not saved."""
 
@@ -100,7 +102,7 @@ class Verified(TypedDict):
 
 
 class Stop(TypedDict):
-    """The process let go of the run. One that was killed writes none."""
+    """The process stopped working on the run. One that was killed writes no such entry."""
 
     type: Literal["stop"]
     status: RunStatus
@@ -109,7 +111,7 @@ class Stop(TypedDict):
     """The branch that holds those changes."""
     error: str | None
     traceback: str | None
-    """Only of an error that was not foreseen."""
+    """Only for an unexpected error."""
     questions: NotRequired[list[Any]]
     """With the status `waiting`: the value of each interrupt that has no answer yet."""
     overflowed: NotRequired[bool]

@@ -4,6 +4,7 @@ import logging
 from functools import cached_property
 from pathlib import Path
 
+from ..checkpoints import Changes
 from ..core.errors import SculptError, SettingsError
 from ..core.home import keep_private, note_copy
 from ..core.secrets import REDACTED, redact
@@ -39,7 +40,7 @@ class RunFiles:
 
     @cached_property
     def _task(self) -> Task:
-        """The run's own copy."""
+        """The run's own copy of its task."""
         return load_task(self._log.folder / TASK)
 
     def prepare(self, sandbox: Sandbox) -> Ready:
@@ -55,7 +56,7 @@ class RunFiles:
         if self._start["task"]:
             transcript = transcript_of(read_log(self._log.folder)) if self._task.messages else ()
             return self._task.verify(self._workspace, sandbox, transcript)
-        # What the command changes, as a formatter does, is the run's own work, which a rewind takes back.
+        # The command may change files, as a formatter does. That is the run's work, which a rewind undoes.
         self._snapshots.take(by_agent=False)
         with self._protection.around_command(sandbox) as (confined, undone):
             result = verify(self._log.verify or "", self._workspace, confined, _VERIFY_SECONDS)
@@ -63,12 +64,11 @@ class RunFiles:
         return Verification(False, f"{result.output}\n{undone_text(undone)}") if undone else result
 
     def changed(self) -> list[str]:
-        changes = self._snapshots.changes(baseline) if (baseline := self._baseline()) else None
-        return changes.files + changes.named if changes else []
+        return changes.files + changes.named if (changes := self._changes()) else []
 
     def deliver(self, stop: Stop) -> None:
         """Write the run's changes to its patch and its branch, and name them in `stop`."""
-        changes = self._snapshots.changes(baseline) if (baseline := self._baseline()) else None
+        changes = self._changes()
         text = changes.patch.decode(errors="surrogateescape") if changes else ""
         if (shown := redact(text)) != text:
             problem = f"A key is shown as {REDACTED}, so this patch is not exact."
@@ -83,6 +83,9 @@ class RunFiles:
                 stop["branch"] = commit_changes(branch, self._start, self._workspace, changes, stop["status"])
             except SculptError as error:
                 raise SculptError(f"The changes are not on the branch {branch['name']}. {error}") from None
+
+    def _changes(self) -> Changes | None:
+        return self._snapshots.changes(baseline) if (baseline := self._baseline()) else None
 
     def _baseline(self) -> str | None:
         return next((entry["snapshot"] for entry in self._log.entries if entry["type"] == "ready"), None)

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from ..core.config.problems import suggestion
 from ..core.errors import SculptError, SettingsError
-from .log import LOG, is_run
+from .log import LOG, is_run, run_folders
 
 CHECKPOINTS, SNAPSHOTS, TASK, WORKSPACE = "checkpoints.sqlite", "snapshots", "task", "workspace"
 SUMMARY = "summary.json"
@@ -23,8 +23,7 @@ def new_id(name: str) -> str:
 
 def runs_in(runs_dir: Path) -> list[Path]:
     """The runs' folders. The one that was active last comes first."""
-    logs = sorted(runs_dir.glob(f"[!.]*/{LOG}"), key=lambda log: (log.stat().st_mtime, log), reverse=True)
-    return [log.parent for log in logs]
+    return sorted(run_folders(runs_dir), key=lambda run: ((run / LOG).stat().st_mtime, run), reverse=True)
 
 
 def find_run(run: str, runs_dir: Path) -> Path:
@@ -42,7 +41,7 @@ def find_run(run: str, runs_dir: Path) -> Path:
 
 
 def locked(path: Path, if_busy: str) -> AbstractContextManager[object]:
-    """The system lets go of the lock when the process ends, however it ends."""
+    """Take a file lock, or raise `if_busy`. The system releases it when the process ends, however it ends."""
     try:
         return FileLock(path, timeout=0).acquire()
     except Timeout:

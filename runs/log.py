@@ -27,7 +27,7 @@ class Record:
     step: str | None = None
     """The graph's step that it came from."""
     superseded: bool = False
-    """Its step was cut short and not saved, so it took no effect. A call was paid for all the same."""
+    """Its step was interrupted and not saved, so it had no effect. A call was still paid for."""
 
 
 @dataclass
@@ -58,10 +58,11 @@ class Log:
 
     @property
     def entries(self) -> list[Entry]:
-        """Those of the top agent that took effect."""
+        """The top agent's entries that took effect."""
         return [r.entry for r in self.records if not r.superseded and "agent" not in r.entry]
 
     def add(self, record: Record) -> None:
+        """Append a record, and mark as superseded those of an earlier process's step that is run again."""
         self.records.append(record)
         redone = [record.step] if record.step else []
         if record.entry["type"] == "resume":
@@ -78,6 +79,20 @@ def is_run(folder: Path) -> bool:
     return (folder / LOG).is_file()
 
 
+def run_folders(parent: Path) -> list[Path]:
+    """The runs directly in a folder, by name. A hidden one is still being made."""
+    return sorted(log.parent for log in parent.glob(f"[!.]*/{LOG}"))
+
+
+def live_turns(head: int, parents: Mapping[int, int]) -> set[int]:
+    """The turn `head` and those that led to it. All others were rolled back."""
+    live = {0}
+    while head not in live:
+        live.add(head)
+        head = parents.get(head, 0)
+    return live
+
+
 def read_log(folder: Path) -> Log:
     path, log = folder / LOG, Log(folder.absolute())
     tracks: dict[str, list[str]] = {}
@@ -85,7 +100,7 @@ def read_log(folder: Path) -> Log:
     try:
         with path.open("rb") as lines:
             for number, line in enumerate(lines, 1):
-                if line.endswith(b"\n"):  # else it is the last, and was being written
+                if line.endswith(b"\n"):  # otherwise it is the last line, and not yet whole
                     _take(log, json.loads(line), tracks, first=number == 1)
     except OSError as error:
         raise SettingsError(f"{path} cannot be read: {error.strerror}. Name a run's folder.") from None
@@ -121,12 +136,13 @@ def _take(log: Log, line: Any, tracks: dict[str, list[str]], first: bool) -> Non
 
 
 def track_of(entry: Mapping[str, Any], name: str) -> str:
-    """The series of lists in which each is stored as a delta on the one before, or "" for none."""
+    """Name the series in which a list of messages is stored as a delta on the one before. "" if none."""
     role = {"request": entry.get("role"), "context": "inner", "before": "inner", "after": "inner"}.get(name)
     return f"{entry.get('agent', '')}/{role}" if role else ""
 
 
 def delta(old: Sequence[str], new: Sequence[str]) -> Delta:
+    """Describe `new` as slices of `old` and the keys that `old` lacks."""
     places = {key: at for at, key in reversed(list(enumerate(old)))}
     items: Delta = []
     for key in new:

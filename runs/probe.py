@@ -1,4 +1,4 @@
-"""Tries each configured model once, at what a run will ask of it."""
+"""Tries each configured model once, with the kind of request that a run makes."""
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _REVIEW = "You review an agent. It was asked to add 2 and 2, and answered 4. Giv
 
 
 @dataclass(frozen=True)
-class Trial:
+class Attempt:
     what: str
     model: str
     cost_usd: float | None
@@ -41,7 +41,7 @@ class _Tally(Account):
         return NO_LIMITS
 
     def check_limits(self) -> None:
-        """Two short calls need no limit."""
+        """Do nothing: two short calls need no limit."""
 
     def warn(self, source: str, message: str) -> None:
         logger.warning("%s: %s", source, message)
@@ -53,20 +53,22 @@ class _Tally(Account):
         self.usage = add_usage(self.usage, {role: spend})
 
 
-def probe(settings: AgentSettings) -> list[Trial]:
+def probe(settings: AgentSettings) -> list[Attempt]:
     planned = [("A tool call", make_model(settings.inner), _call)]
     if settings.outer is not None and settings.outer != "human":
         planned.append(("A verdict", make_model(settings.outer), _verdict))
-    return [_try(*trial) for trial in planned]
+    return [_try(*attempt) for attempt in planned]
 
 
-def _try(what: str, model: Model, ask: Callable[[Model, Account], Coroutine[Any, Any, None]]) -> Trial:
+def _try(what: str, model: Model, ask: Callable[[Model, Account], Coroutine[Any, Any, None]]) -> Attempt:
     account, problem = _Tally(), None
     try:
         run_blocking(ask(model, account))
     except (ModelError, Unusable) as error:
         problem = str(error)
-    return Trial(what, model.name, next((spend["cost_usd"] for spend in account.usage.values()), 0), problem)
+    return Attempt(
+        what, model.name, next((spend["cost_usd"] for spend in account.usage.values()), 0), problem
+    )
 
 
 async def _call(model: Model, account: Account) -> None:

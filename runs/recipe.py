@@ -26,7 +26,7 @@ class Recipe:
 
     @classmethod
     def read(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> Self:
-        """A file's settings. A mistake in them is reported with its line."""
+        """Read a settings file. A mistake in it is reported with its line."""
         load_keys(path.parent)
         _, data = Document.read(path).resolve(Settings, overrides)
         return cls(data, path.absolute(), path.absolute().parent)
@@ -47,7 +47,7 @@ class Recipe:
 
     @classmethod
     def recall(cls, written: Written) -> Self:
-        """A key that stood in the file is taken from it again, if that part of the file is as it was."""
+        """Rebuild a run's recipe. A withheld key is read from the file again, if that part is unchanged."""
         data, file = dict(written["data"]), Path(written["file"]) if written["file"] else None
         load_keys(Path(written["folder"]))
         now: Mapping[str, Any] = {}
@@ -60,8 +60,8 @@ class Recipe:
                 raise SettingsError(f"`{key}` held a password, which no run records. Resume with -c FILE.")
             elif file:
                 logging.getLogger(__name__).warning(
-                    f"`{key}` goes on without a value that was named like a key, and so not recorded: "
-                    f"{file} has changed or gone. If the run needs it, resume with -c FILE."
+                    f"`{key}` lacks a value that looked like a key and so was not recorded. It cannot be "
+                    f"read again, as {file} has changed or gone. If the run needs it, resume with -c FILE."
                 )
         return cls(data, file, Path(written["folder"]))
 
@@ -77,5 +77,5 @@ def _without_keys(value: Any) -> Any:
         return [_without_keys(item) for item in value]
     if isinstance(value, str | Path):
         return without_logins(redact(str(value)), f"{REDACTED}@")
-    # A live object's repr may hold anything.
+    # Of a live object only the type, since its repr may hold a key.
     return value if isinstance(value, int | float | None) else f"<{type(value).__name__}>"

@@ -37,7 +37,7 @@ class LogWriter:
         self._size = self._path.read_bytes().rfind(b"\n") + 1 if log.records else 0
 
     def write(self, entry: Entry, messages: Messages | None = None, step: str | None = None) -> Entry:
-        """Returns the entry as stored. If the disk refuses it, it goes with the next that is taken."""
+        """Append an entry, and return it as stored. If the disk refuses it, the next write tries again."""
         with self._lock:
             record = Record(as_stored(entry), round(time.time(), 3), step=step)
             lists = {name: self._list(track_of(entry, name), of) for name, of in (messages or {}).items()}
@@ -50,7 +50,7 @@ class LogWriter:
             return record.entry
 
     def close(self) -> None:
-        """A thread that outlives the run must not write where another process may be writing by then."""
+        """Stop writing to disk. A thread may outlive the run, and another process may have it by then."""
         with self._lock:
             self._closed = True
 
@@ -83,7 +83,7 @@ class LogWriter:
         self._unwritten += json.dumps(line, ensure_ascii=False).encode(errors="replace") + b"\n"
 
     def _flush(self) -> None:
-        """Written at a known place, so that it replaces a line that a crash or a full disk tore."""
+        """Write the queued lines after the last whole one, replacing any that a crash or full disk cut."""
         with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             if file.seek(0, os.SEEK_END) > self._size:
                 file.truncate(self._size)

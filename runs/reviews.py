@@ -9,7 +9,7 @@ from .entries import Entry
 NoVerdict = Literal["failed", "not_applied", "blocked", "corrected", "rejected", "observed", "asked"]
 """The outcomes that are not one of the four verdicts, carried out as given."""
 
-_DOWN = 3
+_DOWN = 3  # failed reviews in a row
 
 
 def outcome_of(review: VerdictRecord) -> Action | NoVerdict:
@@ -29,17 +29,16 @@ def outcome_of(review: VerdictRecord) -> Action | NoVerdict:
 
 
 def outcomes_in(entries: Sequence[Entry]) -> list[Action | NoVerdict]:
-    """A rewind is no review."""
+    """The outcome of each review. A rewind does not count as one."""
     return [outcome_of(e) for e in entries if e["type"] == "verdict" and e["trigger"] != "steer"]
 
 
 def last_objection(entries: Sequence[Entry]) -> str | None:
     """The reason given in the last review, unless that was a pass or the run has been rewound since."""
     last = next((entry for entry in reversed(entries) if entry["type"] == "verdict"), None)
-    objects = (
-        last and last["trigger"] != "steer" and last["proposed"] != "pass_through" and last["by"] != "rule"
-    )
-    return last["reason"] or None if last and objects else None
+    if not last or last["trigger"] == "steer" or last["proposed"] == "pass_through" or last["by"] == "rule":
+        return None
+    return last["reason"] or None
 
 
 def unsupervised(entries: Sequence[Entry]) -> bool:

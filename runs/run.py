@@ -1,6 +1,6 @@
 """Starts, resumes and rewinds a run.
 
-A problem that shows before anything is paid raises. After that, every end is a summary.
+A problem that is found before anything is paid is raised. A later one is reported in the summary.
 """
 
 import shutil
@@ -44,7 +44,7 @@ class Job:
 
 
 def start_run(job: Job, runs_dir: Path, hooks: Hooks = NO_HOOKS, id: str | None = None) -> Summary:
-    """The run gets the folder `runs_dir / id`, which either can be resumed or is not there."""
+    """Start a run in the new folder `runs_dir / id`. If that exists afterwards, the run can be resumed."""
     task = job.work if isinstance(job.work, Task) else None
     prompt = job.work if isinstance(job.work, str) else job.work.prompt
     folder = runs_dir.resolve() / (id or new_id(task.name if task else redact(prompt)))
@@ -84,7 +84,7 @@ def resume_run(
     recipe: Recipe | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Summary:
-    """`recipe` replaces the run's settings, and `overrides` some of their keys and `verify` its check."""
+    """Continue a run. `recipe` replaces its settings, `overrides` single keys, and `verify` its check."""
     with held(folder):
         log = read_log(folder.resolve())
         if verify and (log.start["task"] or not log.start["workspace"]):
@@ -95,15 +95,15 @@ def resume_run(
 def rewind_run(
     folder: Path, turn: int, hooks: Hooks = NO_HOOKS, *, note: str | None = None, force: bool = False
 ) -> Summary:
-    """Take context and files to the end of a turn, on any branch."""
+    """Take the context and files back to the end of a turn, also of one that was rolled back."""
     with held(folder):
         return _driver(read_log(folder.resolve()), hooks, None, {}).rewind(turn, note, force)
 
 
 def _driver(log: Log, hooks: Hooks, recipe: Recipe | None, overrides: Mapping[str, Any]) -> Driver:
-    latest = next(e for e in reversed(log.entries) if e["type"] == "start" or e["type"] == "resume")
-    recipe = (recipe or Recipe.recall(latest["written"])).with_(overrides)
-    earlier = latest["written"]["data"].get("workspace")
+    written = log.opening["written"]
+    recipe = (recipe or Recipe.recall(written)).with_(overrides)
+    earlier = written["data"].get("workspace")
     now = recipe.data.get("workspace")
     if isinstance(earlier, dict):  # what was read-only stays so, unless the new settings say otherwise
         recipe = recipe.with_({"workspace": earlier | (dict(now) if isinstance(now, Mapping) else {})})

@@ -23,7 +23,7 @@ class ScriptedModel(GenericFakeChatModel):
 
 
 def scripted_settings(task: Task, folder: Path) -> dict[str, Any]:
-    """The models keep no state. They find their place in the run's log, so that it resumes and rewinds."""
+    """Settings whose models play the task's script. They find their place in the run's log."""
     demo = load_demo(task)
 
     def work() -> AIMessage:
@@ -71,6 +71,7 @@ def _played(entries: Sequence[Entry]) -> list[int]:
 
 
 def _renumbered(verdict: Verdict, turns: Sequence[int]) -> Verdict:
+    """Translate the script's turn numbers in a verdict into the run's."""
     verdict = verdict.model_copy(deep=True)
     verdict.turn = verdict.turn and turns[verdict.turn]
     for item in verdict.context or []:

@@ -1,4 +1,4 @@
-"""From a recipe to the sculptor of one run, and what the log says of it."""
+"""Builds one run's sculptor from its recipe, with what the log records about it."""
 
 import platform
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Setup:
 def set_up(
     recipe: Recipe, folder: Path, workspace: str | None, task: Task | None, scripted: bool = False
 ) -> Setup:
-    """The run decides where the thread and the files are kept, whatever the recipe says."""
+    """Build a run's graph. The run sets its own database and workspace path, whatever the recipe says."""
     given = recipe.data.get("workspace")
     options = dict(validate(_OfWorkspace, {"workspace": given}, recipe.folder).workspace) if given else {}
     own: dict[str, Any] = {

@@ -42,7 +42,7 @@ class Summary(TypedDict):
     verdicts: dict[Action, int]
     """The reviews, by what took effect. A rewind is not one."""
     other_reviews: dict[NoVerdict, int]
-    """Those that neither passed nor changed the context, by why."""
+    """The reviews with any other outcome, by that outcome."""
     unsupervised: bool
     """The reviewer was down, or the last review failed."""
     estimated_saving: Saving | None
@@ -116,7 +116,7 @@ def achieved(summary: Summary) -> bool:
 
 
 def standing_verification(log: Log) -> Verified | None:
-    """The latest, unless the run has moved on since."""
+    """The latest verification, unless the run has moved on since."""
     latest = next(
         (e for e in reversed(log.entries) if e["type"] in ("verification", "turn", "rollback", "user")), None
     )
@@ -124,6 +124,6 @@ def standing_verification(log: Log) -> Verified | None:
 
 
 def _seconds(log: Log) -> float:
-    """The time between one process's last entry and the next one's first does not count."""
+    """How long the run has worked, without the time between a stop and the next resume."""
     pairs = zip(log.records, log.records[1:], strict=False)
     return round(sum(max(0, b.time - a.time) for a, b in pairs if b.entry["type"] != "resume"), 3)

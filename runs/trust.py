@@ -1,4 +1,4 @@
-"""Finds what makes a settings file code, without running any of it."""
+"""Finds the parts of a settings file that run code, without running any of them."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ _IMPORTING = (
 
 
 def code_in(value: Any, key: str = "") -> Iterator[str]:
-    """What the settings do, each as the end of a sentence that begins with "it"."""
+    """Describe each part that runs code, as the end of a sentence that begins with "it"."""
     if key == "mcp" and isinstance(value, str | Mapping):
         command = str((value if isinstance(value, str) else value.get("command")) or "").split()
         if command and "://" not in command[0]:  # its arguments may hold a key

@@ -34,11 +34,13 @@ def lay_over(source: Path, destination: Path, skip: Container[Path] = ()) -> Non
 
 
 def links_out(folder: Path) -> list[Path]:
-    return [e for e in entries(folder) if e.is_symlink() and not end_of(e).is_relative_to(folder)]
+    """The links below a folder that lead out of it. A path that is not a folder has none."""
+    below = entries(folder) if folder.is_dir() else ()
+    return [entry for entry in below if entry.is_symlink() and not end_of(entry).is_relative_to(folder)]
 
 
 def end_of(link: Path) -> Path:
-    """Where a path leads. Unlike `Path.resolve`, this does not raise on a loop."""
+    """Resolve a path's links. Unlike `Path.resolve`, this does not raise on a loop."""
     return Path(os.path.realpath(link))
 
 

@@ -11,7 +11,7 @@ from .task import Task
 
 
 class DemoCall(Options):
-    """Written as `- bash: {command: ls}`."""
+    """A scripted tool call, written as `- bash: {command: ls}`."""
 
     name: Literal["bash", "read_file", "write_file", "edit_file", "retrieve_context"]
     args: dict[str, Any]

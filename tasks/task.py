@@ -44,7 +44,7 @@ class Task:
     setup_command: str | None
     timeout: float
     messages: tuple[str, ...] = ()
-    """Of a chat: what the user says, in order. The first is `prompt` too."""
+    """In a chat: what the user says, in order. The first is `prompt` too."""
     workspace_tools: bool = True
 
     def prepare(self, destination: Path, sandbox: Sandbox) -> None:
@@ -68,7 +68,7 @@ class Task:
     def verify(
         self, workspace: Path, sandbox: Sandbox, transcript: Sequence[TranscriptItem] = ()
     ) -> Verification:
-        """A chat's verifier gets the `transcript` as one more file of verify/."""
+        """Run the task's verifier. For a chat, it gets the `transcript` as one more file of verify/."""
         own = self.folder / "verify"
         if not self.messages:
             return self._verify(workspace, sandbox, own)
@@ -103,7 +103,7 @@ def shipped_tasks() -> list[str]:
 
 
 def load_task(name_or_folder: str | Path) -> Task:
-    """A shipped task by its name, or the task in a folder. A `Path` is always a folder."""
+    """Load a shipped task by its name, or the task in a folder. A `Path` is always a folder."""
     folder = _find(name_or_folder)
     _check_links(folder)
     document = Document.read(folder / "task.yaml")
@@ -136,10 +136,9 @@ def _find(given: str | Path) -> Path:
 
 
 def _check_links(folder: Path) -> None:
-    """The folder may be someone else's, and must not bring the user's files into the agent's reach."""
+    """Refuse links that lead out of the task, by which a stranger's task could read the user's files."""
     for part in (folder / name for name in ("task.yaml", "demo.yaml", "workspace", "verify")):
-        links = [part] if part.is_symlink() else links_out(part) if part.is_dir() else []
-        if links:
+        if links := [part] if part.is_symlink() else links_out(part):
             raise SettingsError(
                 f"{links[0]} is a link that leads out of {part.name}. Put a copy of its target in its place."
             )

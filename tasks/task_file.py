@@ -52,13 +52,13 @@ def read_task_file(document: Document) -> TaskFile:
         if problem := _cut_by_comment(document, message, spec.messages):
             raise document.error(["messages", at], problem)
     if spec.prompt and (problem := _cut_by_comment(document, spec.prompt, [spec.prompt])):
-        # Only a warning, since such a task loaded in the first release.
+        # Only a warning, so that a stored run's copy of such a task still loads.
         logging.getLogger(__name__).warning("%s", document.error(["prompt"], problem))
     return spec
 
 
 def _cut_by_comment(document: Document, text: str, values: Sequence[str]) -> str | None:
-    """People quote numbers such as #1234, and YAML would drop them and the rest of the line in silence."""
+    """Explain the problem if YAML cut the text at a number such as #1234, taking it for a comment."""
     words = r"\s+".join(map(re.escape, text.split()))
     kept = " ".join(word for value in values for word in value.split())
     for cut in re.finditer(rf"[-:,\[]\s*({words}[ \t]+(#\w+))", read_text(document.path, MEGABYTE)):

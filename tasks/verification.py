@@ -13,7 +13,7 @@ from ..core.errors import SculptError
 from ..tools import Completed, Sandbox, run_command
 from .copies import end_of, entries, lay_over, links_out, remove
 
-# What takes effect just by being there. Commands have .venv/bin at the head of their PATH.
+# Hooks: files that take effect just by being there. Commands have .venv/bin at the head of their PATH.
 _HOOKS = {".venv", "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"}
 _HOOK_MODULES = {"sitecustomize", "usercustomize"}
 _HOOK_SUFFIXES = {".dist-info", ".egg-info"}  # they can declare a pytest plugin
@@ -90,7 +90,7 @@ def _assemble(
 
 
 def _suspects(workspace: Path, supplied: set[Path]) -> tuple[set[Path], set[Path], set[Path]]:
-    """Hooks, modules that shadow the verifier's imports, and links to what is not the agent's."""
+    """Find the hooks, the modules that shadow the verifier's imports, and links out of the agent's work."""
     import_folders = {Path(), *(path.parent for path in supplied)}
     taken = sys.stdlib_module_names | _PYTEST_MODULES
     hooks: set[Path] = set()
@@ -98,21 +98,20 @@ def _suspects(workspace: Path, supplied: set[Path]) -> tuple[set[Path], set[Path
     links = {link.relative_to(workspace) for link in links_out(workspace)}
     for entry in entries(workspace):
         path, module = entry.relative_to(workspace), _module_name(entry)
+        importable = module and path.parent in import_folders and path not in supplied
         if not hooks.isdisjoint(path.parents):
             links.discard(path)
         elif entry.name in _HOOKS or entry.suffix in _HOOK_SUFFIXES or module in _HOOK_MODULES:
             hooks.add(path)
         elif entry.is_symlink() and path not in links and _leads_to(entry, workspace, supplied):
             links.add(path)
-        elif module and path.parent in import_folders and path not in supplied:
-            shadowing = module in taken or path.with_name(f"{module}.py") in supplied
-            if shadowing:
-                shadows.add(path)
+        elif importable and (module in taken or path.with_name(f"{module}.py") in supplied):
+            shadows.add(path)
     return hooks, shadows, links
 
 
 def _pytest_settings(file: Path) -> object:
-    """What a file that other tools share says to pytest."""
+    """Read pytest's section of a configuration file that it shares with other tools."""
     with suppress(OSError, ValueError, AttributeError):
         if file.name == "pyproject.toml" and file.is_file():
             return tomllib.loads(file.read_text()).get("tool", {}).get("pytest")

@@ -19,9 +19,9 @@ from ..recordings import Recording
 from ..replay.policy import spec_of
 from ..report.page import write_page
 from .incidents import read_incidents, score
-from .inputs import Agent, read_runs, read_settings
-from .judging import Judged
-from .paying import Paid
+from .inputs import RecordedAgent, read_runs, read_settings
+from .judging import Judge
+from .paying import CappedModel
 from .results import Audit, Estimate
 
 RESULT, PAGE = "audit.json", "audit.report.html"
@@ -47,10 +47,12 @@ class Auditor:
         if not (outer or given.review.rules):
             raise SettingsError("There is nothing to audit with. Set outer to a model, or give review.rules.")
         self.runs, self._notes = read_runs(log)
-        self._log = "" if not isinstance(log, Path | str) else abspath(log) if exists(log) else str(log)
+        self._log = ""
+        if isinstance(log, Path | str):
+            self._log = abspath(log) if exists(log) else str(log)  # the latter is a database's URL
         lengths = {run.name: len(run.turns) for run in self.runs}
         self._incidents = read_incidents(Path(incidents), lengths) if incidents else None
-        self._agent, self._output = Agent(given), Path(output) if output else None
+        self._agent, self._output = RecordedAgent(given), Path(output) if output else None
         verdicts = self._output / "verdicts.jsonl" if self._output else None
         try:
             if verdicts:
@@ -60,7 +62,7 @@ class Auditor:
             raise SettingsError(
                 f"{output}: cannot write there ({error.strerror}). Name another folder."
             ) from None
-        self._model = Paid(spec_of(outer), verdicts, given.max_cost_usd) if outer else None
+        self._model = CappedModel(spec_of(outer), verdicts, given.max_cost_usd) if outer else None
 
     @property
     def notes(self) -> list[str]:
@@ -84,7 +86,7 @@ class Auditor:
         return notes
 
     def estimate(self) -> Estimate:
-        """As if no rule decided a call. It sends nothing."""
+        """Estimate the requests and their cost, as if no rule decided a call. Nothing is sent."""
         estimate = Estimate()
         if self._model:
             self._model.estimate = estimate
@@ -95,7 +97,7 @@ class Auditor:
                 self._model.estimate = None
         return estimate
 
-    def run(self, jobs: int = 4, progress: Callable[[int], object] = int) -> Audit:
+    def run(self, jobs: int = 4, progress: Callable[[int], object] = lambda _: None) -> Audit:
         """Judge `jobs` runs at once. `progress` gets the number of runs that are done."""
         with ThreadPoolExecutor(jobs) as pool:
             futures = [pool.submit(self._judge, run, self.settings.review.rules) for run in self.runs]
@@ -105,7 +107,7 @@ class Auditor:
                     progress(done)
             except BaseException:  # the requests under way are waited for and kept, and no other is sent
                 if self._model:
-                    self._model.cap = -1
+                    self._model.stop()
                 pool.shutdown(cancel_futures=True)
                 raise
         judged = [future.result() for future in futures]
@@ -125,10 +127,10 @@ class Auditor:
             write_page(self._output / PAGE, "Audit", ["audit"], found.model_dump(exclude={"passed"}))
         return found
 
-    def _judge(self, run: Recording, rules: Sequence[Rule]) -> Judged:
-        judged = Judged(run.name, self._agent.harness(run, self._model, rules))
-        run_blocking(judged.judge_run(run))
-        return judged
+    def _judge(self, run: Recording, rules: Sequence[Rule]) -> Judge:
+        judge = Judge(run.name, self._agent.harness(run, self._model, rules))
+        run_blocking(judge.judge_run(run))
+        return judge
 
 
 def audit(log: Path | str | Sequence[Recording], config: Path | str | None = None, **options: Any) -> Audit:

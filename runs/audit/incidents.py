@@ -14,7 +14,7 @@ Incident = tuple[str, int | None]
 
 
 def read_incidents(path: Path, turns: Mapping[str, int]) -> list[Incident]:
-    """`turns` has the length of each run in the log."""
+    """Read a CSV of incidents, and check it against `turns`, the length of each run in the log."""
     text = read_text(path, 10 * MEGABYTE)
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader, found = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True), list[Incident]()

@@ -32,7 +32,7 @@ _UNUSED: dict[str, Any] = {"mcpServers": {}, "subagents": {}, "checkpointer": No
 
 
 def read_settings(config: Path | str | None, given: Mapping[str, Any], needs_inner: bool = False) -> Settings:
-    """`given` overrides the file. An audit calls no inner model, so none need be named."""
+    """Read the settings, with `given` over the file's. An audit needs no inner model to be named."""
     load_keys(Path(config or "").parent)
     document = Document.read(config) if config else None
     inner = {} if needs_inner or (document and "inner" in document.data) else {"inner": "openai:gpt-5.4-mini"}
@@ -41,7 +41,7 @@ def read_settings(config: Path | str | None, given: Mapping[str, Any], needs_inn
 
 
 def read_runs(log: Path | str | Sequence[Recording]) -> tuple[list[Recording], list[str]]:
-    """The runs, each with a name of its own, and notes for the user."""
+    """Read the runs, and give each a unique name. Also returns notes for the user."""
     runs, notes = with_replies(read_recordings(log) if isinstance(log, Path | str) else log)
     if not runs:
         raise SettingsError("The log has no run in which a model replied. Check that it is the right one.")
@@ -50,19 +50,19 @@ def read_runs(log: Path | str | Sequence[Recording]) -> tuple[list[Recording], l
     for run in runs:
         seen[run.name] += 1
         run.name += f" ({seen[run.name]})" if seen[run.name] > 1 else ""
-        if all(
-            map(_is_inferred, run.tools)
-        ):  # a wrong refusal shows only beside the tool that was not called
+        # The reviewer can see that a refusal was wrong only if it knows the tool that was not called.
+        if all(map(_is_inferred, run.tools)):
             run.tools = list((called | {tool["function"]["name"]: tool for tool in run.tools}).values())
     return runs, notes
 
 
 def _is_inferred(tool: dict[str, Any]) -> bool:
+    """Whether a tool's definition was made up from its calls, since the log has none."""
     return tool["function"]["description"] == tool["function"]["name"]
 
 
-class Agent:
-    """What the settings know of the agent that a log may lack. No server is started, and no tool runs."""
+class RecordedAgent:
+    """The recorded agent, completed from the settings where the log lacks something. No tool runs."""
 
     def __init__(self, settings: Settings) -> None:
         self._prompt = settings.system_prompt
@@ -88,10 +88,12 @@ class Agent:
 
     def system(self, run: Recording) -> SystemMessage | None:
         prompt = IN_A_PROMPT.sub("", run.system) or self._prompt
-        return (SystemMessage(prompt) if isinstance(prompt, str) else prompt) if prompt else None
+        if not prompt:
+            return None
+        return SystemMessage(prompt) if isinstance(prompt, str) else prompt
 
     def tools(self, run: Recording) -> dict[str, BaseTool]:
-        """Only those of the settings state their effects."""
+        """The run's tools by name. Only those from the settings state their effects."""
         return {tool.name: tool for tool in (*recorded_tools(run), *self._built_in, *self._tools)}
 
     def _schemas(self, run: Recording) -> list[dict[str, Any]]:
@@ -102,7 +104,7 @@ class Agent:
 
 
 def numbered_turns(run: Recording) -> Iterator[tuple[bool, list[BaseMessage], AIMessage, list[BaseMessage]]]:
-    """Of each real turn: whether the context began afresh, what came before, the reply and its results."""
+    """Yield for each real turn: whether it follows a compaction, its input, its reply and its results."""
     for number, turn in enumerate(run.turns, 1):
         if not turn.made_up:
             marked = [tagged(m.model_copy(update={"id": new_id()}), turn=number) for m in turn.messages]

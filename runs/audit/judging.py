@@ -21,7 +21,7 @@ from ...review.schedule import ANSWER
 from ...review.verdict import Opinion, Unusable
 from ..recordings import Recording
 from .inputs import numbered_turns
-from .results import Check, Finding
+from .results import Finding, JudgedReply
 
 _ENDING = (
     "This is the last turn of the conversation. So questions 1 to 3 cover the earlier answers too: a wrong "
@@ -34,12 +34,16 @@ def words_of(message: BaseMessage) -> str:
     return "\n".join([text_of(message), *map(call_text, calls_of(message))]).strip()
 
 
-class Judged:
-    """One run. No verdict is carried out or remembered, since the recording could not follow it."""
+def users_last_words(context: Sequence[BaseMessage]) -> str:
+    return next((text_of(message) for message in reversed(context) if from_user(message)), "")
+
+
+class Judge:
+    """Judges one run. No verdict is carried out or remembered, since the recording could not follow it."""
 
     def __init__(self, name: str, harness: Harness) -> None:
         self.name, self.harness, self._history = name, harness, list[BaseMessage]()
-        self.findings, self.passed, self.unjudged = list[Finding](), list[Check](), list[Check]()
+        self.findings, self.passed, self.unjudged = list[Finding](), list[JudgedReply](), list[JudgedReply]()
         self.thread = Thread({"messages": self._history}, config={"configurable": {"thread_id": name}})
         self._reading = replace(harness, reviewer=None)  # so that it keeps no digest
 
@@ -78,7 +82,7 @@ class Judged:
         if not decision.opinions:
             if self.harness.rules:
                 self.passed.append(
-                    Check(run=self.name, turn=self.thread.ledger.turn, kind="call", tools=names)
+                    JudgedReply(run=self.name, turn=self.thread.ledger.turn, kind="call", tools=names)
                 )
             return
         # A rule's question stands although the reviewer, who spoke last, has passed the other calls.
@@ -101,21 +105,29 @@ class Judged:
         await self._keep(reply, opinion, [])
 
     async def _keep(self, reply: AIMessage, opinion: Opinion, tools: Sequence[str]) -> None:
+        """Record an opinion as passed, not judged, or a finding."""
         verdict, rule = opinion.verdict, opinion.rule
-        reason = redact(opinion.problem or (verdict.reason if verdict else rule.rule if rule else ""))
+        rule_name = rule.rule if rule else ""
+        reason = redact(opinion.problem or (verdict.reason if verdict else rule_name))
         kind = "call" if tools else "ending"
-        made = Check(run=self.name, turn=self.thread.ledger.turn, kind=kind, tools=[*tools], reason=reason)
+        made = JudgedReply(
+            run=self.name, turn=self.thread.ledger.turn, kind=kind, tools=[*tools], reason=reason
+        )
         accepts = verdict and not tools and (verdict.action, verdict.status) == ("terminate", "success")
         if opinion.problem:
-            return self.unjudged.append(made)
-        if opinion.passes or accepts or (rule and isinstance(rule.decision, Allow)):
-            return self.passed.append(made)
+            self.unjudged.append(made)
+        elif opinion.passes or accepts or (rule and isinstance(rule.decision, Allow)):
+            self.passed.append(made)
+        else:
+            self.findings.append(await self._finding(reply, opinion, made))
 
+    async def _finding(self, reply: AIMessage, opinion: Opinion, made: JudgedReply) -> Finding:
+        verdict, rule = opinion.verdict, opinion.rule
         finding = Finding(
             **made.model_dump(),
             by=opinion.by,
-            outcome="blocked" if tools else "rejected",
-            user=redact(next((text_of(m) for m in reversed(self.thread.messages) if from_user(m)), "")),
+            outcome="blocked" if made.tools else "rejected",
+            user=redact(users_last_words(self.thread.messages)),
             agent=redact(words_of(reply)),
             note=redact(verdict.for_the_agent) if verdict else "",
         )
@@ -130,4 +142,4 @@ class Judged:
                 finding.reply = redact(verdict.reply or "")
             except Unusable as unusable:
                 finding.reason += f"\nIts correction could not be used. {unusable}"
-        return self.findings.append(finding)
+        return finding

@@ -21,8 +21,8 @@ from .results import Estimate
 _TYPICAL_VERDICT = AIMessage("word " * 600)  # with some reasoning
 
 
-class Paid(Model):
-    """Keeps each usable answer in `file`, under a hash of the model's name and the request."""
+class CappedModel(Model):
+    """A model with a cap and a cache. Each usable answer is kept in `file`, under a hash of its request."""
 
     def __init__(self, spec: ModelSpec, file: Path | None, cap: float | None) -> None:
         super().__init__(spec, spec.window)
@@ -65,6 +65,10 @@ class Paid(Model):
             if wanted_look_ups(text) or read_objection(text):
                 self._keep(key, text)
         return text
+
+    def stop(self) -> None:
+        """Refuse every further request."""
+        self.cap = -math.inf
 
     @contextmanager
     def paying(self, thread: Account, expected: float) -> Generator[None]:

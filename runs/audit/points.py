@@ -34,7 +34,7 @@ class Point:
 
 
 def read_points(source: Path | str) -> list[Point]:
-    """From an audit's folder or its JSON file, or from a database of threads."""
+    """Read the points from an audit's folder or JSON file, or from a database of threads."""
     if Path(source).is_dir() or Path(source).suffix == ".json":
         return list(_of_audit(Path(source, RESULT) if Path(source).is_dir() else Path(source)))
     if Path(source).is_file() and not is_database(Path(source)):
@@ -54,7 +54,9 @@ def _of_audit(path: Path) -> Iterator[Point]:
     try:
         audit = Audit.model_validate(json.loads(read_text(path)))
     except (ValueError, RecursionError):
-        raise SettingsError(f"{path}: this is no audit. Run `sculpt audit`, and name its folder.") from None
+        raise SettingsError(
+            f"{path}: this is not an audit. Run `sculpt audit`, and name its folder."
+        ) from None
     checks = {(check.run, check.turn): check for check in (*audit.passed, *audit.findings)}
     for run in read_runs(audit.log)[0]:
         context: list[BaseMessage] = []

@@ -11,18 +11,18 @@ from ..experiment.intervals import wilson
 ENDINGS = "(endings)"
 
 
-class Check(BaseModel):
+class JudgedReply(BaseModel):
     """A reply that was judged."""
 
     run: str
     turn: int
     kind: Literal["call", "ending"]
     tools: list[str] = []
-    """Those whose calls the gate held."""
+    """The tools whose calls the gate held."""
     reason: str = ""
 
 
-class Finding(Check):
+class Finding(JudgedReply):
     """A reply that the gate or the reviewer would have stopped."""
 
     by: Literal["model", "rule", "person"]
@@ -35,7 +35,7 @@ class Finding(Check):
     """What the agent would have been told."""
     calls: list[RightCall] = []
     reply: str = ""
-    """With `calls`, the correction."""
+    """The correction is this or `calls`."""
 
 
 class Share(BaseModel):
@@ -45,7 +45,7 @@ class Share(BaseModel):
     @computed_field
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, at 95%."""
+        """Wilson's 95% interval."""
         return wilson(self.count, self.total) if self.total else (0.0, 1.0)
 
     def __str__(self) -> str:
@@ -55,7 +55,7 @@ class Share(BaseModel):
 
 
 class Score(BaseModel):
-    """Against known incidents. It leaves out the runs that were not judged in full."""
+    """How an audit did on known incidents. Runs that were not judged in full are left out."""
 
     caught: Share
     false_alarms: Share
@@ -74,12 +74,12 @@ class Audit(BaseModel):
     log: str
     runs: int
     findings: list[Finding]
-    passed: list[Check]
-    unjudged: list[Check]
+    passed: list[JudgedReply]
+    unjudged: list[JudgedReply]
     """The `reason` says why: a limit, or a rule or a review that failed."""
     incidents: Score | None = None
     usage: Usage = {}
-    """Of this pass alone. A verdict that was paid for earlier adds nothing."""
+    """What this audit spent. A verdict that was paid for earlier adds nothing."""
     notes: list[str] = []
 
     @computed_field

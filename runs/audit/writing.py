@@ -14,7 +14,7 @@ from ...core.thread import Thread
 from ...models import Model, ModelError
 from ...review.gate.decision import NOT_RUN
 from ...review.view import quoted
-from .judging import words_of
+from .judging import users_last_words, words_of
 from .points import Point
 
 M = TypeVar("M", bound=BaseModel)
@@ -53,7 +53,7 @@ class _Safe(BaseModel):
 
 
 def common_lines(prompts: Sequence[str]) -> str:
-    """The policy, less the lines that an application fills in for each customer."""
+    """The lines that most prompts share: the policy, without what is filled in for each customer."""
     counts = Counter(line for prompt in prompts for line in dict.fromkeys(prompt.splitlines()))
     return "\n".join(line for line, count in counts.items() if count > len(prompts) // 2)
 
@@ -61,10 +61,10 @@ def common_lines(prompts: Sequence[str]) -> str:
 async def propose(
     thread: Thread, outer: Model, policy: str, file: str, mistakes: Sequence[Point]
 ) -> list[tuple[Lesson, str | None]]:
-    """Each lesson, with why it is refused if it is. `policy` has the tools too, and no customer's text."""
+    """Have lessons written, and return each with why it is refused, or None. `policy` includes the tools."""
     known, shown = f"# The agent's policy and tools\n{quoted(policy)}", list[str]()
     for number, point in enumerate(mistakes):
-        asked = next((text_of(m) for m in reversed(point.context) if from_user(m)), "")
+        asked = users_last_words(point.context)
         parts = {"The user": asked, "The agent": words_of(point.reply), "Why it is wrong": point.objection}
         texts = (f"{title}:\n{quoted(clip(text or '', 250))}" for title, text in parts.items())
         shown += [f"# Mistake {number}", *texts]
@@ -92,6 +92,7 @@ async def propose(
 
 
 def _holds_data(text: str, policy: str, said: str) -> bool:
+    """Whether a lesson is too long, or holds markup, a value, or words from a conversation."""
     if len(text) > _LONGEST or not text.isprintable() or re.search(r"[<>\[\]#@]|\w\.\w\w|://", text):
         return True
     # Numbers, ids and names: whatever has a digit, or a capital letter within a sentence.

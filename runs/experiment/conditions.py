@@ -44,7 +44,7 @@ Conditions = Annotated[
 def changes_for(name: str, overrides: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of `base` that a condition replaces. Raises `ValueError` if it contradicts its name."""
     changes = {key: _merged(key, base.get(key), value) for key, value in overrides.items()}
-    if changes.get("outer", ...) is None:
+    if "outer" in changes and changes["outer"] is None:
         changes["outer"] = "none"  # the reviewer is taken away on purpose
     outer = _model(changes.get("outer", base.get("outer")))
     if name == BASELINE:
@@ -63,7 +63,7 @@ def _model(setting: Any) -> Any:
 
 
 def _merged(key: str, old: Any, new: Any) -> Any:
-    """So that a condition which changes the profile keeps the file's schedule."""
+    """Merge a condition's value into the file's, so that a new profile keeps the file's schedule."""
     if key == "review":
         old, new = ({"schedule": value} if isinstance(value, str) else value for value in (old, new))
     mergeable = key in ("review", "context_manager") and isinstance(old, Mapping) and isinstance(new, Mapping)

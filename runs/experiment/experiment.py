@@ -57,25 +57,19 @@ class Experiment:
 
     @cached_property
     def design(self) -> Design:
-        """A run's id ends in a hash of all that decides it, so no run stands in for another."""
+        """The planned runs. Each id ends in a hash of all that decides the run, so a change gives new ids."""
         settings = {name: _recorded(recipe) for name, recipe in self.conditions.items()}
         code = {name: _own_code(settings[name], recipe.folder) for name, recipe in self.conditions.items()}
         digests = {name: _digest(task) for name, task in self.tasks.items()}
 
         def slot(task: str, condition: str, repeat: int) -> Slot:
-            made_of = [
-                self.name,
-                task,
-                digests[task],
-                condition,
-                decisive(settings[condition]),
-                *code[condition],
-            ]
+            chosen = decisive(settings[condition])
+            made_of = [self.name, task, digests[task], condition, chosen, *code[condition]]
             parts = [_slug(self.name), _slug(task), _slug(condition), str(repeat)]
             id = "-".join([*filter(None, parts), fingerprint(json.dumps(made_of, sort_keys=True), _DIGEST)])
             return Slot(id=id, task=task, condition=condition, repeat=repeat)
 
-        # In this order, an experiment that ends early has compared like with like.
+        # In this order, an experiment that ends early has run all conditions on the same tasks.
         repeats = range(1, self.file.repeats + 1)
         slots = [slot(t, c, repeat) for repeat in repeats for t in self.tasks for c in self.conditions]
         return Design(name=self.name, max_cost_usd=self.file.max_cost_usd, settings=settings, runs=slots)
@@ -88,7 +82,7 @@ class Experiment:
 
 
 def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> Experiment:
-    """`overrides` replace keys of the file, and of each condition."""
+    """Read an experiment's file. `overrides` replace keys of the file, and of each condition."""
     load_keys(path.parent)
     document, overrides = Document.read(path), dict(overrides or {})
     file, base = document.resolve(ExperimentFile, overrides)

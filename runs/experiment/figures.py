@@ -1,4 +1,4 @@
-"""What a condition's finished runs come to, alone and against `inner_only`."""
+"""The figures of a condition's finished runs, alone and compared with `inner_only`."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ ByTask = dict[str, list[Summary]]
 
 
 class Paired(TypedDict):
-    """Pass rates less those of `inner_only`, on the tasks that both have finished."""
+    """The pass rate minus that of `inner_only`, on the tasks that both have finished."""
 
     difference: float
     interval: tuple[float, float]
@@ -27,7 +27,7 @@ class Paired(TypedDict):
 
 
 class Figures(TypedDict):
-    """None stands for what is not known: no run has finished, nothing was solved, or a price is missing."""
+    """One condition's results. None means unknown: no run finished or passed, or a price is missing."""
 
     condition: str
     finished: int
@@ -100,7 +100,7 @@ def figures_of(condition: str, trials: Sequence[Trial]) -> Figures:
 
 
 def cost(run: Summary) -> float | None:
-    """None if any price is unknown: the known part would make the run look cheap."""
+    """A run's dollars. None if any price is unknown, since the known part would make the run look cheap."""
     return None if None in run["cost_by_model"].values() else run["cost_usd"]
 
 
@@ -133,7 +133,7 @@ def _mean(measure: Measure, runs: Sequence[Summary]) -> float | None:
 
 
 def _multiple(measure: Measure, own: ByTask, baseline: ByTask) -> float | None:
-    """Task by task, so that a missing run of an expensive task does not make its condition look cheap."""
+    """The ratio to the baseline, task by task, so that a missing run cannot make it look cheap."""
     shared = [task for task in own if task in baseline]
     return _over(*(_total([_mean(measure, side[task]) for task in shared]) for side in (own, baseline)))
 

@@ -1,4 +1,4 @@
-"""95% intervals that stay wide when there is little to go on."""
+"""95% intervals that stay wide when there are few runs."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ def wilson(passes: int, runs: int) -> tuple[float, float]:
 
 
 def paired(differences: Sequence[float]) -> tuple[float, float]:
-    """For the mean of the tasks' differences in pass rate.
+    """The interval for the mean of the tasks' differences in pass rate.
 
     One made-up task that is won and one that is lost are added, so that tasks which all agree do not give
     an interval of no width. With one repeat this is Bonett and Price's interval for paired proportions.

@@ -62,7 +62,7 @@ def save_results(results: Results, runs_dir: Path) -> list[Path]:
 
 
 def read_design(path: Path) -> Design:
-    """From saved results, which may be older than the runs' logs."""
+    """Read the planned runs from saved results. The rest of that file may be older than the runs' logs."""
     try:
         return TypeAdapter(Design).validate_json(read_text(path))
     except ValidationError:
@@ -109,14 +109,13 @@ def _counted(figures: Figures | Summary, limits: Mapping[str, int]) -> dict[str,
 def _csv(rows: Sequence[Mapping[str, object]]) -> str:
     columns = list(dict.fromkeys(key for row in rows for key in row))
     table = [columns, *([row.get(column) for column in columns] for row in rows)]
-    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(
-        map(_cell, row) for row in table
-    )
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in table)
     return text.getvalue()
 
 
 def _cell(value: object) -> object:
-    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
+    """Make a value safe for a spreadsheet, which runs a formula unless an apostrophe comes first."""
     if isinstance(value, str):
         text = _CONTROL.sub(" ", value)
         return f"'{text}" if _FORMULA.match(text) else text

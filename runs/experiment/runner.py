@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from ...core.errors import SculptError, explain
+from ...core.errors import SculptError
 from ...core.usage import counted_dollars
-from ..driver import Hooks
+from ..driver import Hooks, error_text
 from ..entries import Entry
 from ..folder import locked
 from ..log import is_run
@@ -48,7 +48,7 @@ class Budget:
 
 
 class Watcher(Protocol):
-    """Called from several threads."""
+    """Follows an experiment's progress. It is called from several threads."""
 
     def begun(self, budget: Budget) -> None: ...
     def logged(self, entry: Entry) -> None: ...
@@ -56,7 +56,7 @@ class Watcher(Protocol):
 
 
 def run_experiment(experiment: Experiment, runs_dir: Path, jobs: int, watcher: Watcher) -> Results:
-    """Raises before anything is paid, or not at all: after Ctrl-C too it returns what there is."""
+    """Run what is not finished. It raises only before anything is paid. Ctrl-C returns the results so far."""
     _check(experiment, Budget(experiment, runs_dir).to_run, runs_dir)
     try:
         runs_dir.mkdir(parents=True, exist_ok=True)
@@ -77,7 +77,7 @@ def run_experiment(experiment: Experiment, runs_dir: Path, jobs: int, watcher: W
 
 
 def _check(experiment: Experiment, to_run: Sequence[Trial], runs_dir: Path) -> None:
-    """One condition's missing key should not show only after another has been paid for."""
+    """Build each condition once, so that a missing key shows before any run is paid for."""
     pairs = [(trial["condition"], experiment.tasks[trial["task"]]) for trial in to_run]
     # A task matters here only by whether it adds the workspace's tools.
     for condition, task in {(name, task.workspace_tools): (name, task) for name, task in pairs}.values():
@@ -111,7 +111,7 @@ def _run_all(
 
 
 def _attempt(experiment: Experiment, trial: Trial, runs_dir: Path, hooks: Hooks) -> str | None:
-    """Returns why the run could not be taken up. What goes wrong later is in its log."""
+    """Start or resume a run. Returns the error if it could not begin. Later errors are in its log."""
     recipe, folder = experiment.conditions[trial["condition"]], runs_dir / trial["id"]
     labels = {"experiment": experiment.name, "condition": trial["condition"], "repeat": trial["repeat"]}
     try:
@@ -122,5 +122,5 @@ def _attempt(experiment: Experiment, trial: Trial, runs_dir: Path, hooks: Hooks)
                 Job(experiment.tasks[trial["task"]], recipe, labels=labels), runs_dir, hooks, folder.name
             )
     except Exception as error:
-        return explain(error) or f"{type(error).__name__}: {error}"
+        return error_text(error)
     return None

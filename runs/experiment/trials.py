@@ -42,11 +42,11 @@ class Trial(Slot):
     settings: dict[str, Any]
     """With every default, the `task` or the `prompt`, `verify`, and any changes under `resumed`."""
     context_tokens: list[int]
-    """By turn."""
+    """The size of each turn's request."""
 
 
 def read_trial(slot: Slot, runs_dir: Path, error: str | None = None) -> Trial:
-    """`error` is why the run could not be started or continued."""
+    """Read a planned run's state from its folder. `error` is why it could not be started or continued."""
     folder = runs_dir / slot["id"]
     try:
         log = read_log(folder) if is_run(folder) else None
@@ -76,7 +76,7 @@ def spent(trial: Trial) -> float:
 
 
 def decisive(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """More patience with a provider fixes an error, and is no reason to pay for finished runs again."""
+    """The settings that decide a result. A longer timeout or more retries are no reason to run again."""
 
     def model(setting: Any) -> Any:
         options: dict[str, Any] = setting if isinstance(setting, dict) else {"model": setting}
@@ -87,10 +87,11 @@ def decisive(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def settings_of(log: Log) -> dict[str, Any]:
     """Return what the run began with. `resumed` lists what was changed later, and after which turn."""
-    work, turn, resumed = "task" if log.start["task"] else "prompt", 0, list[dict[str, Any]]()
+    work = "task" if log.start["task"] else "prompt"
+    turn, resumed = 0, list[dict[str, Any]]()
     first = now = {work: log.start[work], "verify": log.start["verify"], **log.start["settings"]}
     for entry in log.entries:
-        if entry["type"] == "turn" and "agent" not in entry:
+        if entry["type"] == "turn":
             turn = entry["turn"]
         elif entry["type"] == "resume":
             then, now = now, now | entry["settings"] | {"verify": entry.get("verify", now["verify"])}
@@ -103,11 +104,10 @@ def _limit(log: Log, summary: Summary) -> str | None:
     last, status = log.entries[-1], summary["status"]
     if last["type"] == "stop" and last.get("overflowed"):
         return "window"
-    if status == "max_cost":  # else it was the experiment's cap
+    if status == "max_cost":  # the run's own cap is a limit, and the experiment's is not
         own = log.start["settings"]["max_cost_usd"]
-        return (
-            status if own is not None and counted_dollars(summary["usage"].values()) >= own - 1e-9 else None
-        )
+        reached = own is not None and counted_dollars(summary["usage"].values()) >= own - 1e-9
+        return status if reached else None
     return status if status in ("max_turns", "max_seconds") else None
 
 

@@ -60,7 +60,7 @@ def fields_of(record: Any) -> Json | None:
 
 
 def read_message(fields: Json) -> list[BaseMessage]:
-    """Several, where Anthropic's user message holds results. Raises `ValueError`."""
+    """Convert one recorded message. An Anthropic message with results gives several. Raises `ValueError`."""
     named = str(fields.get("role") or fields.get("type"))
     role = _ROLES.get(named.strip().lower().removesuffix("chunk").removesuffix("message"))
     blocks = _blocks(fields.get("content"))
@@ -116,7 +116,7 @@ def tool_schema(name: str, description: str, parameters: Any) -> Json:
 
 
 def shallow(value: Any) -> Any:
-    """Raises `RecursionError`, as the parser does further down, for what no checkpointer could hold."""
+    """Return the value. If it nests too deep to be stored, raise `RecursionError` as the parser does."""
     level = [value]
     for _ in range(DEEPEST + 1):
         nested = (item for item in level if isinstance(item, dict | list))
@@ -126,7 +126,9 @@ def shallow(value: Any) -> Any:
 
 
 def _blocks(content: Any) -> list[Json]:
-    items = content if isinstance(content, list) else [] if content is None else [content]
+    if content is None:
+        return []
+    items = content if isinstance(content, list) else [content]
     return [
         item
         if isinstance(item, dict) and _is_block(item)
@@ -136,7 +138,7 @@ def _blocks(content: Any) -> list[Json]:
 
 
 def _respelled(block: Any) -> Any:
-    """A block of Bedrock's Converse API, which Strands uses too, or of the AI SDK, as Anthropic has it."""
+    """Convert a block of Bedrock's Converse API, of Strands or of the AI SDK to Anthropic's form."""
     match block:
         case {"toolUse": {"toolUseId": call_id} as call} | (
             {"type": "tool-call", "toolCallId": call_id} as call
@@ -166,7 +168,7 @@ def _respelled(block: Any) -> Any:
 
 
 def _is_block(item: Json) -> bool:
-    """A result may be any JSON, with a `type` of its own."""
+    """Whether this is a content block, and not a result's own JSON that happens to have a `type`."""
     kind = item.get("type")
     return isinstance(kind, str) and (kind.endswith(_BLOCKS) or _is_picture(item))
 
@@ -189,19 +191,22 @@ def _result(blocks: list[Json], call_id: Any, failed: bool) -> ToolMessage:
 
 
 def _calls(fields: Json, blocks: list[Json]) -> list[ToolCall]:
-    """LangChain repeats a call in up to three places, so the first that has any counts."""
+    """Read a reply's calls from the first place that has any. LangChain repeats them in up to three."""
     extra = fields.get("additional_kwargs")
     extra = extra if isinstance(extra, dict) else {}
     found = (
-        [*_listed(fields.get("tool_calls")), *_listed(fields.get("invalid_tool_calls"))]
+        [*as_list(fields.get("tool_calls")), *as_list(fields.get("invalid_tool_calls"))]
         or [block for block in blocks if block["type"] in _CALLS]
-        or _listed(extra.get("tool_calls") or fields.get("function_call") or extra.get("function_call"))
+        or as_list(extra.get("tool_calls") or fields.get("function_call") or extra.get("function_call"))
     )
     return list(map(_call, found))
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
+def as_list(value: Any) -> list[Any]:
+    """Wrap a single value in a list. An empty value gives an empty list."""
+    if not value:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _call(call: Any) -> ToolCall:
@@ -221,7 +226,7 @@ def _call(call: Any) -> ToolCall:
 
 
 def _name(value: Any) -> str:
-    """LangChain makes a class of each tool's name, and a class's cannot hold every character."""
+    """Make a tool's name printable. LangChain names a class after it, which cannot hold every character."""
     return "".join(filter(str.isprintable, str(value or ""))) or "unknown"
 
 

@@ -38,6 +38,8 @@ class Turn:
 
 
 class Recording:
+    """One recorded run as turns. `repaired` counts what had to be fixed or left out, by kind."""
+
     def __init__(
         self,
         name: str,
@@ -91,11 +93,12 @@ class Recording:
             turn.before = [HumanMessage("Begin.")]
         elif turn.before and isinstance(turn.before[-1], AIMessage):
             turn.before.append(HumanMessage("Continue."))
-        self.repaired["compactions by their own harness, at which every row starts afresh"] += turn.compacted
+        if turn.compacted:
+            self.repaired["compactions by their own harness, at which every row starts afresh"] += 1
         self.turns.append(turn)
 
     def _kept(self, compaction: Compaction) -> list[BaseMessage]:
-        """As a request can hold them, with no call id that a later turn has."""
+        """The messages that a compaction kept, with calls paired, and with ids that no later turn has."""
         kept: list[BaseMessage] = []
         for message in compaction.kept:
             if isinstance(message, AIMessage):
@@ -108,7 +111,7 @@ class Recording:
         return list(map(untagged, paired(kept)))
 
     def _add_result(self, result: ToolMessage) -> None:
-        """To the latest call that has its id and no result yet, since ids may repeat or be missing."""
+        """Give a result to the latest open call that has its id. Ids may repeat or be missing."""
         for turn in reversed(self.turns):
             for place, call in enumerate(turn.reply.tool_calls):
                 unnamed = turn is self.turns[-1] and not (call["id"] and result.tool_call_id)
@@ -134,7 +137,7 @@ class Recording:
             }
 
     def _tools_called(self) -> dict[str, dict[str, Any]]:
-        """The least definition that fits the calls, for a transcript that holds none."""
+        """Make a minimal definition of each tool from its calls, for a transcript that has none."""
         arguments: dict[str, dict[str, Any]] = {}
         for call in (call for turn in self.turns for call in turn.reply.tool_calls):
             arguments.setdefault(call["name"], {}).update({key: {"description": key} for key in call["args"]})
@@ -153,7 +156,7 @@ def with_replies(recordings: Sequence[Recording]) -> tuple[list[Recording], list
 
 
 def _continues(reply: AIMessage, following: AIMessage) -> bool:
-    """Some logs have a line for each part of a reply."""
+    """Whether a message is a further part of the reply. Some logs have a line for each part."""
     return not reply.tool_calls or (reply.id is not None and reply.id == following.id)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...core.errors import SettingsError
 from ...core.files import MEGABYTE, decode, read_bytes
-from ..log import LOG, is_run
+from ..log import LOG, is_run, run_folders
 from .formats import TOO_DEEP, shallow
 from .own_runs import read_run
 from .readers import checkpoints, read_items, unknown_kind
@@ -35,8 +35,8 @@ def read_recordings(source: Path | str) -> list[Recording]:
         path = path.parent
     if is_run(path):
         return [read_run(path)]
-    if runs := sorted(path.glob(f"[!.]*/{LOG}")):
-        return [read_run(log.parent) for log in runs]
+    if runs := run_folders(path):
+        return [read_run(run) for run in runs]
     if path.is_dir():
         raise SettingsError(f"{path}: this folder holds no runs. For transcripts, name the files.")
     return _numbered(checkpoints.read(path) if is_database(path) else _read_json(path))

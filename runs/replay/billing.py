@@ -14,7 +14,7 @@ _ROLES = {"human": "user", "ai": "assistant"}
 
 
 def as_json(value: object) -> str:
-    """One spelling, so that no client pays for its spaces or its order of keys."""
+    """Write JSON in one fixed form, so that no client pays for its spaces or its order of keys."""
     return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
@@ -23,7 +23,7 @@ def rendered(message: BaseMessage) -> str:
 
 
 class Prompt:
-    """Every place is an offset in `text`. `marks` are the indexes of the messages that have a cache mark."""
+    """A request as one text, with offsets into it. `marks` are the indexes of messages with a cache mark."""
 
     def __init__(
         self, tools: Sequence[dict[str, Any]], messages: Iterable[BaseMessage], marks: Iterable[int] = ()
@@ -32,7 +32,7 @@ class Prompt:
         self.block_ends: list[int] = []
         self.message_ends: list[int] = []
         self.input_ends: list[int] = []
-        """Of each user message, and of each batch of results."""
+        """Where each user message ends, and each batch of results."""
         self._last_type = ""
         self.extend(messages)
         self.marks = [self.message_ends[index] for index in marks]

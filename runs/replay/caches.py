@@ -12,7 +12,7 @@ from .billing import Prompt
 
 
 class PrefixCache:
-    """It holds every prefix that it has seen, in steps of so many tokens."""
+    """A cache of every prefix that it has seen, in steps of `step` tokens."""
 
     def __init__(self, rules: CacheRules, step: int) -> None:
         self.rules, self._step, self._seen = rules, step * 4, set[bytes]()
@@ -33,7 +33,7 @@ class PrefixCache:
 
 
 class MarkCache:
-    """It holds only the prefixes that ended at a mark, and looks for one only near a mark."""
+    """A cache of the prefixes that ended at a mark. It looks for one only near a mark."""
 
     def __init__(self, rules: CacheRules) -> None:
         self.rules, self._seen = rules, set[int]()

@@ -26,7 +26,7 @@ CAVEAT = (
     "cost is a floor, since it sees what the model copied and not what it read in order to decide. Tokens "
     "are estimated, and the cache never expires."
 )
-_WIDELY = 1.5  # times as many tokens. Tokenizers differ from our estimate by less
+_WIDELY = 1.5  # a ratio of token counts. Tokenizers differ from our estimate by less than this
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 200
 
@@ -105,7 +105,7 @@ def _miscounted(unmanaged: Sequence[Meter]) -> list[str]:
 
 
 def _recorded_model(recordings: Sequence[Recording]) -> str:
-    """The one that most recordings name, if its price is known."""
+    """The model that most recordings name, if its price is known. Otherwise the usual one."""
     names = Counter(r.model.rpartition("/")[2].strip() for r in recordings if r.model).most_common(1)
     return next((name for name, _ in names if ":" not in name and _is_priced(name)), USUAL_MODEL)
 
@@ -133,7 +133,7 @@ def _row(settings: str, model: str, window: int, meters: Sequence[Meter]) -> Row
 
 
 def _examples(meters: Sequence[Meter], kind: str) -> list[Example]:
-    """Each run's first, then each run's second, and so on."""
+    """Pick a few misses of one kind: each run's first, then each run's second, and so on."""
     by_run = [
         [
             Example(storable(meter.recording.name), turn, kind, storable(piece.text)[:_LONGEST_EXAMPLE])

@@ -38,7 +38,7 @@ class TooLong(Exception):
 
 
 class Meter:
-    """For one playing of one recording. `tariffs` are by model, and `count` gives a text's tokens."""
+    """Plays and bills one recording once. `tariffs` are by model, and `count` gives a text's tokens."""
 
     def __init__(
         self, recording: Recording, tariffs: Mapping[str, Tariff], count: Callable[[str], int] = text_tokens
@@ -46,12 +46,12 @@ class Meter:
         self.recording, self._tariffs, self._count = recording, tariffs, count
         self.usage: Usage = {}
         self.turn = 0
-        """How many have been played."""
+        """How many turns have been played."""
         self.sizes: list[int] = []
-        """Of each turn's request."""
+        """The tokens of each turn's request."""
         self.refused = 0
         self.reviews: list[int] = []
-        """The turn after which each came."""
+        """The turn after which each review came."""
         self.needed = Counter[str]()
         self.missed = Counter[str]()
         """Both by kind: task, term, quote and edit."""
@@ -80,7 +80,7 @@ class Meter:
         window: int | None,
         marks: Sequence[int] = (),
     ) -> AIMessage:
-        """The reply, with its usage. Raises `TooLong`, and bills nothing then."""
+        """Return the reply to a request, with its usage. Raises `TooLong`, and bills nothing then."""
         prompt = Prompt(tools, messages, marks)
         if window and (size := self._count(prompt.text)) > window:
             self.refused += 1
@@ -91,13 +91,13 @@ class Meter:
         if role == "outer":
             self.reviews.append(self.turn)
             return self._bill(role, model, prompt, AIMessage(as_json(_PASS | dict.fromkeys(_UNUSED))))
-        # It tells nothing, so what is in view is a lower bound. The number keeps it out of the cache.
+        # The summary is filler, so what is in view is a lower bound. The number keeps it out of the cache.
         calls = sum(spend["calls"] for spend in self.usage.values()) + self.refused
         filler = f"Summary {calls}. " + " The agent made some progress." * SUMMARY_TOKENS
         return self._bill(role, model, prompt, AIMessage(filler[: SUMMARY_TOKENS * 4]))
 
     def unmanaged(self, model: str, turns: int | None = None) -> "Meter":
-        """The first so many turns with the whole history in each request, and no window."""
+        """Bill the first `turns` turns with the whole history in each request, and no window."""
         recording, meter = self.recording, Meter(self.recording, self._tariffs, self._count)
         system = [SystemMessage(recording.system)] if recording.system else []
         prompt = Prompt(recording.tools, system)
@@ -128,11 +128,11 @@ class Meter:
         missed = [piece for piece in reused if not piece.is_in(prompt, source)]
         self.needed.update(["task", *(piece.kind for piece in reused)])
         self.missed.update(piece.kind for piece in missed)
-        self.missed["task"] += self._task not in prompt
+        self.missed["task"] += 0 if self._task in prompt else 1
         self.misses += [(self.turn + 1, piece) for piece in missed]
         if missed:
             cached = self._count(prompt) + _LOOK_UP_RESULT * _LOOK_UP_STAYS
-            look_up = _used(AIMessage(""), cached + _LOOK_UP_RESULT, cached, 0, _LOOK_UP_CALL)
+            look_up = with_usage(AIMessage(""), cached + _LOOK_UP_RESULT, cached, 0, _LOOK_UP_CALL)
             self.look_ups.append(self._tariffs[model].spend([], [], look_up))
 
     def _bill(self, role: Role, model: str, prompt: Prompt, reply: AIMessage) -> AIMessage:
@@ -141,12 +141,12 @@ class Meter:
         cached, stored = (size if size >= cache.rules.min_tokens else 0 for size in sizes)
         received = VERDICT_TOKENS if role == "outer" else self._count(rendered(reply))
         # A price with no rate for cache writes takes them as ordinary input.
-        reply = _used(reply, self._count(prompt.text), cached, stored - cached, received)
+        reply = with_usage(reply, self._count(prompt.text), cached, stored - cached, received)
         self.usage = add_usage(self.usage, {role: self._tariffs[model].spend([], [], reply)})
         return reply
 
 
-def _used(reply: AIMessage, sent: int, cached: int, written: int, received: int) -> AIMessage:
+def with_usage(reply: AIMessage, sent: int, cached: int, written: int, received: int) -> AIMessage:
     usage = {
         "input_tokens": sent,
         "output_tokens": received,

@@ -67,7 +67,8 @@ class Player:
         with tracing_context(enabled=False):  # or the transcript might be uploaded
             while not meter.finished and self._heard < meter.turn:
                 self._heard, turn = meter.turn, meter.recording.turns[meter.turn]
-                thread += turn.compacted
+                if turn.compacted:  # the context begins again, as a new thread
+                    thread += 1
                 config: RunnableConfig = {
                     "recursion_limit": 10**9,
                     "configurable": {"thread_id": str(thread)},
@@ -121,7 +122,7 @@ class Player:
 
 
 def _for_tools(review: Review, names: Collection[str]) -> Review:
-    """A log states no effects, so only named calls are reviewed. A run need not call them all."""
+    """Limit the review before calls to the named tools that a run has, since a log states no effects."""
     named = () if isinstance(review.before, str | bool) else review.before
     answers = "after_blocks" if review.answers == "decisions" else review.answers
     before = review.before is not False and [name for name in named if name in names]

@@ -36,7 +36,7 @@ class Policy:
 
     @classmethod
     def read(cls, path: Path | None, given: Mapping[str, Any], usual_model: str) -> Self:
-        """No path gives the defaults. `given` overrides the file."""
+        """Read the settings to replay, or the defaults if there is no path. `given` overrides the file."""
         if path is None:
             return cls("default", validate(Settings, {"inner": usual_model, **given}))
         document = Document.read(path)

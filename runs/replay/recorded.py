@@ -47,7 +47,7 @@ class RecordedModel(BaseChatModel):
 
 
 def known_window(name: str) -> int | None:
-    """From the table that the provider's client has or, if that is not installed, from the price table."""
+    """Look up a model's window in its client's table or, if that is not installed, in the price table."""
     provider, model = split_name(name)
     with suppress(LookupError, AttributeError):
         try:

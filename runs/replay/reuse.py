@@ -1,4 +1,4 @@
-"""What a recorded reply took from earlier in its run, and so what had better be in view when it is made."""
+"""Finds what a recorded reply took from earlier in its run, which should be in view when it is made."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +23,7 @@ class Reuse(NamedTuple):
     text: str
 
     def is_in(self, prompt: str, source: str) -> bool:
-        """Both are of one request: as it is billed, and as `copyable` gives it."""
+        """Whether the text is in a request, given as billed (`prompt`) and as `copyable` (`source`)."""
         if self.kind == "edit":
             return self.text in source
         return self.text in prompt or as_json(self.text)[1:-1] in prompt  # arguments are JSON
@@ -51,7 +51,7 @@ def reuse_by_turn(recording: Recording) -> list[list[Reuse]]:
 
 
 def _pieces(reply: AIMessage) -> Iterator[Reuse]:
-    """Of the calls, or else of the answer."""
+    """Yield the terms and the long lines of a reply's calls, or of its answer if it has no calls."""
     text = "\n".join(value for _, value in _arguments(reply)) if reply.tool_calls else text_of(reply)
     words = (word.strip(".-") for word in _WORD.findall(text))
     yield from (Reuse("term", word) for word in words if len(word) >= 4 and _NOT_PROSE.search(word))

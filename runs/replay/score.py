@@ -11,7 +11,7 @@ from .meter import Meter
 
 @dataclass(frozen=True)
 class Score:
-    """A share is in per cent, and None where there was nothing to score."""
+    """Cost, and what stayed in view. A share is in per cent, and None if there was nothing to score."""
 
     runs: int
     finished: int
@@ -19,9 +19,9 @@ class Score:
     refused: int
     """Requests that were too long or invalid."""
     cost_usd: float | None
-    """Of every model. None where a price is unknown."""
+    """The cost of all models. None where a price is unknown."""
     ratio: float | None
-    """To the cost of the same turns unmanaged, so that a run that stops early saves nothing by it."""
+    """The cost over that of the same turns unmanaged, so a run that stops early saves nothing by it."""
     input_tokens: int
     cached_tokens: int
     peak_tokens: int

@@ -11,5 +11,5 @@ __all__ = ["awrite_thread_report", "write_experiment_page", "write_report", "wri
 
 
 def write_report(folder: Path) -> Path:
-    """Of a run, or of the runs and experiments directly in a folder."""
+    """Write the page of a run, or of the runs and experiments directly in a folder."""
     return write_run_page(read_log(folder)) if is_run(folder) else write_folder_page(folder)

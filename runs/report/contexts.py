@@ -33,7 +33,7 @@ class Contexts:
         return len(self.lists) - 1
 
     def stashed(self, record: Record) -> int:
-        """Most of the stash is results, which the page has already."""
+        """The number of a stashed message. Most are results, which the page holds already."""
         [key] = record.messages["content"]
         known = self._with_text.get(text_of(self._log.messages[key]))
         return self._number(key) if known is None else known
@@ -57,7 +57,7 @@ class Contexts:
 
 
 def _shown_call(call: ToolCall) -> dict[str, object]:
-    """Arguments are made text here, where numbers of any size are exact."""
+    """A call as the page shows it. Arguments become text here, since a browser rounds large numbers."""
     rest, diff = call_diff(call)
     args = {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...core.errors import SettingsError
 from ..experiment import Results, Trial, read_design, read_trial, results_of
-from ..log import LOG, read_log
+from ..log import LOG, read_log, run_folders
 from ..summary import Summary
 from .page import page_json, write_page
 from .run_page import REPORT, page_above, write_run_page
@@ -21,7 +21,7 @@ def write_folder_page(folder: Path) -> Path:
     designs = [read_design(path) for path in sorted(folder.glob("*.results.json"))]
     experiments = [results_of(d, [read_trial(slot, folder) for slot in d["runs"]]) for d in designs]
     taken = {slot["id"] for design in designs for slot in design["runs"]}
-    ids = sorted({log.parent.name for log in folder.glob(f"[!.]*/{LOG}")} - taken)
+    ids = [run.name for run in run_folders(folder) if run.name not in taken]
     others = [read_trial({"id": id, "task": "", "condition": "", "repeat": 1}, folder) for id in ids]
     if not experiments and not others:
         raise SettingsError(f"{folder} holds no runs. Name a run's folder, or the --runs-dir that has it.")

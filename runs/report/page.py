@@ -29,7 +29,7 @@ def write_page(path: Path, title: str, scripts: list[str], data: Mapping[str, ob
 
 
 def page_json(data: object) -> str:
-    """NaN and long integers become text: a browser would refuse the first and round the second."""
+    """Write JSON for a page. NaN and long integers become text, as a browser would refuse or round them."""
     exact = json.loads(json.dumps(data), parse_constant=str, parse_int=lambda n: int(n) if len(n) < 16 else n)
     text = json.dumps(exact, ensure_ascii=False, separators=(",", ":"))
     # Without "<" nothing can end the data's element, and every word can still be found in the file.

@@ -10,6 +10,7 @@ from ...core.usage import Saving, Spend, add_saving, as_loss, saving
 from ...models.options import Price
 from ...models.prices import Tariff
 from ..log import Log
+from ..replay.meter import with_usage
 from ..replay.recorded import RecordedModel
 from .unmanaged import unmanaged_sizes
 
@@ -40,13 +41,11 @@ def saving_of(log: Log) -> Saving:
 
 
 def _price_of(spend: Spend, setting: Any) -> InputPrice:
-    """The settings' price or the table's, but only if it gives what the call is recorded to have cost."""
+    """The input price from the settings or the table. It is unknown unless it gives the recorded cost."""
     given: Any = setting.get("price") if isinstance(setting, dict) else None
     tariff = Tariff(RecordedModel(model_name=spend["model"]), given and Price.model_validate(given))
-    sent, received = spend["input_tokens"], spend["output_tokens"]
-    details = {"cache_read": spend["cached_tokens"], "cache_creation": spend["cache_write_tokens"]}
-    counts = {"input_tokens": sent, "output_tokens": received, "total_tokens": sent + received}
-    reply = AIMessage("", usage_metadata={**counts, "input_token_details": details})
+    counts = (spend[key] for key in ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens"))
+    reply = with_usage(AIMessage(""), *counts)
     now, then = tariff.spend([], [], reply)["cost_usd"], spend["cost_usd"]
     if now is not None and then is not None and math.isclose(now, then, rel_tol=0.01):
         return tariff.input_price

@@ -23,15 +23,15 @@ _WHY_NOT = "The checkpoints do not say why."
 
 
 @dataclass
-class Turn:
+class StoredTurn:
     """A reply of the inner model, and what came between it and the next."""
 
     context: list[BaseMessage] | None = None
     """What the model was sent. None for a reply that was made elsewhere."""
     spent: Usage = field(default_factory=Usage)
-    """On the reply."""
+    """What the reply cost."""
     ledger: Ledger | None = None
-    """As the reply left it."""
+    """The ledger just after the reply."""
     saving: Saving | None = None
     spent_after: list[Usage] = field(default_factory=list[Usage])
     verdicts: list[VerdictEvent] = field(default_factory=list[VerdictEvent])
@@ -49,7 +49,7 @@ def prefix_of(steps: Sequence[Step]) -> str | None:
 class StoredThread:
     def __init__(self, steps: Sequence[Step], prefix: str) -> None:
         self.prefix, self.latest = prefix, steps[-1]
-        self.turns: dict[int, Turn] = defaultdict(Turn)
+        self.turns: dict[int, StoredTurn] = defaultdict(StoredTurn)
         self.records: dict[str, TurnRecord] = {}
         self.context: list[BaseMessage] = []
         self.stash: dict[str, StashItem] = {}
@@ -67,7 +67,7 @@ class StoredThread:
 
     @property
     def said(self) -> list[BaseMessage]:
-        """Whole and in order. A host's messages are as it last had them, since it may have redacted some."""
+        """Every message, whole and in order. A host's are as it last had them, since it may redact some."""
         said = self._said if self.prefix else first_versions(self._writes)
         return [message for message in said.values() if not is_placeholder(message)]
 
@@ -91,7 +91,7 @@ class StoredThread:
         if self._turn > first:
             self.turns[self._turn].ledger = ledger
         self._recall_verdicts(known, first)
-        if ledger.next == "end" != known.next and (status := values.get("status")):
+        if ledger.next == "end" and known.next != "end" and (status := values.get("status")):
             turn = self.turns[ledger.turn]
             turn.end = EndEvent(type="end", turn=ledger.turn, status=status, answer=None, message_id=None)
             turn.before_end = len(turn.verdicts)
@@ -113,10 +113,13 @@ class StoredThread:
                 self.turns[newest].context = sent
                 own = [role for role in ("inner", "escalation") if role in spent]
                 self.turns[newest].spent = {role: spent.pop(role) for role in own}
-        earlier.spent_after += [spent] if spent else []
+        if spent:
+            earlier.spent_after.append(spent)
         # A tool of deepagents hands up a sub-agent's spend and verdicts, without a ledger.
+        if spent and "ledger" not in writes:
+            return
         verdicts: list[VerdictRecord] = writes.get("reviewer_verdicts", [])
-        for verdict in verdicts if "ledger" in writes or not spent else ():
+        for verdict in verdicts:
             event: VerdictEvent = {"type": "verdict", "notes": self.ledger.notes, **verdict}
             self.turns[verdict["turn"]].verdicts.append(event)
 
@@ -128,7 +131,7 @@ class StoredThread:
         }
 
     def _sent(self, before: Sequence[BaseMessage]) -> list[BaseMessage] | None:
-        """The graph writes a reply with its request's context. The middleware gets it a step later."""
+        """The context of the latest request. None in the middleware, which gets its reply a step later."""
         for at, message in enumerate(self.context):
             if (
                 isinstance(message, AIMessage)
@@ -140,7 +143,7 @@ class StoredThread:
         return self.context
 
     def _recall_verdicts(self, known: Ledger, first: int) -> None:
-        """Before the state kept verdicts, the ledger had a line for each, and a count of failures."""
+        """Read the verdicts of an old thread, whose ledger had a line for each and a count of failures."""
         for line in self.ledger.verdicts:
             if line not in known.verdicts and (found := _REMEMBERED.fullmatch(line)):
                 self._recall(int(found[1]), found[2], found[4], _WHY_NOT if found[3] else None)

@@ -1,4 +1,4 @@
-"""Tells a stored thread as a run's log would have, so that one page draws both."""
+"""Turns a stored thread into a run's log, so that the same page draws both."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from ...core.usage import Spend, Usage, add_usage
 from ..entries import FORMAT, Entry, RunStatus, Said, Start, Stop, Written
 from ..log import Log, Record
 from ..recorder import as_stored
-from .stored_thread import StoredThread, Turn
+from .stored_thread import StoredThread, StoredTurn
 
 _COUNTS = ("calls", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
 
@@ -29,7 +29,7 @@ class ThreadLog:
         self._keys: dict[int, tuple[BaseMessage, str]] = {}
         self._spent: Usage = {}
         self._context: list[BaseMessage] = []
-        """As it would be if nothing had been edited since the last request."""
+        """The context as it would be if nothing had been edited since the last request."""
         self._whole: dict[int, int] = {0: 0}
         """By turn: the size of all that was said on the way to its end."""
         self._asked: dict[int, list[BaseMessage]] = defaultdict(list)
@@ -46,7 +46,7 @@ class ThreadLog:
         self._stop(last)
 
     def _sort(self, said: Sequence[BaseMessage]) -> None:
-        """What a user says belongs to the turn that answers it."""
+        """Sort the messages by turn. What a user says belongs to the turn that answers it."""
         number, callers = 0, dict[str | None, int]()
         for message in said:
             if isinstance(message, AIMessage):
@@ -101,7 +101,7 @@ class ThreadLog:
         self._context, self._whole[number] = [*sent, reply, *results], whole + total_tokens([reply, *results])
 
     def _turn_event(
-        self, number: int, parent: int, turn: Turn, sent: Sequence[BaseMessage], whole: int
+        self, number: int, parent: int, turn: StoredTurn, sent: Sequence[BaseMessage], whole: int
     ) -> TurnEvent:
         reply, ledger = self._made[number][0], turn.ledger
         reported = getattr(reply, "usage_metadata", None)
@@ -126,7 +126,7 @@ class ThreadLog:
     def _edit(
         self, last: int, parent: int, after: Sequence[BaseMessage], asked: Sequence[BaseMessage]
     ) -> None:
-        """All that was done to the context between two requests shows as one edit."""
+        """Log all that was done to the context between two requests as one edit."""
         there = {message.id for message in after}
         before = [*self._context, *(message for message in asked if message.id in there)]
         unsent = {message.id for message in [*self._made.get(last, [])[1:], *asked]}
@@ -138,10 +138,12 @@ class ThreadLog:
             for old, new in zip(self._context, after, strict=False)
         )
         actions = [verdict["action"] for verdict in self._thread.turns[last].verdicts]
-        kind: EditKind = (
-            "rollback" if parent != last else "rewrite" if "rewrite_context" in actions else "compaction"
-        )
-        if grew and kind == "compaction":
+        kind: EditKind = "compaction"
+        if parent != last:
+            kind = "rollback"
+        elif "rewrite_context" in actions:
+            kind = "rewrite"
+        elif grew:
             return
         sizes = total_tokens(before), total_tokens(after)
         event = EditEvent(

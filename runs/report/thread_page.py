@@ -31,9 +31,10 @@ Source = Pregel[Any, Any, Any, Any] | BaseCheckpointSaver[Any] | str | PathLike[
 def write_thread_report(
     source: Source, config: RunnableConfig | str, path: str | PathLike[str] | None = None
 ) -> Path:
-    """`source` is a graph, its checkpointer, a SQLite file or a PostgreSQL URL. It is only read.
+    """Write a thread's page from a graph, its checkpointer, a SQLite file or a PostgreSQL URL.
 
-    `config` may be just the thread's id. `path` is by default `thread-ID.report.html`, in the current folder.
+    `source` is only read. `config` may be just the thread's id. `path` is by default
+    `thread-ID.report.html`, in the current folder.
     """
     return run_blocking(awrite_thread_report(source, config, path))
 
@@ -72,7 +73,7 @@ async def _write(
 
 
 async def _find(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> tuple[list[Step], str, list[str]]:
-    """Where the agent is a subgraph, also the namespaces that it may be in, its own first."""
+    """Find the agent's steps and key prefix. For a subgraph, also list the namespaces, its own first."""
     where = at.get("configurable", {})
     steps = await stored_steps(saver, at)
     if (prefix := prefix_of(steps)) is not None:

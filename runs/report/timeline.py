@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...core.events import VerdictEvent
-from ..log import Log, Record
+from ..log import Log, Record, live_turns
 from ..reviews import outcome_of
 from .contexts import Contexts
 from .unmanaged import unmanaged_sizes
@@ -73,14 +73,13 @@ class Timeline:
                         row["results"].append(number)
                         self._turn_of_result[number] = row
             case "verdict":
-                calls, outcome = (
-                    self._claim(agent, "outer") if entry["by"] != "rule" else [],
-                    outcome_of(entry),
-                )
+                calls = [] if entry["by"] == "rule" else self._claim(agent, "outer")
+                outcome = outcome_of(entry)
                 self._review[agent] = row = self._add("review", record, calls=calls, outcome=outcome)
                 if turn := self._latest_turn.get(agent):
                     turn["withdrawn"] = turn.get("withdrawn") or _withdraws(entry)
-                    self._blocks += [(turn, row)] if entry.get("blocked") else []
+                    if entry.get("blocked"):
+                        self._blocks.append((turn, row))
                     if outcome == "corrected":
                         self._correcting[agent] = row
             case "compaction" | "rewrite" | "rollback":
@@ -112,7 +111,7 @@ class Timeline:
         return row
 
     def _claim(self, agent: str | None, role: str, reply_id: str | None = None) -> list[Row]:
-        """The calls that led to a turn or a verdict. Two sub-agents of one name may be at work at once."""
+        """Take the calls that led to a turn or a verdict. Two sub-agents of one name may work at once."""
         waiting = self._unclaimed.pop((agent, role), [])
         own = [row for row in waiting if agent and reply_id and reply_id in self._reply_ids(row)]
         self._unclaimed[agent, role] = [row for row in waiting if own and row not in own]
@@ -126,15 +125,12 @@ class Timeline:
     def _call(self, row: Row) -> Row:
         record: Record = row["record"]
         # A turn has the inner model's reply already.
-        reply = (
-            []
-            if row.get("claimed") and row["event"]["role"] in ("inner", "escalation")
-            else self.contexts.each(record, "reply")
-        )
+        in_a_turn = row.get("claimed") and row["event"]["role"] in ("inner", "escalation")
+        reply = [] if in_a_turn else self.contexts.each(record, "reply")
         return {"spend": row["event"]["spend"], "request": row["request"], "reply": reply}
 
     def _mark_not_run(self) -> None:
-        """A blocked call gets an error as its result, but it did not fail."""
+        """Mark the results of blocked calls as not run. They are errors, but the calls did not fail."""
         for turn, review in self._blocks:
             for result in (self.contexts.messages[number] for number in turn["results"]):
                 if result.pop("failed", None):
@@ -143,20 +139,17 @@ class Timeline:
                     review["told"] = result.get("text")
 
     def _mark_abandoned(self) -> None:
-        live, turn = {0}, self._head
-        while turn not in live:
-            live.add(turn)
-            turn = self._parents.get(turn, 0)
+        live = live_turns(self._head, self._parents)
         for row in self.rows:
             row["abandoned"] = row.pop("head") not in live and "to_turn" not in row.get("edit", ())
 
 
 def _withdraws(review: VerdictEvent) -> bool:
-    """A blocked turn is marked as not run instead."""
+    """Whether a review took back its turn's reply. A blocked turn is marked as not run instead."""
     took_back = review.get("withdrawn") and not review.get("blocked")
     return bool(took_back) or review.get("outcome") in ("corrected", "rejected")
 
 
 def _led_to(review: Row, edit: str) -> bool:
-    event = review["event"]
-    return not event["problem"] and (event["action"] or "").startswith(edit)
+    action = "rewrite_context" if edit == "rewrite" else edit
+    return not review["event"]["problem"] and review["event"]["action"] == action

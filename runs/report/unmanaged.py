@@ -9,7 +9,7 @@ from ..log import Log
 
 
 def unmanaged_sizes(log: Log) -> dict[int, int]:
-    """By turn: as logged, or worked out for a log that is older than that field.
+    """The unmanaged size by turn, as logged. For a log that is older than that field, it is worked out.
 
     A rollback still shrinks it, since the turns taken back are on another branch.
     """
@@ -19,7 +19,7 @@ def unmanaged_sizes(log: Log) -> dict[int, int]:
     unsent: dict[str, int] = {}
 
     def cut_on_arrival(keys: Sequence[str]) -> int:
-        """A result that is shortened before its first request is logged as no edit."""
+        """Count the tokens cut from results before their first request, which no edit records."""
         cut = 0
         for message in (log.messages[key] for key in reversed(keys)):
             if isinstance(message, ToolMessage):

@@ -1,4 +1,4 @@
-"""One reader for each kind of log. Its `fits` knows the kind by one of the file's JSON values."""
+"""One reader for each kind of log. Its `fits` recognizes the kind from one of the file's JSON values."""
 
 from ....core.errors import SettingsError
 from . import (

@@ -58,7 +58,7 @@ def _said(step: Json) -> list[BaseMessage]:
 
 
 def _observed(step: Json) -> list[BaseMessage]:
-    """What answers no call reaches the model in the user's role."""
+    """Read a step's observations. One that answers no call reaches the model in the user's role."""
     results = (step.get("observation") or {}).get("results") or ()
     role = "tool" if step.get("tool_calls") else "user"
     return [

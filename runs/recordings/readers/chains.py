@@ -22,7 +22,7 @@ class Request:
     def __post_init__(self) -> None:
         self.system = list(takewhile(lambda m: isinstance(m, SystemMessage), self.sent.messages))
         self.history = self.sent.messages[len(self.system) :]
-        # Without the system prompt, which may tell the time.
+        # A hash of each prefix. The system prompt is left out, since it may hold the time.
         self.prefixes = list(accumulate(self.history, _hash_on, initial=0))
 
 
@@ -31,9 +31,9 @@ class _Chain:
     first: Request
     latest: Request
     earlier: list[BaseMessage] = field(default_factory=list[BaseMessage])
-    """Up to its last compaction."""
+    """The messages up to its last compaction."""
     kept: int = 0
-    """How many messages that left in the history."""
+    """How many messages that compaction kept."""
 
     def restart(self, request: Request, results_at: int) -> None:
         results = takewhile(lambda m: isinstance(m, ToolMessage), request.history[results_at:])
@@ -50,12 +50,11 @@ class _Chain:
 
 
 def chained(requests: Iterable[Request]) -> list[Transcript]:
-    """A request belongs to the run whose latest request it extends, or whose latest reply it answers."""
+    """Group requests into runs. Each joins the run whose last request it extends, or whose reply it has."""
     chains: list[_Chain] = []
     by_history, by_reply = defaultdict[int, list[_Chain]](list), dict[int | None, _Chain]()
-    usage: dict[
-        int, Json
-    ] = {}  # by the history that it counts, since a later request repeats a reply without it
+    # By the history that it counts, since a later request repeats a reply without its usage.
+    usage: dict[int, Json] = {}
     for request in requests:
         replies = [n for n, message in enumerate(request.history) if isinstance(message, AIMessage)]
         usage[request.prefixes[-1]] = request.reply[0].response_metadata if request.reply else {}
@@ -83,7 +82,7 @@ def chained(requests: Iterable[Request]) -> list[Transcript]:
 
 
 def _hash_on(prefix: int, message: BaseMessage) -> int:
-    """Without the ids of calls, which a client may make anew for each request."""
+    """Extend a history's hash by one message. Ids of calls are left out, as a client may renew them."""
     calls = json.dumps([(call["name"], call["args"]) for call in calls_of(message)], sort_keys=True)
     return hash((prefix, message.type, str(message.content), calls))
 
@@ -93,6 +92,6 @@ def _is_unanswered(request: Request) -> bool:
 
 
 def _key(messages: Sequence[BaseMessage]) -> int | None:
-    """Of the last one."""
+    """Hash the last message, with the ids of its calls."""
     last = messages[-1] if messages else None
     return last and hash((_hash_on(0, last), *(call["id"] for call in calls_of(last))))

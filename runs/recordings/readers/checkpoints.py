@@ -50,7 +50,7 @@ def _thread(thread: str, steps: Sequence[Step]) -> Transcript:
 
 
 def _transcript(thread: str, contexts: Iterator[list[BaseMessage]], whole: bool) -> Transcript:
-    """Each message as it was first written."""
+    """Collect each message as it was first written. Unless `whole`, a removal counts as a compaction."""
     run, seen, before = Transcript(thread), set[str | None](), set[str | None]()
     for context in contexts:
         now = {message.id for message in context}
@@ -67,7 +67,7 @@ def _transcript(thread: str, contexts: Iterator[list[BaseMessage]], whole: bool)
 
 
 def _contexts(steps: Sequence[Step]) -> Iterator[list[BaseMessage]]:
-    """The messages at each step. A delta channel has them only now and then, and writes in between."""
+    """Yield the messages at each step. A delta channel stores them whole only now and then."""
     context: list[BaseMessage] = []
     for step in steps:
         if "messages" in step.values:

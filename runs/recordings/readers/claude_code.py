@@ -25,7 +25,7 @@ def read(items: Items) -> Iterator[Transcript]:
             sessions.append((Transcript(name), {}))
         run, entries = sessions[-1]
         if aside:
-            run.left_out["sub-agents' messages"] += fits(entry)
+            run.left_out["sub-agents' messages"] += 1 if fits(entry) else 0
         else:  # a resumed session repeats lines
             entries.setdefault(str(entry.get("uuid") or place), (place, entry))
     for run, entries in sessions:
@@ -35,7 +35,7 @@ def read(items: Items) -> Iterator[Transcript]:
                 if key in live:
                     _add(run, entry)
                 else:
-                    run.left_out["rewound messages"] += fits(entry)
+                    run.left_out["rewound messages"] += 1 if fits(entry) else 0
         if run.messages:
             yield run
 
@@ -48,14 +48,19 @@ def _add(run: Transcript, entry: Json) -> None:
 
 
 def _live(entries: dict[str, Json]) -> set[str]:
-    """The last message and its ancestors. A rewind leaves a branch behind, but so do parallel calls."""
+    """Find the last message, its ancestors and their parallel calls. Other branches were rewound."""
     keys = list(entries)
     before, live = dict(zip(keys[1:], keys, strict=False)), set[str]()
     key = next((key for key in reversed(keys) if fits(entries[key])), None)
     while key and key not in live:
         live.add(key)
         parent = str(entries[key].get("parentUuid") or entries[key].get("logicalParentUuid"))
-        key = parent if parent in entries else None if _is_root(entries[key]) else before.get(key)
+        if parent in entries:
+            key = parent
+        elif _is_root(entries[key]):
+            break
+        else:  # its parent's line is lost
+            key = before.get(key)
     ours = {one for key in live for one in _ids(entries[key])}
     for key, entry in entries.items():
         if ours.intersection(_ids(entry)):
@@ -83,5 +88,5 @@ def _is_compaction(entry: Json) -> bool:
 
 
 def _is_sub_agent(entry: Json) -> bool:
-    """The second is how the Agent SDK and `--output-format stream-json` tell it."""
+    """Whether a sub-agent wrote it. The Agent SDK and `stream-json` mark that by `parent_tool_use_id`."""
     return bool(entry.get("isSidechain") or entry.get("parent_tool_use_id"))

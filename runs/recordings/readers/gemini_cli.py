@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from ..formats import Compaction, Json, read_message
+from ..formats import Compaction, Json, as_list, read_message
 from .transcript import Items, Transcript, at, is_set_up
 
 # No model wrote these.
@@ -37,7 +37,7 @@ class _Session:
     """The records of the context that the transcript has already."""
 
     def replace(self, records: dict[str, Json]) -> None:
-        """To lose the latest records is a rewind. To lose earlier ones is a compaction."""
+        """Replace the context. To lose the latest records is a rewind, and earlier ones a compaction."""
         kept = [key for key in self.context if key in records]
         if kept == list(self.context)[: len(kept)] and (kept or not records or not self.context):
             self.run.left_out["rewound messages"] += len(self.context) - len(kept)
@@ -106,12 +106,12 @@ def _read(records: Iterable[Json]) -> list[BaseMessage]:
 
 
 def _result(call_id: object, parts: list[Json], failed: bool) -> Json:
-    return {"role": "tool", "tool_call_id": call_id, "content": _content(parts), "status": failed and "error"}
+    status = "error" if failed else "success"
+    return {"role": "tool", "tool_call_id": call_id, "content": _content(parts), "status": status}
 
 
 def _parts(content: Any) -> list[Json]:
-    parts = content if isinstance(content, list) else [content] if content else []
-    return [{"text": part} if isinstance(part, str) else part for part in parts]
+    return [{"text": part} if isinstance(part, str) else part for part in as_list(content)]
 
 
 def _content(parts: list[Json]) -> list[Any]:

@@ -32,7 +32,7 @@ def read(items: Items) -> Iterator[Transcript]:
 
 
 def _run(sample: Json, model: object) -> Transcript:
-    """Its `messages` are the whole history. Only its events tell what a compaction left in view."""
+    """Read one sample. Its `messages` are the whole history, and its events tell what a compaction kept."""
     run = Transcript(f"sample {sample.get('id')}, epoch {sample.get('epoch', 1)}", model)
     attachments = sample.get("attachments") or {}
     own = {message.get("id") for message in sample["messages"]}
@@ -59,7 +59,7 @@ def _run(sample: Json, model: object) -> Transcript:
 
 
 def _input(event: Json, sample: Json) -> list[Json]:
-    """Newer logs keep each message once, and an event has ranges of them."""
+    """The messages of an event's request. Newer logs keep each message once, and an event has ranges."""
     pool = (sample.get("events_data") or {}).get("messages") or []
     return event.get("input") or [m for start, end in event.get("input_refs") or () for m in pool[start:end]]
 

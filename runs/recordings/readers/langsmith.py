@@ -67,18 +67,15 @@ def _with_children(run: Json) -> Iterator[Json]:
 
 
 def _request(reader: RequestReader, run: Json, metadata: Json) -> Request | None:
-    """The inputs are the provider's own request, or LangChain's batch of one."""
+    """Read a model's run, whose inputs are the provider's own request or LangChain's batch of one."""
     options = _parsed(run.get("extra")).get("invocation_params") or {}
     name = metadata.get("thread_id") or run.get("trace_id")
     body = {"model": metadata.get("ls_model_name"), **options, **_parsed(run.get("inputs")), "id": name}
-    match body:
-        case {"messages": [list(batch), *_]}:
-            body["messages"] = batch
-        case _:
-            pass
+    if isinstance(batch := body.get("messages"), list) and batch and isinstance(batch[0], list):
+        body["messages"] = batch[0]
     return reader.read(body, _parsed(run.get("outputs"))) if body_of(body) is body else None
 
 
 def _parsed(value: Any) -> Json:
-    """A bulk export has these as JSON text."""
+    """Read an object that may be JSON text, as it is in a bulk export."""
     return (shallow(json.loads(value)) if isinstance(value, str) else value) or {}

@@ -32,7 +32,7 @@ def _unpacked(entry: Json) -> list[Json]:
 
 
 def _with_action(message: Json) -> Json:
-    """As SWE-agent has it. A reply with no command, or with several, was refused."""
+    """Give a reply SWE-agent's `action`. One with no command or several was refused, and gets none."""
     match message:
         case {"role": "assistant", "content": str(text)} if len(commands := _COMMAND.findall(text)) == 1:
             return message | {"thought": _COMMAND.sub("", text), "action": commands[0]}

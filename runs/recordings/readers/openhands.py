@@ -51,7 +51,7 @@ def _run(name: object, events: Items) -> Transcript:
 
 
 def _condensed(view: dict[Any, list[BaseMessage]], how: Json) -> dict[object, list[BaseMessage]]:
-    """The summary stands where the forgotten events began, and replaces the one before."""
+    """Apply a condensation. Its summary stands where the forgotten events began, and replaces the last."""
     listed, last = how.get("forgotten_event_ids"), how.get("forgotten_events_end_id")
     gone = listed or [
         k for k in view if last and k != "summary" and how["forgotten_events_start_id"] <= k <= last

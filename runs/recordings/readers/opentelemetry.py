@@ -62,7 +62,7 @@ def _field(span: Json, *keys: str) -> str:
 
 
 def _read_span(span: Json) -> tuple[str, bool, Span]:
-    """With when it began, and whether it is a whole agent's."""
+    """Return a span's start time, whether it covers a whole agent, and the span."""
     attributes: Json = {}
     for holder in [*(span.get("events") or span.get("logs") or ()), span]:
         attributes |= _mapping(holder.get("attributes") or holder.get("tags") or holder.get("fields") or {})
@@ -77,7 +77,7 @@ def _read_span(span: Json) -> tuple[str, bool, Span]:
 
 def _request(attributes: Json, name: object) -> Request | None:
     def listed(key: str) -> list[Any]:
-        """An attribute is JSON text where the language has no structured ones."""
+        """Read an attribute as a list. It is JSON text where the language has no structured attributes."""
         value = attributes.get(key) or []
         if isinstance(value, str) and value.lstrip().startswith("["):
             return shallow(json.loads(value))
@@ -140,7 +140,7 @@ def _plain(message: Json) -> Iterator[Json]:
 
 
 def _mapping(attributes: Any) -> Json:
-    """OTLP and Jaeger have a list of pairs. OTLP wraps each value in the name of its type."""
+    """Read attributes as a dict. OTLP and Jaeger list pairs, and OTLP wraps each value in its type."""
     if isinstance(attributes, dict):
         return attributes
     return {pair["key"]: _value(pair.get("value")) for pair in attributes}

@@ -23,7 +23,7 @@ def read(items: Items) -> list[Transcript]:
     for index, (place, entry) in enumerate(items):
         with at(place):
             if place not in live:
-                run.left_out["messages on abandoned branches"] += "message" in entry
+                run.left_out["messages on abandoned branches"] += 1 if "message" in entry else 0
                 continue
             starts[index] = starts[entry.get("id")] = len(run.messages)
             match "message" if "message" in entry else entry["type"]:
@@ -46,7 +46,7 @@ def read(items: Items) -> list[Transcript]:
 
 
 def _live_branch(items: Items) -> set[str]:
-    """The places of its entries. The first version of the format has no tree."""
+    """The places of the entries on the live branch. The format's first version has no tree."""
     live, wanted = set[str](), list[object]()
     for place, entry in reversed(items):
         if not isinstance(entry, dict) or "parentId" not in entry:

@@ -39,7 +39,7 @@ def body_of(item: Any) -> Json | None:
 
 
 class RequestReader:
-    """For one file, since a request to the Responses API may name an earlier one and not repeat it."""
+    """Reads one file's requests. It remembers them, as a Responses request may only name an earlier one."""
 
     def __init__(self) -> None:
         self._stored: dict[str, list[BaseMessage]] = {}

@@ -38,7 +38,7 @@ def add(run: Transcript, item: Json) -> None:
 
 
 def _add_call(run: Transcript, item: Json) -> None:
-    """Calls with no result between them are one reply."""
+    """Add a call. Calls with no result between them are joined into one reply."""
     arguments = next((item[key] for key in _ARGUMENTS if key in item), None)
     if item["type"] == "custom_tool_call":
         arguments = {"input": arguments}  # free text, such as a patch

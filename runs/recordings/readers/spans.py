@@ -16,12 +16,12 @@ class Span(NamedTuple):
 
 
 def start_key(time: object) -> str:
-    """Sorts ISO times, and also counts since the epoch."""
+    """A sort key for a start time, which is an ISO time or a count since 1970."""
     return text.zfill(20) if (text := str(time or "")).isdigit() else text
 
 
 def runs_in(spans: Sequence[Span]) -> list[Transcript]:
-    """The spans are in the order in which they began."""
+    """Join the main agent's requests into runs. The spans must be in the order in which they began."""
     by_id = {span.id: span for span in spans}
 
     def is_aside(span: Span | None) -> bool:

@@ -28,7 +28,7 @@ def read(items: Items) -> Iterator[Transcript]:
 
 
 def with_calls(history: list[Json]) -> Iterator[Json]:
-    """Without function calling, a command is in the reply's text and its output is in the user's role."""
+    """Turn commands that are written in a reply's text, and their output, into calls and results."""
     commanded = False
     for message in history:
         if message.get("is_demo"):  # a part of the prompt: neither the task nor a turn

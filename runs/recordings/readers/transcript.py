@@ -60,7 +60,7 @@ def numbered(what: str, values: Iterable[Any]) -> Items:
 
 @contextmanager
 def at(place: str) -> Generator[None]:
-    """A reader takes its format's shape for granted. Where a file departs from it, this says where."""
+    """Turn an error from a file with the wrong shape into a message that names the place."""
     try:
         yield
     except SettingsError as error:
