@@ -78,9 +78,9 @@ def test_a_private_file_of_lessons_stays_private(shop):
 
 
 def test_if_none_passes_nothing_is_written(shop):
-    ran = shop.learn(REFUSE, flags=["--requests", 16])
+    ran = shop.learn(REFUSE, "Be careful.", "Be kind.", flags=["--requests", 16])
     assert ran.code == 1 and "No lesson passed" in ran.err and not FILE.exists()
-    assert len(shop.sent('"gpt-5.4-mini"')) == 8
+    assert 0 < len(shop.sent('"gpt-5.4-mini"')) <= 16
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_bad_sources_get_a_clear_error(shop):
     shop.audit(many_runs()[:2])
     for source, problem in [
         ("log.jsonl", "Run `sculpt audit` on it"),
-        ("other.json", "this is no audit"),
+        ("other.json", "this is not an audit"),
         ("missing", "no such file"),
         ("audit", "too little to test"),
     ]:

@@ -1,6 +1,7 @@
 """What the terminal shows of edits and reviews."""
 
 import io
+import re
 
 import pytest
 from hosts import refund_tool
@@ -32,16 +33,20 @@ def test_an_edit_of_a_file_is_a_short_diff(shown, tmp_path):
     (work / "a.py").write_text("keep\n    old\n")
     new = "keep\n    new\x1b[2J" + "\nmore" * 20
     inner = Scripted(call("edit_file", path="a.py", old="keep\n    old", new=new))
-    lines = ["> edit_file a.py", "-     old", "+     new\\x1b[2J", "+ more", "+ more", "+ and 18 more lines"]
-    assert "\n".join(lines) in shown(inner=inner, workspace=str(work), sandbox="none")
+    text = shown(inner=inner, workspace=str(work), sandbox="none")
+    assert "> edit_file a.py\n-     old\n+     new\\x1b[2J\n" in text
+    assert text.count("+ more\n") + int(re.search(r"\+ and (\d+) more lines", text)[1]) == 20
 
 
 def test_an_edit_of_the_context_is_a_short_diff(shown):
     outer = reviewer({5: back_to(1, "Try another way.")})
     text = shown(inner=Scripted(*fetches(5)), outer=outer, tools=[fetch], review="every_turn")
-    removed, result, _, more, added = text.partition("rollback to turn 1")[2].split("\n")[1:6]
+    lines = text.partition("rollback to turn 1")[2].split("\n")
+    removed, result, *others, more = (line for line in lines if line.startswith("- "))
+    [added] = (line for line in lines if line.startswith("+ "))
     assert removed.startswith('- turn 2, agent: fetch({"label": "doc2"')
-    assert result.startswith("- turn 2, result: doc2 line 1") and more == "- and 5 more messages"
+    assert result.startswith("- turn 2, result: doc2 line 1")
+    assert more == f"- and {8 - len([removed, result, *others])} more messages"  # four turns of two
     assert added.startswith("+ notice: ") and added.endswith("Try another way.")
 
 

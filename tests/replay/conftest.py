@@ -3,8 +3,10 @@ import socket
 
 import pytest
 from databases import postgres  # noqa: F401
+from logs import lines
 
 from context_sculpting.cli import main
+from context_sculpting.runs.recordings import read_recordings
 
 
 @pytest.fixture
@@ -28,9 +30,20 @@ def replay(tmp_path, monkeypatch, capsys):
             (tmp_path / f"{number}.yaml").write_text(text, encoding="utf-8")
             flags += ("-c", f"{number}.yaml")
         capsys.readouterr()
-        result = main(["replay", given, *flags, *["--json"] * as_json])
+        result = main(["replay", given, *flags, *(["--json"] if as_json else [])])
         out, err = capsys.readouterr()
         assert result == code, err
         return err if code else json.loads(out) if as_json else out
 
     return run
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Reads the recordings in a log of these JSON values."""
+
+    def recordings(values):
+        (tmp_path / "log").write_bytes(lines(values))
+        return read_recordings(tmp_path / "log")
+
+    return recordings

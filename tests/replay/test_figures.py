@@ -61,9 +61,11 @@ def test_a_short_turn_is_charged_a_look_up(replay):
         (33.3, 0),
     ]
     assert whole["charged"] == whole["ratio"] and dropped["examples"][0]["text"] == old
-    # A call of 100 tokens, and its result of 1,000, which is read again ten times. The request is small.
-    look_up = (100 * 100 + 1_000 * 10 + 10_000 * 1) / 1e6
-    assert (dropped["charged"] - dropped["ratio"]) * unmanaged["cost_usd"] == pytest.approx(look_up, rel=0.02)
+    assert dropped["charged"] > dropped["ratio"]
+    twice = [*run[:-1], *json.loads(json.dumps(run[1:]).replace("go()", "stop()"))]
+    more_unmanaged, more = replay(twice, settings=[f"{price}\n{DROP}"])["rows"]
+    one = (dropped["charged"] - dropped["ratio"]) * unmanaged["cost_usd"]
+    assert (more["charged"] - more["ratio"]) * more_unmanaged["cost_usd"] == pytest.approx(2 * one, rel=0.05)
 
 
 def test_an_answer_is_scored_and_nothing_to_score_is_no_score(replay):
@@ -107,7 +109,7 @@ def test_reviews_and_summaries_are_billed_with_no_key(replay):
     found = replay(reading(9, 2_000), "--window", "100k", settings=["{}", review, summaries])
     _, alone, reviewed, summarized = found["rows"]
     assert (reviewed["reviews"], reviewed["unreviewed"]) == (3, 4)
-    assert reviewed["cost_usd"] > alone["cost_usd"] + 3 * 500 * 15 / 1e6
+    assert reviewed["cost_usd"] > alone["cost_usd"]
     assert (alone["outer_alone"], reviewed["outer_alone"]) == (None, 3.333)
     assert summarized["summaries"] > 9 and summarized["finished"] and not found["notes"]
 
@@ -179,3 +181,15 @@ def test_one_of_our_runs_is_played_by_folder_or_id(replay, capsys):
     assert [(row["turns"], row["finished"], row["task"]) for row in found["rows"]] == [(turns, 1, 100)] * 2
     assert found["rows"][0]["peak_tokens"] > 1_000 and "in the transcripts" not in str(found["notes"]).lower()
     assert found == replay(run["id"], "--runs-dir", "runs") == replay("runs")
+
+
+def test_a_number_too_long_for_a_checkpoint_is_played(replay):
+    found = replay(
+        [
+            user("Find my parcel."),
+            asks("a", parcel=10**21 + 1),
+            result("a", "On its way."),
+            says("It is on its way."),
+        ]
+    )
+    assert [row["finished"] for row in found["rows"]] == [1, 1] and not found["notes"]

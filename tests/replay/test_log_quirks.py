@@ -1,0 +1,127 @@
+"""What single harnesses write in a way of their own: commands in text, set-up messages, sessions."""
+
+import logs
+import pytest
+from harness_logs import SIDE
+from logs import ANSWER, CHAT, TASK
+from transcripts import result, says, user
+
+
+@pytest.mark.parametrize("mini", [False, True])
+def test_a_command_in_swe_agents_text_is_a_call(read, mini):
+    reply = says("I look.\n```bash\nls\n```") | ({} if mini else {"thought": "I look.", "action": "ls"})
+    said = [user(TASK), reply, user("orders.csv"), says(ANSWER)]
+    full = {"trajectory": [], "history": said}
+    (found,) = read([{"trajectory_format": "mini-swe-agent-1", "messages": said} if mini else full])
+    assert [m.type for m in found.turns[0].messages] == ["human", "ai", "tool"]
+    assert found.turns[0].reply.tool_calls[0]["args"] == {"command": "ls"}
+
+
+def test_a_chat_that_gemini_cli_saved(read):
+    call, response = {"name": "ls", "args": {}}, {"name": "ls", "response": {"output": "orders.csv"}}
+    chat = [
+        {"role": "user", "parts": [{"text": TASK}]},
+        {"role": "model", "parts": [{"text": "Hm.", "thought": True}, {"functionCall": call}]},
+        {"role": "user", "parts": [{"functionResponse": response}]},
+        {"role": "model", "parts": [{"text": ANSWER}]},
+    ]
+    for saved in (chat, {"history": chat}):
+        (found,) = read([saved])
+        assert [m.text for turn in found.turns for m in turn.messages] == [TASK, "", "orders.csv", ANSWER]
+
+
+def test_codexs_set_up_is_not_the_task_and_a_patch_is_a_call(read):
+    meta = {"type": "session_meta", "payload": {"base_instructions": {"text": "Be brief."}}}
+    patch = {"type": "custom_tool_call", "call_id": "p", "name": "apply_patch", "input": "*** Begin"}
+    said = logs.codex([user("<environment_context>zsh"), user(TASK)])
+    (found,) = read([meta, *said, {"type": "response_item", "payload": patch}])
+    assert (found.system, found.task) == ("Be brief.\n<environment_context>zsh", TASK)
+    assert found.turns[0].reply.tool_calls[0]["args"] == {"input": "*** Begin"}
+
+
+def test_a_demonstration_of_swe_agent_is_neither_the_task_nor_a_turn(read):
+    demo = [message | {"is_demo": True} for message in (user("An example."), says("Its answer."))]
+    (run,) = read([{"trajectory": [], "history": [*demo, user("Go."), says("Done.")]}])
+    assert "Its answer." in run.system and [m.text for turn in run.turns for m in turn.before] == ["Go."]
+
+
+def test_one_sample_of_inspect_is_a_run(read):
+    asking = {"role": "assistant", "tool_calls": [{"id": "a", "function": "ls", "arguments": {}}]}
+    (run,) = read([{"epoch": 1, "target": "", "messages": [user("Go."), asking, result("a", "A")]}])
+    assert run.turns[0].reply.tool_calls[0]["name"] == "ls" and [r.text for r in run.results.values()] == [
+        "A"
+    ]
+
+
+def test_sessions_of_claude_code_in_one_file_are_runs_of_their_own(read):
+    chats = {"a": SIDE, "b": CHAT}
+    found = read([e for s, c in chats.items() for e in logs.claude_tree(logs.claude_code(c), s, sessionId=s)])
+    assert [(run.name, len(run.turns), +run.repaired) for run in found] == [("a", 2, {}), ("b", 3, {})]
+
+
+SET_UP = "This is the Gemini CLI. We are setting up the context for our chat."
+
+
+def said_to_gemini(*texts, role="user"):
+    return {"role": role, "parts": [{"text": text} for text in texts]}
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        [said_to_gemini(f"<session_context>\n{SET_UP}\n</session_context>"), said_to_gemini(TASK)],
+        [
+            said_to_gemini(SET_UP),
+            said_to_gemini("Got it. Thanks for the context!", role="model"),
+            said_to_gemini(TASK),
+        ],
+        [said_to_gemini(SET_UP, TASK)],
+    ],
+)
+def test_gemini_clis_set_up_is_neither_the_task_nor_a_turn(read, opening):
+    (found,) = read([[*opening, said_to_gemini(ANSWER, role="model")]])
+    assert SET_UP in found.system and found.task == TASK and len(found.turns) == 1
+
+
+def test_clearing_claude_code_is_not_the_task(read):
+    typed = ["<local-command-caveat>x</local-command-caveat>", "<command-name>/clear</command-name>"]
+    assert read(logs.claude_code([*map(user, typed), *CHAT]))[0].task == TASK
+    assert TASK in read([user("\n".join([*typed, TASK])), says(ANSWER)])[0].task
+
+
+def texts(role, *blocks):
+    return {
+        "role": role,
+        "content": [{"type": "text", "text": b} if isinstance(b, str) else b for b in blocks],
+    }
+
+
+HEAD, DETAILS = "[execute_command for 'ls\n[a]'] Result:", "<environment_details>act</environment_details>"
+USE = {"type": "tool_use", "id": "u", "name": "execute_command", "input": {"command": "ls\n[a]"}}
+XML = "<execute_command>\n<command>ls\n[a]</command>\n</execute_command>"
+
+
+@pytest.mark.parametrize(
+    ("call", "answer"),
+    [
+        (XML, [HEAD, "orders.csv"]),
+        (USE, [f"{HEAD}\norders.csv"]),
+        (USE, [{"type": "tool_result", "tool_use_id": "u", "content": f"{HEAD}\norders.csv"}]),
+    ],
+)
+def test_clines_results_are_results_and_its_users_words_are_not(read, call, answer):
+    asking = "<ask_followup_question><question>Which?</question></ask_followup_question>"
+    chosen = texts("user", "[ask_followup_question for 'Which?'] Result:", "<answer>All.</answer>")
+    chat = [texts("user", TASK, DETAILS), texts("assistant", call), texts("user", *answer, DETAILS)]
+    (found,) = read([[*chat, says(asking), chosen, says(ANSWER)]])
+    first, second, third = found.turns
+    assert [(c["name"], c["args"]) for c in first.reply.tool_calls] == [(USE["name"], USE["input"])]
+    assert first.results[0].text == f"{HEAD}\norders.csv\n{DETAILS}" and not +found.repaired
+    assert not second.before and "All." in third.opening
+
+
+def test_each_of_clines_results_goes_to_its_call(read):
+    answers = texts("user", HEAD, "one", HEAD, "two")
+    (found,) = read([[user(TASK), texts("assistant", USE, USE | {"id": "v"}), answers]])
+    assert [r.text for r in found.results.values()] == [f"{HEAD}\none", f"{HEAD}\ntwo"]
+    assert [turn.made_up for turn in found.turns] == [False, True]
