@@ -43,6 +43,4 @@ def test_a_value_that_cannot_be_recalled_is_missed_aloud(caplog):
     (file := Path("s.yaml")).write_text("inner: openai:x\nsandbox: {env: {SORT_KEY: name}}")
     written = Recipe.read(file).written()
     file.unlink()
-    assert (
-        Recipe.recall(written).data["sandbox"] == {"env": {}} and "`sandbox` goes on without" in caplog.text
-    )
+    assert Recipe.recall(written).data["sandbox"] == {"env": {}} and "`sandbox` lacks a value" in caplog.text
