@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine, Hashable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, TypeVar, get_type_hints
 
-from langchain_core.messages import HumanMessage, RemoveMessage
+from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, EphemeralValue
@@ -40,6 +40,8 @@ class _Routed(TypedDict, total=False):
     """Where this step leads, in place of the model node's own edges."""
     sculpt_goto: Any
     """Where the model node's `Command` led, while its answer waits."""
+    sculpt_onward: list[Command[Any]]
+    """Its commands to a parent graph, which wait too."""
 
 
 _make: Any = TypedDict
@@ -160,9 +162,7 @@ class _Host:
             update = step.update | {"sculpt_detour": _ANSWER}
             if is_placeholder(step.reply):
                 return _joined(update, {"messages": [step.reply]})
-            if isinstance(out, Command) and not out.graph:
-                return _joined(update | {"sculpt_goto": out.goto}, replace(out, goto=()))
-            return _joined(update | {"sculpt_goto": None}, out)
+            return _holding_back(update, out, step.reply)
 
         return run
 
@@ -175,7 +175,10 @@ class _Host:
         stands = (state | update).get("sculpt_status") in (None, *STANDING)
         if not (stands and last and last.type == "ai" and not calls_of(last) and not is_fallback(last)):
             return update | {"sculpt_detour": END}  # the graph's own edges expect an answer
-        return Command(update=update, goto=state["sculpt_goto"]) if state.get("sculpt_goto") else update
+        onward = state.get("sculpt_onward") or []
+        if state.get("sculpt_goto"):
+            return [Command(update=update, goto=state["sculpt_goto"]), *onward]
+        return [Command(update=update), *onward] if onward else update
 
     def tool_node(self, own: ToolNode) -> ToolNode:
         """A copy with our tools too. Its own wrappers go first, so that a call is reviewed as it will run."""
@@ -213,6 +216,23 @@ def _state(config: RunnableConfig, with_input: bool = False) -> Any:
         [key for key in internals.state_channels(config) if not internals.is_bookkeeping(key)],
         with_input,
     )
+
+
+def _holding_back(ours: Mapping[str, Any], theirs: Any, answer: BaseMessage) -> Any:
+    """One update, in which nothing leads on from an answer before that is reviewed."""
+    goto, onward, now = list[Any](), list[Command[Any]](), list[Any]()
+    for one in theirs if isinstance(theirs, list) else [theirs]:
+        if not isinstance(one, Command):
+            now.append(one)
+        elif one.graph:
+            onward.append(one)
+        else:
+            goto += one.goto if isinstance(one.goto, list | tuple) else [one.goto]
+            now.append(replace(one, goto=()))
+    if onward and not now:  # the reviewer reads this graph's own messages
+        now.append({"messages": [answer]})
+    held = {"sculpt_goto": goto, "sculpt_onward": onward}
+    return _joined({**ours, **held}, now[0] if len(now) == 1 else now)
 
 
 def _joined(ours: Mapping[str, Any], theirs: Any) -> Any:

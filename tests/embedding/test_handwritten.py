@@ -306,3 +306,24 @@ def test_a_fallback_model_gets_the_tools_too():
     spare = Typed(*fetches(1))
     out = run(sculpt(template(Typed(then=RuntimeError("Down.")).with_fallbacks([spare]))))
     assert out["messages"][-1].text == "Done." and tool_names(spare) == ["fetch", "retrieve_context"]
+
+
+@pytest.mark.parametrize("form", [lambda command: command, lambda command: [command]])
+@pytest.mark.parametrize(("verdict", "sent"), [(OBJECTION, ["Refund 5."]), (TERMINATE, [])])
+def test_an_answer_is_reviewed_before_a_command_takes_it_to_a_parent(form, verdict, sent, caplog):
+    inner, delivered = Scripted("Refund 50.", "Refund 5."), []
+
+    def agent(state):
+        reply = sculpted(inner).invoke(state["messages"])
+        return form(Command(graph=Command.PARENT, goto="send", update={"messages": [reply]}))
+
+    def send(state):
+        delivered.extend(message.text for message in state["messages"][1:])
+
+    child = StateGraph(MessagesState).add_node(agent).add_node(ToolNode([fetch])).add_edge(START, "agent")
+    add_sculptor(child, "agent", SculptMiddleware(reviewer({1: verdict})))
+    parent = StateGraph(MessagesState).add_node("child", child.compile()).add_node(send)
+    graph = parent.add_edge(START, "child").compile(InMemorySaver())
+    graph.invoke({"messages": "Refund me."}, THREAD)
+    assert delivered == sent
+    assert list(graph.checkpointer.list(None)) and "unregistered" not in caplog.text
