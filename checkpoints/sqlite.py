@@ -52,8 +52,7 @@ def open_sqlite(path: Path) -> tuple[Saver, Store]:
             saver, store = _Saver(_connect(path, opened)), _Store(_connect(path, opened))
             store.conn.isolation_level = None  # it begins its own transactions
             store.lock = saver.lock  # SQLite itself would make the second writer poll
-            # A checkpoint is just over half of the usual page, which would stay nearly half empty.
-            saver.conn.execute("PRAGMA page_size = 8192")
+            use_large_pages(saver)
             _set_up(saver)
             _migrate(store.conn)
             store.setup()
@@ -65,6 +64,15 @@ def open_sqlite(path: Path) -> tuple[Saver, Store]:
             "Name a new file in a folder that you can write to, or a file that a sculptor made."
         ) from None
     return saver, store
+
+
+def use_large_pages(saver: SqliteSaver) -> None:
+    """Set up a new database for checkpoints, of which SQLite's usual page holds only one.
+
+    SQLite ignores this once the database has a table.
+    """
+    with saver.lock:
+        saver.conn.execute("PRAGMA page_size = 16384")
 
 
 def _connect(path: Path, opened: ExitStack) -> sqlite3.Connection:

@@ -2,18 +2,21 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Generator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.base import BaseStore
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from ..checkpoints import open_sqlite, passwords_in, without_password
 from ..checkpoints.reading import Opened, reading_sqlite
+from ..checkpoints.sqlite import use_large_pages
 from ..core.errors import SettingsError
 from ..core.secrets import remember_secret
 
@@ -79,6 +82,9 @@ StoreSetting = BaseStore | None
 
 def persistence(checkpointer: CheckpointerSetting, store: StoreSetting) -> tuple[Checkpointer, StoreSetting]:
     """Open the database, if one is named. It then holds the stash too, unless there is a store for that."""
+    if isinstance(checkpointer, SqliteSaver):
+        with suppress(sqlite3.Error):  # its first real use reports the fault
+            use_large_pages(checkpointer)
     if not isinstance(checkpointer, Path | Postgres):
         return checkpointer, store
     saver, beside = open_sqlite(checkpointer) if isinstance(checkpointer, Path) else _postgres(checkpointer)
