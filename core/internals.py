@@ -5,7 +5,7 @@ tests/core/test_internals.py has a test for each, which says what moved when an 
 
 import asyncio
 import importlib
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
@@ -16,7 +16,6 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tools import BaseTool
 from langgraph._internal._config import ensure_config
-from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.message import push_message
 from langgraph.prebuilt import ToolNode
@@ -53,19 +52,6 @@ def saves_each_step(config: RunnableConfig) -> bool:
 def state_channels(config: RunnableConfig) -> Mapping[str, Any]:
     """Those of the graph whose step is running."""
     return config.get("configurable", {})["__pregel_read"].args[1]
-
-
-def snapshot_at_end(config: RunnableConfig, prefix: str) -> None:
-    """Have the next checkpoint hold the keys with this prefix whole, if it holds `messages` whole too.
-
-    Else the next invocation would read every checkpoint since their last snapshot, each with all messages.
-    """
-    channels = state_channels(config)  # this invocation's own copies
-    if not isinstance(channels.get("messages"), DeltaChannel):
-        for key, channel in channels.items():
-            if key.startswith(prefix) and isinstance(channel, DeltaChannel) and channel.is_available():
-                channel.snapshot_frequency = 1
-                write_state(config, key, [] if isinstance(channel.get(), list) else {})
 
 
 def runs_tools(checkpoint: Mapping[str, Any]) -> bool:
@@ -183,6 +169,18 @@ def migrations_of(store: Any) -> Sequence[str]:
 def _loop(config: RunnableConfig) -> Any:
     """LangGraph's own record of the invocation that this step belongs to."""
     return config.get("configurable", {})[_TASK].keywords["schedule_task"].__self__
+
+
+def steps_since_snapshot(config: RunnableConfig, keys: Iterable[str]) -> dict[str, int]:
+    """For each of these delta channels that was ever written: the steps since a checkpoint held it whole."""
+    loop = _loop(config)
+    written = loop.checkpoint["channel_versions"].keys() & keys
+    return {key: since_snapshot(loop.checkpoint_metadata, key)[1] for key in written}
+
+
+def save_whole(config: RunnableConfig, keys: Iterable[str]) -> None:
+    """Have the next checkpoint hold these delta channels whole."""
+    _loop(config)._delta_channels_forced_snapshot.update(keys)
 
 
 def shared_by_tasks(config: RunnableConfig) -> dict[str, Any]:

@@ -325,10 +325,10 @@ class Ledger(BaseModel):
         self.used.edits += by_model
 
 
-# A snapshot is a whole copy, but each invocation begins by reading every checkpoint since the last one.
+# A snapshot is a whole copy. These counts are for one long invocation: checkpoints/whole.py adds others.
 Messages = Annotated[list[AnyMessage], DeltaChannel(fold_messages, snapshot_frequency=600)]
-TurnRecords = Annotated[dict[str, TurnRecord], DeltaChannel(fold_items, snapshot_frequency=600)]
-Digest = Annotated[dict[str, str], DeltaChannel(fold_items, snapshot_frequency=300)]
+TurnRecords = Annotated[dict[str, TurnRecord], DeltaChannel(fold_items, snapshot_frequency=1_500)]
+Digest = Annotated[dict[str, str], DeltaChannel(fold_items, snapshot_frequency=750)]
 # It is large and only grows, so it takes as few as LangGraph allows.
 Stashed = Annotated[dict[str, StashItem], DeltaChannel(fold_items, snapshot_frequency=100_000)]
 Verdicts = Annotated[list[VerdictRecord], DeltaChannel(fold_list, snapshot_frequency=600)]

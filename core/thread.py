@@ -160,8 +160,10 @@ class Thread:
 
     def was_read_as_left(self) -> bool:
         """If not, the caller has removed messages, or checkpoints are missing."""
-        places = [(place, message.id) for place, message in enumerate(self._read("messages") or [])]
-        return not self.ledger.turn or bool(self._read("turns") and self.ledger.context_end in places)
+        if not self.ledger.turn:
+            return True
+        messages, (place, id) = self._read("messages") or [], self.ledger.context_end or (0, "")
+        return bool(self._read("turns")) and place < len(messages) and messages[place].id == id
 
     def _message_write(self) -> list[BaseMessage] | Replacement:
         old, new = self._read("messages") or [], self.messages

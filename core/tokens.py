@@ -34,8 +34,11 @@ def tail(text: str, tokens: int) -> str:
 
 
 def message_tokens(message: BaseMessage) -> int:
-    size = MESSAGE_FRAME + text_tokens(text_of(message)) + needs_label(message) * len(NOT_THE_USER) // 4
-    size += sum(text_tokens(call_text(call)) for call in calls_of(message))
+    size = MESSAGE_FRAME + text_tokens(text_of(message))
+    if needs_label(message):
+        size += len(NOT_THE_USER) // 4
+    for call in calls_of(message):
+        size += text_tokens(call_text(call))
     if not isinstance(message.content, str):
         size += sum(map(_block_tokens, message.content))
     return size

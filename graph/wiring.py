@@ -12,7 +12,9 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Send
 from typing_extensions import TypedDict
 
+from ..checkpoints.whole import copy_state_if_due
 from ..core.errors import SettingsError
+from ..core.internals import shared_by_tasks
 from ..core.io import run_blocking
 from ..core.messages import calls_of
 from ..core.state import Input, Messages, Output, State
@@ -25,6 +27,8 @@ from ..nodes.timeouts import Execute
 from ..nodes.tools import Result, run_call
 from ..nodes.transitions import NODES, target
 from .overrides import Overrides
+
+_BEGUN = "took a step"
 
 
 def wire(
@@ -67,6 +71,9 @@ class _Node(Runnable[Any, Any]):
         harness = self._harness()
         thread = harness.open(input)
         await take_step(self._step, thread, harness)
+        if _BEGUN not in (shared := shared_by_tasks(thread.config)):  # also after a pause
+            shared[_BEGUN] = True
+            copy_state_if_due(thread)
         return thread.update()
 
 

@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage
 
 from ..checkpoints.past import check_whole
 from ..checkpoints.running import mark_running
-from ..context.editing.groups import groups
+from ..context.editing.groups import latest_turn
 from ..context.stash.copies import follow_copy
 from ..core.events import STANDING, EndEvent, Limit, Status
 from ..core.io import call_back
@@ -51,7 +51,7 @@ async def _announce(thread: Thread, harness: Harness) -> None:
     thread.end(status := thread.status or ledger.answer_status)
     event = EndEvent(type="end", turn=ledger.turn, status=status, answer=None, message_id=None)
     event["estimated_saving"] = thread.saving
-    turn = next((g for g in reversed(groups(thread.messages)) if isinstance(g[0], AIMessage)), None)
+    turn = latest_turn(thread.messages)
     awaits_review = ledger.answered and status in get_args(Limit)  # it gets one if the thread goes on
     if ledger.answered and status in STANDING and turn:
         event["answer"], event["message_id"] = text_of(turn[-1]), turn[-1].id

@@ -19,11 +19,14 @@ from .harness import END, Harness
 
 async def take_in(thread: Thread, harness: Harness) -> None:
     ledger = thread.ledger
-    given = [_numbered(thread, message) for message in thread.messages if _is_message(thread, message)]
+    given = [_numbered(thread, message) for message in thread.messages if message.type != "invalid"]
+    for invalid in (message for message in thread.messages if message.type == "invalid"):
+        thread.warn("input", f"This is not a message, and is left out: {text_of(invalid)}")
     thread.messages = paired(given)
-    kept = {message.id for message in thread.messages}
-    for stray in (m for m in given if m.id not in kept and "turn" not in tag_of(m)):
-        thread.warn("input", f"This result answers no call, and is left out: {clip(text_of(stray), 30)}")
+    if new_results := [m for m in given if m.type == "tool" and "turn" not in tag_of(m)]:
+        kept = {message.id for message in thread.messages}
+        for stray in (result for result in new_results if result.id not in kept):
+            thread.warn("input", f"This result answers no call, and is left out: {clip(text_of(stray), 30)}")
     if harness.rules:  # before a strategy shortens anything
         await harness.host.history(thread)
     closed, wrote = ledger.closed, False
@@ -52,12 +55,6 @@ async def take_results(thread: Thread, harness: Harness) -> str:
     ledger.record_answer(ledger.host_end == "reached")
     ledger.record_host_end(None)
     return "offloader"
-
-
-def _is_message(thread: Thread, message: BaseMessage) -> bool:
-    if message.type == "invalid":
-        thread.warn("input", f"This is not a message, and is left out: {text_of(message)}")
-    return message.type != "invalid"
 
 
 def _with_its_data(result: ToolMessage) -> ToolMessage:

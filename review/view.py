@@ -151,6 +151,8 @@ def add_to_digest(thread: Thread, group: Sequence[BaseMessage]) -> None:
 
 def note_previews(thread: Thread) -> None:
     """Add to the latest entry which results the agent saw only in part. It was made from whole ones."""
+    if not thread.digest:
+        return
     latest = [message for message in thread.messages if turn_of(message) == thread.ledger.closed]
     for first, *results in groups(latest):
         entry = thread.digest.get(first.id or "")
@@ -167,6 +169,8 @@ def follow_input(thread: Thread) -> None:
     if not known:
         forget(thread)
     entries = _digest(thread)
+    if not entries:
+        return
     last_turn = max((span([m])[1] for m in known.values() if not from_user(m)), default=0)
     if last_turn < thread.ledger.head:
         for key in reversed(entries):

@@ -1,6 +1,6 @@
 """Where a context may be cut. Every edit asks here, so calls keep their results and users their words."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 
@@ -24,28 +24,41 @@ def groups(messages: Sequence[BaseMessage]) -> list[Group]:
     return found
 
 
+def latest_turn(messages: Sequence[BaseMessage]) -> Group:
+    """The last reply with the results of its calls. Empty if there is no reply."""
+    for start in reversed(range(len(messages))):
+        if isinstance(messages[start], AIMessage):
+            return groups(messages[start:])[0]
+    return []
+
+
 def paired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """The messages with each call followed by one result, in the calls' order, and no other result."""
-    results: dict[tuple[int, str | None], ToolMessage] = {}
+    others: list[BaseMessage] = []
     callers: dict[str | None, int] = {}
-    for index, message in enumerate(messages):
-        callers |= {call["id"]: index for call in calls_of(message)}
-        if isinstance(message, ToolMessage) and message.tool_call_id in callers:
-            results[callers[message.tool_call_id], message.tool_call_id] = message
+    results: dict[int, dict[str | None, ToolMessage]] = {}
+    for message in messages:
+        if not isinstance(message, ToolMessage):
+            for call in calls_of(message):
+                callers[call["id"]], results[len(others)] = len(others), {}
+            others.append(message)
+        elif message.tool_call_id in callers:
+            results[callers[message.tool_call_id]][message.tool_call_id] = message
 
     repaired: list[BaseMessage] = []
-    for index, message in enumerate(messages):
-        if isinstance(message, ToolMessage):
-            continue
+    for index, message in enumerate(others):
         repaired.append(message)
-        for call_id, name in {call["id"]: call["name"] for call in calls_of(message)}.items():
-            result = results.get((index, call_id))
-            if result is None:
-                result = ToolMessage(INTERRUPTED, tool_call_id=call_id or "", name=name, status="error")
-            if "turn" not in tag_of(result):
-                result = tagged(result, turn=turn_of(message))
-            repaired.append(result)
+        if index in results:
+            repaired += _one_result_each(message, results[index])
     return repaired
+
+
+def _one_result_each(reply: BaseMessage, results: Mapping[str | None, ToolMessage]) -> Iterator[ToolMessage]:
+    for call_id, name in {call["id"]: call["name"] for call in calls_of(reply)}.items():
+        result = results.get(call_id)
+        if result is None:
+            result = ToolMessage(INTERRUPTED, tool_call_id=call_id or "", name=name, status="error")
+        yield result if "turn" in tag_of(result) else tagged(result, turn=turn_of(reply))
 
 
 def pin(message: BaseMessage) -> BaseMessage:

@@ -9,7 +9,7 @@ from ...core.io import off_loop
 from ...core.messages import tag_of
 from ...core.tokens import message_tokens, text_tokens
 from ..editing.draft import MARKER_TOKENS, Changes, Draft
-from ..editing.groups import groups
+from ..editing.groups import groups, latest_turn
 from ..editing.transcript import readable
 from ..reducers import compact, is_source
 from ..stash.retrieval import RETRIEVE
@@ -44,17 +44,18 @@ class PreviewLarge(Rule):
     threshold: int | str | None
 
     async def apply(self, draft: Draft) -> None:
-        latest = [group for group in groups(draft.messages) if group[0].type == "ai"][-1:]
+        if not (latest := latest_turn(draft.messages)):
+            return
         new = [
             exchange
-            for exchange in exchanges(latest)
+            for exchange in exchanges([latest])
             if text_tokens(text := readable(exchange.result))
             > (_LEAST_SAVING if "{" in text else self._limit(draft, exchange))
             and exchange.call["name"] not in draft.frame.kept_tools
             and not (exchange.shortened or draft.protects(exchange.result))
         ]
         if new:
-            await off_loop(self._shorten, draft, latest[0][0], new)
+            await off_loop(self._shorten, draft, latest[0], new)
 
     def _limit(self, draft: Draft, exchange: Exchange) -> int:
         limit = _THRESHOLD if self.threshold is None else amount_of(self.threshold, draft.window)

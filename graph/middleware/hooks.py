@@ -25,10 +25,11 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from ...checkpoints.past import current_checkpoint
+from ...checkpoints.whole import copy_state_if_due
 from ...context import ContextInjector, ContextManager
 from ...core.config.documents import validate
 from ...core.events import Status
-from ...core.internals import shared_by_tasks, snapshot_at_end, step_id
+from ...core.internals import shared_by_tasks, step_id
 from ...core.io import run_blocking
 from ...core.messages import calls_of, note, text_of
 from ...core.state import Digest, Messages, Stashed, TurnRecords, Verdicts
@@ -54,7 +55,6 @@ from .transcript import Transcript, is_placeholder, placeholder
 
 _Update = dict[str, Any] | None
 
-_LONG_THREAD = 40  # messages
 _UNSAVED = "unsaved spend"  # of a failed step, in case other middleware puts a reply in place of the error
 
 
@@ -194,6 +194,7 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         if thread.ledger.host_end != "expected":  # the run is over, or other middleware ended it
             if state.get(DECISIONS) and (harness := self._parts.latest(state)):
                 await _record_decisions(thread, harness)
+            copy_state_if_due(thread)
             return thread.update() | ({} if edge == END else {"sculpt_status": None})
         if blocks_calls(state):  # a call that would have ended the run did not run
             thread.ledger.record_host_end(None)
@@ -203,8 +204,8 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
             _catch_up(thread, transcript := Transcript(thread))
             here = ("tools", "offloader", "terminate", *(["reviewer"] if harness.reviewer else []))
             edge = await _walk(thread, harness, transcript, lambda edge: edge not in here)
-        if edge == END and len(state["messages"]) >= _LONG_THREAD:
-            snapshot_at_end(thread.config, thread.prefix)
+        if edge == END:
+            copy_state_if_due(thread)
         return thread.update() | ({} if edge == END else {"jump_to": "model"})
 
 

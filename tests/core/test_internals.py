@@ -21,6 +21,7 @@ from scripted import THREAD, Scripted, call, fetch, sculptor
 from sources import source_files
 
 from context_sculpting.core import internals
+from context_sculpting.core.state import State
 
 HELLO = {"messages": "Hello."}
 
@@ -59,6 +60,20 @@ def test_a_checkpoint_counts_the_writes_since_a_snapshot():
     metadata = graph.checkpointer.get_tuple(THREAD).metadata
     updates, steps = internals.since_snapshot(metadata, "messages")
     assert 0 < updates < steps == metadata["step"] + 2, "counters_since_delta_snapshot changed"
+
+
+def test_a_step_can_have_its_checkpoint_hold_a_delta_channel_whole():
+    seen = []
+
+    def step(state, config):
+        seen.append(internals.steps_since_snapshot(config, ["messages", "stash"]))
+        internals.save_whole(config, ["messages"])
+
+    graph = StateGraph(State).add_node(step).add_edge(START, "step").compile(InMemorySaver())
+    graph.invoke(HELLO, THREAD)
+    assert seen == [{"messages": 2}], "the loop's checkpoint or its metadata moved"
+    held = graph.checkpointer.get_tuple(THREAD).checkpoint["channel_values"]
+    assert "messages" in held, "_delta_channels_forced_snapshot moved"
 
 
 def test_the_history_tells_a_tools_writes_from_a_callers():
