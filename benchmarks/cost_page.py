@@ -96,10 +96,9 @@ def cpu_table(results: Results) -> str:
 
 
 def chat_table(results: Results) -> str:
-    times = results.get("ms", {})
-    title = f"Invocation {results.get('invocations', 0):,}, after {results.get('loaded', 0):,} loaded at once"
-    rows = ([name, ms, f"{ms / times['`create_agent`']:.1f}"] for name, ms in times.items())
-    return table([title, "CPU, ms", "Ratio"], rows)
+    bare = results["`create_agent`"]["ms"]
+    rows = ([name, row["ms"], f"{row['ms'] / bare:.2f}", f"{row['kb']:,}"] for name, row in results.items())
+    return table(["Invocations 901 to 1,000", "CPU, ms", "Ratio", "SQLite an invocation, kB"], rows)
 
 
 def growth_table(results: Results) -> str:

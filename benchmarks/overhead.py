@@ -29,10 +29,12 @@ from cost_page import RESULTS, publish
 from cost_server import INNER, OUTER
 from cost_sets import Set, pick
 from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.sqlite import SqliteStore
 
 from context_sculpting.graph import SculptMiddleware, create_sculptor
@@ -46,11 +48,28 @@ KEEPING = {
     "path": "A path (with a store)",
 }
 sculptor = partial(create_sculptor, max_turns=None, max_cost_usd=None)
+
+
+class Idle(AgentMiddleware):
+    """Has the hooks that `SculptMiddleware` needs, and does nothing in them."""
+
+    def before_agent(self, state: Any, runtime: Any) -> None: ...
+
+    def after_agent(self, state: Any, runtime: Any) -> None: ...
+
+
+def as_node(inner: Any, tools: Any, **keeping: Any) -> Any:
+    parent = StateGraph(MessagesState).add_node("agent", sculptor(inner, tools=tools))
+    return parent.add_edge(START, "agent").compile(**keeping)
+
+
 CHATS = {
     "`create_agent`": (create_agent, "saver"),
     "Sculptor, `SqliteSaver` alone": (sculptor, "saver"),
     "Sculptor, a path": (sculptor, "path"),
+    "Sculptor as a node": (as_node, "saver"),
     "`SculptMiddleware`": (partial(create_agent, middleware=[SculptMiddleware()]), "saver"),
+    "A middleware that does nothing": (partial(create_agent, middleware=[Idle()]), "saver"),
 }
 
 
@@ -137,9 +156,8 @@ def database_bytes(path: Path) -> int:
 def long_run(turns: int, kind: str, review: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         ms_a_turn(sculptor, 20)  # pays for the imports
-        ms = ms_a_turn(
-            sculptor, turns, outer=model(OUTER) if review else None, **keeping(kind, Path(scratch))
-        )
+        outer = {"outer": model(OUTER), "review": {"before": False}} if review else {}
+        ms = ms_a_turn(sculptor, turns, **outer, **keeping(kind, Path(scratch)))
         size = sum(database_bytes(path) for path in Path(scratch).iterdir() if "-" not in path.name)
     peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
     return {"ms": round(ms, 1), "kb": round(size / 1000 / turns, 1), "peak_mb": round(int(peak) * 1024 / 1e6)}
@@ -155,21 +173,28 @@ def growth() -> dict[str, Any]:
     return found
 
 
-def chat(invocations: int, loaded: int) -> dict[str, Any]:
-    """CPU for each of a chat's last ten invocations on SQLite. The first `loaded` come as one input."""
+def chat(invocations: int) -> dict[str, Any]:
+    """CPU for each of a chat's last hundred invocations on SQLite. The agents take turns."""
     reply = "Here is a short answer to that. " * 5
-    past = [m for n in range(loaded) for m in (HumanMessage(f"Question {n}?"), AIMessage(reply))]
-    found: dict[str, float] = {}
-    for name, (make, kind) in CHATS.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            inner = model(INNER).model_copy(update={"answer": lambda *_: AIMessage(reply)})
-            agent, times = make(inner, tools=[read], **keeping(kind, Path(scratch))), list[float]()
-            for n in range(loaded, invocations):
-                started = time.process_time()
-                agent.invoke({"messages": [*([] if times else past), HumanMessage(f"Question {n}?")]}, CONFIG)
-                times.append(time.process_time() - started)
-            found[name] = round(statistics.median(times[-10:]) * 1000)
-    return {"invocations": invocations, "loaded": loaded, "ms": found}
+    inner = model(INNER).model_copy(update={"answer": lambda *_: AIMessage(reply)})
+    times: dict[str, list[float]] = {name: [] for name in CHATS}
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = {name: Path(tempfile.mkdtemp(dir=scratch)) for name in CHATS}
+        agents = {
+            name: make(inner, tools=[read], **keeping(kind, folders[name]))
+            for name, (make, kind) in CHATS.items()
+        }
+        for n, (name, agent) in product(range(invocations), agents.items()):
+            started = time.process_time()
+            agent.invoke({"messages": f"Question {n}?"}, CONFIG)
+            times[name].append((time.process_time() - started) * 1000)
+        return {
+            name: {
+                "ms": round(statistics.median(times[name][-100:])),
+                "kb": round(database_bytes(folders[name] / "threads") / 1000 / invocations, 1),
+            }
+            for name in CHATS
+        }
 
 
 if __name__ == "__main__":
@@ -178,17 +203,12 @@ if __name__ == "__main__":
     parser.add_argument(
         "--parts", nargs="+", choices=["cpu", "growth", "chat"], default=["cpu", "growth", "chat"]
     )
-    parser.add_argument("--loaded", type=int, default=0, help="so many of the chat's turns come as one input")
     given = parser.parse_args()
     os.environ.update(LANGSMITH_TRACING="false", NO_PROXY="127.0.0.1")
     logging.disable(logging.CRITICAL)
     path = RESULTS.with_name("overhead.json")
     for part in given.parts:
-        parts = {
-            "cpu": partial(cpu, given.recordings),
-            "growth": growth,
-            "chat": partial(chat, 1_000, given.loaded),
-        }
+        parts = {"cpu": partial(cpu, given.recordings), "growth": growth, "chat": partial(chat, 1_000)}
         found = parts[part]()
         for name, figures in found.items():
             print(name, figures, flush=True)
