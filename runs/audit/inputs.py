@@ -1,7 +1,7 @@
 """The settings and the runs, as an audit and its lessons take them."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, cast
 
@@ -45,11 +45,12 @@ def read_runs(log: Path | str | Sequence[Recording]) -> tuple[list[Recording], l
     runs, notes = with_replies(read_recordings(log) if isinstance(log, Path | str) else log)
     if not runs:
         raise SettingsError("The log has no run in which a model replied. Check that it is the right one.")
-    seen = Counter[str]()
+    taken = set[str]()
     called = {tool["function"]["name"]: tool for run in runs for tool in run.tools if _is_inferred(tool)}
     for run in runs:
-        seen[run.name] += 1
-        run.name += f" ({seen[run.name]})" if seen[run.name] > 1 else ""
+        names = chain([run.name], (f"{run.name} ({n})" for n in count(2)))
+        run.name = next(name for name in names if name not in taken)
+        taken.add(run.name)
         # The reviewer can see that a refusal was wrong only if it knows the tool that was not called.
         if all(map(_is_inferred, run.tools)):
             run.tools = list((called | {tool["function"]["name"]: tool for tool in run.tools}).values())

@@ -187,8 +187,8 @@ def test_a_bad_list_of_incidents_is_refused_before_anything_is_paid(server, text
 
 
 def test_runs_of_one_name_are_told_apart(server):
-    write_log([refund_run("same", 41), refund_run("same", 42)])
-    assert len({finding.run for finding in audit("log.jsonl", "sculpt.yaml").findings}) == 2
+    write_log([refund_run("same", 41), refund_run("same", 42), refund_run("same (2)", 43)])
+    assert len({finding.run for finding in audit("log.jsonl", "sculpt.yaml").findings}) == 3
 
 
 def test_an_audit_needs_a_judge(server):
