@@ -14,13 +14,18 @@ from .history import messages_in
 
 
 async def without_resent(given: Any, saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Any:
-    """Else a message that has left the context would join it again, at its end."""
+    """The input without the messages that the thread has had.
+
+    One that has left the context would join it again, at its end.
+    """
     items = given.get("messages") if isinstance(given, dict) else None
     if not isinstance(items, list) or len(items) < 2:
         return given
     messages = as_messages(items)
     if any(message.type == "remove" for message in messages):  # the caller is replacing the context
         return given
+    if not any(message.id or message.type in ("ai", "tool") for message in messages):
+        return given  # all are new, so the thread need not be read
     writes = (await stored_past(saver, at)).messages
     said = {message.id: message for message in messages_in(writes) if "form" not in tag_of(message)}
     old = _known_by_id(messages, said) | _known_by_text(messages, said)
@@ -28,7 +33,10 @@ async def without_resent(given: Any, saver: BaseCheckpointSaver[Any], at: Runnab
 
 
 def _known_by_id(messages: Sequence[BaseMessage], said: dict[str | None, BaseMessage]) -> set[int]:
-    """Those that are unchanged, or that the harness wrote or shortened. An edited one is input."""
+    """The resent messages that are unchanged, or that the harness wrote or shortened.
+
+    An edited one is input.
+    """
     if not any(message.id in said for message in messages):
         return set()
 
@@ -43,7 +51,10 @@ def _known_by_id(messages: Sequence[BaseMessage], said: dict[str | None, BaseMes
 
 
 def _known_by_text(messages: Sequence[BaseMessage], said: dict[str | None, BaseMessage]) -> set[int]:
-    """With no ids to go by: the thread's own beginning, in order and up to a reply. Gaps are allowed."""
+    """Find resent messages by their text.
+
+    With no ids to go by: the thread's own beginning, in order and up to a reply. Gaps are allowed.
+    """
 
     def key(message: BaseMessage) -> tuple[str, str]:
         return message.type, text_of(message).strip()
