@@ -41,7 +41,10 @@ class Attempt(TypedDict, total=False):
 
 
 async def save_attempt(thread: Thread, attempt: Attempt, call: str = "") -> None:
-    """It takes the place of earlier records of this step, or of this call. A failure is a warning."""
+    """Record what this step, or this call, has done so far, in place of earlier records.
+
+    A failure is a warning.
+    """
     saver, info = checkpointer_in(thread.config), thread.runtime.execution_info
     if not saver or not info:
         return
@@ -59,20 +62,20 @@ async def save_attempt(thread: Thread, attempt: Attempt, call: str = "") -> None
 
 
 def earlier_attempt(thread: Thread, call: str = "") -> Attempt:
-    """Empty unless the running step is a resumed one."""
+    """What the running step, or this call, did before it was cut short. Empty on a first run."""
     if not checkpointer_in(thread.config):
         return {}
     return attempts_in(pending_writes(thread.config)).get((step_id(thread.config), call), {})
 
 
 def attempts_in(writes: Iterable[tuple[str, str, Any]]) -> dict[tuple[str, str], Attempt]:
-    """The last of each, by step and call."""
+    """The last attempt that the writes record for each step and call."""
     records = sorted(_records(writes), key=lambda record: record["order"])
     return {tuple(record["of"]): record["attempt"] for record in records}
 
 
 async def wait_until_saved(thread: Thread) -> None:
-    """For the checkpoint that this step began with. Raises if it could not be saved."""
+    """Wait until the checkpoint that this step began with is saved. Raises if it could not be."""
     saving = checkpoint_being_saved(thread.config) if saves_each_step(thread.config) else None
     if isinstance(saving, asyncio.Future):
         await either(lambda: None, lambda: asyncio.shield(saving))

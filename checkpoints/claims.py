@@ -29,7 +29,7 @@ class Claim:
         self._attempt = 0
 
     async def take(self) -> str | None:
-        """Returns None if it is ours, and else the id of the step that has it."""
+        """Try to take the claim. Returns None if it is ours, and else the id of the step that has it."""
         if not (saver := self._saver):
             return None
         await wait_until_saved(self._thread)
@@ -44,7 +44,7 @@ class Claim:
         return None if holder[0] == mine[0] else holder[1]
 
     async def release(self) -> None:
-        """The call did not take place, and may be made again."""
+        """Give the claim up, since the call did not take place and may be made again."""
         await self._write("released", True)
 
     def _task(self, what: str) -> str:
@@ -69,7 +69,7 @@ class Claim:
 
 
 async def _first_checkpoint(saver: BaseCheckpointSaver[Any], thread: Thread) -> RunnableConfig | None:
-    """None if nothing is saved yet, so that no other worker can have this thread."""
+    """The thread's first checkpoint. None if nothing is saved yet, so that no other worker can have it."""
     given = thread.config.get("configurable", {})
     where = {"thread_id": given["thread_id"], "checkpoint_ns": graph_namespace(thread.config)}
 

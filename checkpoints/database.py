@@ -42,7 +42,7 @@ class Saver(BaseCheckpointSaver[str]):
         self.database.close()
 
     def lock_thread(self, thread_id: str, held: ExitStack) -> bool:
-        """False if another has it. The lock ends with `held`, or with the process."""
+        """Lock a thread until `held` or the process ends. False if another process has it."""
         raise NotImplementedError
 
     def erase_deleted(self) -> None:

@@ -46,13 +46,16 @@ def current_checkpoint(thread: Thread) -> str | None:
 
 
 def at_checkpoint(thread: Thread, checkpoint: str | None) -> RunnableConfig:
-    """None stands for the latest."""
+    """The config that names one of the thread's checkpoints. None stands for the latest."""
     where = {"checkpoint_ns": graph_namespace(thread.config), "checkpoint_id": checkpoint}
     return {"configurable": thread.config.get("configurable", {}) | where | {"thread_id": thread.id}}
 
 
 async def context_at(thread: Thread, checkpoint: str) -> list[BaseMessage] | None:
-    """None if it cannot be read whole. A checkpoint that is still being saved is waited for."""
+    """The context at a checkpoint, or None if it cannot be read whole.
+
+    It waits for one that is being saved.
+    """
     reader = _context_reader()
     for wait in WAITS:
         state = await either(reader.get_state, reader.aget_state, at_checkpoint(thread, checkpoint))

@@ -106,7 +106,7 @@ def open_postgres(url: str) -> tuple[Saver, Store]:
 
 @contextmanager
 def reading_postgres(url: str) -> Generator[Opened]:
-    """The right to read the tables is enough."""
+    """Open the database only to read it. The right to read the tables is enough."""
     try:
         with Connection[DictRow].connect(**_options(url)) as connection:
             yield PostgresSaver(connection, serde=WITHOUT_IMPORTS), PostgresStore(connection)
@@ -131,7 +131,7 @@ def _reason(error: Error, url: str) -> str:
 
 
 def _set_up(connection: Connection[DictRow]) -> None:
-    """One process at a time. The lock ends with the connection."""
+    """Make the tables, one process at a time. The lock ends with the connection."""
     # Polled: CREATE INDEX CONCURRENTLY waits for every running statement, one that waits for the lock too.
     while not connection.execute("SELECT 1 WHERE pg_try_advisory_lock(%s)", [_SETUP_LOCK]).fetchone():
         time.sleep(0.05)

@@ -24,7 +24,7 @@ class _Saver(Saver, SqliteSaver):
             self.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def lock_thread(self, thread_id: str, held: ExitStack) -> bool:
-        """With a file beside the database, which is there only while the thread runs."""
+        """Lock a file beside the database, which is there only while the thread runs."""
         if sys.platform == "win32":
             return True
         import fcntl
@@ -82,7 +82,7 @@ def _connect(path: Path, opened: ExitStack) -> sqlite3.Connection:
 
 
 def _set_up(saver: SqliteSaver) -> None:
-    """The switch to WAL does not wait for another process that is making it."""
+    """Make the tables. It tries again, since the switch to WAL does not wait for another process."""
     deadline = time.monotonic() + _BUSY_SECONDS
     while not saver.is_setup:
         try:
@@ -94,7 +94,10 @@ def _set_up(saver: SqliteSaver) -> None:
 
 
 def _migrate(connection: sqlite3.Connection) -> None:
-    """The store's own `setup` has no transactions, so a kill or a second process would spoil the file."""
+    """Run the store's migrations, each in a transaction.
+
+    The store's own `setup` has no transactions, so a kill or a second process would spoil the file.
+    """
     connection.execute("CREATE TABLE IF NOT EXISTS store_migrations (v INTEGER PRIMARY KEY)")
     (done,) = connection.execute("SELECT count(*) FROM store_migrations").fetchone()
     for version, script in list(enumerate(migrations_of(SqliteStore)))[done:]:

@@ -59,7 +59,7 @@ async def restore_tool_state(
 
 
 async def _history(thread: Thread, checkpoint: str, marked_late: bool) -> list[CheckpointTuple]:
-    """From the end of the turn to now."""
+    """The checkpoints from the end of the turn to now."""
     saver = checkpointer_in(thread.config)
     assert saver, "the turn's context was read from it"
 
@@ -108,6 +108,6 @@ def _writes(
 
 
 def _empty(channel: BaseChannel[Any, Any, Any]) -> Any:
-    """LangGraph cannot unset a key."""
+    """The value that stands for no value, since LangGraph cannot unset a key."""
     value = channel.get() if channel.is_available() else None
     return type(value)() if type(value) in (list, dict, set, tuple, str, int, float, bool) else None

@@ -12,7 +12,7 @@ def without_password(url: str) -> str:
 
 
 def passwords_in(url: str) -> list[str]:
-    """As written and as decoded, longest first."""
+    """The passwords in a URL, as written and as decoded, longest first."""
     found = [*_IN_QUERY.finditer(url), *_AFTER_USER.finditer(_IN_QUERY.sub("", url))]
     forms = {form for match in found for form in (match[2], unquote(match[2])) if form}
     return sorted(forms, key=len, reverse=True)

@@ -58,7 +58,7 @@ async def stored_steps(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> l
 
 
 async def namespaces(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> list[str]:
-    """Of a thread's graph and subgraphs: the outermost first, and among those the latest."""
+    """The namespaces of a thread's graph and subgraphs: the outermost first, and among those the latest."""
     everything = await _listed(
         saver, {"configurable": {"thread_id": at.get("configurable", {})["thread_id"]}}
     )
@@ -118,7 +118,10 @@ def _follows(parent: CheckpointTuple | None, child: CheckpointTuple, channel: st
 
 
 async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
-    """A server gives out states and not writes, so this fetches the context of every step."""
+    """A thread's past from a server.
+
+    That gives out states and not writes, so each step's context is fetched.
+    """
     if not (graph.client and graph.sync_client):
         raise SculptError("To read a history, make the RemoteGraph with `url`, or with both of its clients.")
     # Not through the graph's own method, whose form of `before` is one that `langgraph dev` fails on.
@@ -141,7 +144,10 @@ async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
 
 
 def _before(checkpoint_id: str) -> Any:
-    """The protocol asks for a checkpoint, but `langgraph dev` reads it as a config. This is both."""
+    """Name the checkpoint before which a page of history ends.
+
+    The protocol asks for a checkpoint, but `langgraph dev` reads it as a config. This is both.
+    """
     return {"checkpoint_id": checkpoint_id, "configurable": {"checkpoint_id": checkpoint_id}}
 
 
@@ -158,7 +164,7 @@ def _id(config: RunnableConfig | None) -> str | None:
 
 
 def _chain(steps: Sequence[tuple[str | None, str | None, T]], at: RunnableConfig) -> list[T]:
-    """From the start to `at`, or to the latest step, without the branches that time travel has left.
+    """The steps from the start to `at`, or to the latest, without the branches that time travel has left.
 
     The steps come newest first, each with its id and its parent's.
     """
@@ -172,7 +178,10 @@ def _chain(steps: Sequence[tuple[str | None, str | None, T]], at: RunnableConfig
 
 
 def _writes(chain: Sequence[CheckpointTuple], channel: str, with_pending: bool) -> Iterator[Any]:
-    """As LangGraph reads a delta channel: a step that holds the value outranks the writes that led to it."""
+    """A channel's writes, oldest first.
+
+    As in LangGraph, a step that holds the value outranks the writes that led to it.
+    """
     pending: list[Any] = []
     for saved in chain:
         values = saved.checkpoint["channel_values"]

@@ -35,7 +35,10 @@ def fit(draft: Draft, capacity: int) -> None:
 
 
 def check_fits(draft: Draft, extra: int) -> None:
-    """Where the estimate and the provider's correction of it disagree, the provider may judge."""
+    """Raise if the request cannot fit.
+
+    Where the estimate and the provider's correction of it disagree, the provider may judge.
+    """
     frame, gauge = draft.frame, draft.gauge
     if min(gauge.overhead + draft.estimate, draft.tokens) + extra > gauge.window:
         raise SculptError(

@@ -127,7 +127,7 @@ class ContextManager(Options):
         return steps
 
     def make_summarizer(self) -> Model | None:
-        """Makes every strategy's model too, so that a missing key shows before the run and not in it."""
+        """Make the summarizer and every strategy's model, so that a missing key shows before the run."""
         for step in self.steps:
             _ = isinstance(step, Summarize) and step.writer
         return None if self.summarizer is None else make_model(self.summarizer)

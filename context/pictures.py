@@ -9,7 +9,10 @@ from .editing.edits import commit_edit
 
 
 async def stash_old_pictures(draft: Draft) -> None:
-    """The model can get them back from the stash, which it cannot if the request only leaves them out."""
+    """Stash the oldest pictures while there are too many.
+
+    The model can get them back from the stash, which it cannot if the request only leaves them out.
+    """
     surplus = surplus_pictures(sum(map(_pictures, draft.messages)), draft.frame.model.most_pictures)
     if not surplus:
         return

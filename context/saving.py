@@ -15,7 +15,10 @@ InputPrice = Callable[[int, int, int], float | None]
 
 
 def record_saving(thread: Thread, frame: Frame, manager: ContextManager | None) -> int:
-    """Call after a reply, before its turn begins. Returns the tokens that the request was spared."""
+    """Record what a request saved, and return the tokens that it was spared.
+
+    Call it after the reply, before its turn begins.
+    """
     ledger, spend = thread.ledger, thread.last_spend
     assert spend
     if ledger.head and all(turn_of(message) > ledger.head for message in thread.messages):
@@ -38,7 +41,7 @@ def record_saving(thread: Thread, frame: Frame, manager: ContextManager | None) 
 def request_saving(
     spend: Spend, spared: int, last: tuple[int, int], lost_cache: bool, price: InputPrice
 ) -> Saving:
-    """`last` is the request before: its size, and what it was spared.
+    """What one request saved. `last` is the request before: its size, and what it was spared.
 
     The unmanaged request only grows, so it keeps the cache that an edit loses. It misses the cache where the
     real one missed it for another reason.
@@ -58,5 +61,8 @@ def request_saving(
 
 @cache
 def _own_tools(stash: bool, agentic: bool) -> frozenset[str]:
-    """Their schemas are in each request, which is part of what management costs."""
+    """The names of the manager's tools.
+
+    Their schemas are in each request, which is part of what management costs.
+    """
     return frozenset(tool.name for tool in ContextManager(stash=stash, agentic=agentic).tools())

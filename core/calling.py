@@ -28,7 +28,10 @@ def thread_tool(
     run: Callable[[Thread, Any], Coroutine[Any, Any, Any]],
     effects: Effects = "none",
 ) -> BaseTool:
-    """`run` gets the thread and the checked arguments, and raises `ToolException` to tell the model no."""
+    """Make a tool that is handed the thread that calls it.
+
+    `run` gets the thread and the checked arguments, and raises `ToolException` to tell the model no.
+    """
 
     async def call(**values: Any) -> Any:
         return await run(calling_thread.get(None) or Thread({}), arguments(**values))

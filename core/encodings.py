@@ -12,7 +12,10 @@ _WITHOUT_ZEROS = [*_MARKED, "cp1252", "cp1251", "gb18030", "big5", "cp932", "euc
 
 
 def encoding_of(data: bytes) -> str | None:
-    """None if this is not text. Any name that does not begin with `utf` is a guess."""
+    """The name of the bytes' encoding, or None if they are not text.
+
+    A name that does not begin with `utf` is a guess.
+    """
     zeros = b"\0" in data
     with suppress(UnicodeDecodeError):  # the library would misread some valid UTF-8, and slow a search down
         if not zeros:

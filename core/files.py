@@ -55,7 +55,7 @@ def decode(data: bytes) -> str:
 
 
 def load_keys(folder: Path) -> None:
-    """From the `.env` beside a settings file, and then from the current folder's."""
+    """Load the `.env` beside a settings file, and then that of the current folder."""
     load_env(folder)
     load_env(Path())
 

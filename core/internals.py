@@ -50,7 +50,7 @@ def saves_each_step(config: RunnableConfig) -> bool:
 
 
 def state_channels(config: RunnableConfig) -> Mapping[str, Any]:
-    """Those of the graph whose step is running."""
+    """The channels of the graph whose step is running."""
     return config.get("configurable", {})["__pregel_read"].args[1]
 
 
@@ -65,7 +65,10 @@ def write_state(config: RunnableConfig, key: str, value: object) -> None:
 
 
 def parent_channels(graph: object, config: RunnableConfig) -> Mapping[str, Any] | None:
-    """None unless `graph` is itself the running node. A function or a `Send` may call it on other input."""
+    """The parent's channels, if `graph` is itself the running node.
+
+    A function or a `Send` may call it on other input.
+    """
     given = config.get("configurable", {})
     task = given[_TASK].args[0]() if _TASK in given else None
     steps = getattr(task.proc, "steps", [None]) if task and task.path[0] == "__pregel_pull" else [None]
@@ -82,7 +85,7 @@ def resuming_if_paused(config: RunnableConfig, last: Mapping[str, Any]) -> dict[
 
 
 def keep_from_stream(config: RunnableConfig, messages: Sequence[BaseMessage]) -> None:
-    """The `messages` stream gives out each message that a node returns, unless it has seen the id."""
+    """Keep messages off the `messages` stream, which gives out each new id that a node returns."""
     for handler in getattr(config.get("callbacks"), "handlers", ()):
         if type(handler).__name__.startswith("StreamMessagesHandler"):
             handler.seen.update(message.id for message in messages if message.id)
@@ -114,7 +117,10 @@ def is_bookkeeping(channel: str) -> bool:
 
 
 def forget_clients(chat: BaseChatModel) -> None:
-    """A copy of a ChatAnthropic has the original's clients, which were made with the original's options."""
+    """Drop a chat model's cached HTTP clients.
+
+    A copy of a ChatAnthropic has the original's clients, which were made with the original's options.
+    """
     for cached in ("_client_params", "_client", "_async_client"):
         vars(chat).pop(cached, None)
 
@@ -198,7 +204,7 @@ def unfinished_inputs(config: RunnableConfig) -> list[Any]:
 
 
 def tools_of_graph(config: RunnableConfig) -> dict[str, BaseTool]:
-    """Those of every ToolNode in the graph whose step is running."""
+    """The tools of every ToolNode in the graph whose step is running."""
     nodes = [node.bound for node in _loop(config).nodes.values() if isinstance(node.bound, ToolNode)]
     return {name: tool for node in nodes for name, tool in node.tools_by_name.items()}
 
@@ -209,7 +215,10 @@ def pending_writes(config: RunnableConfig) -> list[tuple[str, str, Any]]:
 
 
 def checkpoint_being_saved(config: RunnableConfig) -> Future[Any] | asyncio.Future[Any] | None:
-    """By default, a step starts while the checkpoint that it starts from is still on its way."""
+    """The future of the checkpoint that this step starts from.
+
+    By default, a step starts while the checkpoint that it starts from is still on its way.
+    """
     return getattr(_loop(config), "_put_checkpoint_fut", None)
 
 
@@ -230,7 +239,7 @@ def as_first_subgraph(config: RunnableConfig) -> dict[str, Any]:
 
 
 def read_state(config: RunnableConfig, keys: Sequence[str], with_own_writes: bool = False) -> dict[str, Any]:
-    """Those of the keys that have a value, whatever the running step was given as its input."""
+    """Read those of the keys that have a value, whatever the running step was given as its input."""
     return config.get("configurable", {})["__pregel_read"](list(keys), with_own_writes)
 
 
@@ -241,7 +250,7 @@ def tool_node_options(node: Any) -> dict[str, Any]:
 
 
 def tool_node_like(own: ToolNode, tools: Sequence[BaseTool], options: Mapping[str, Any]) -> ToolNode:
-    """Of the same class, whatever that class's constructor takes."""
+    """A `ToolNode` of the same class with other tools, whatever that class's constructor takes."""
     node = object.__new__(type(own))
     vars(node).update(vars(own))
     ToolNode.__init__(node, tools, **options)
@@ -282,7 +291,10 @@ def share_branches(builder: Any, node: str, other: str, wrap: Callable[[Any], ob
 
 
 def letting_through(schema: Mapping[str, Any], keys: Container[str]) -> dict[str, Any]:
-    """The same JSON. LangGraph's server keeps a key of a run's context only if it is `in` the properties."""
+    """A JSON schema whose properties also claim to have these keys.
+
+    The same JSON. LangGraph's server keeps a key of a run's context only if it is `in` the properties.
+    """
 
     class Properties(dict[str, Any]):
         def __contains__(self, key: object) -> bool:

@@ -48,7 +48,7 @@ async def off_loop(function: Callable[..., T], /, *args: Any) -> T:
 
 
 async def wait_for(future: Future[T]) -> T:
-    """For the result of another thread or task. To cancel the wait does not cancel that."""
+    """Wait for the result of another thread or task. To cancel the wait does not cancel that."""
     return await either(future.result, lambda: asyncio.shield(asyncio.wrap_future(future)))
 
 

@@ -90,7 +90,7 @@ def new_id() -> str:
 
 
 def note(kind: NoteKind, text: str, turn: int) -> HumanMessage:
-    """The harness's words. They go in the user's role, since a model copies what it said itself."""
+    """A message in the harness's words. It has the user's role, since a model copies what it said itself."""
     return tagged(HumanMessage(encodable(text)), note=kind, turn=turn)
 
 
@@ -99,7 +99,10 @@ def needs_label(message: BaseMessage) -> bool:
 
 
 def labelled(message: BaseMessage) -> BaseMessage:
-    """As the agent is sent it. With no label, a note could pass for a customer's wish or consent."""
+    """The message as the agent is sent it.
+
+    With no label, a note could pass for a customer's wish or consent.
+    """
     if not needs_label(message):
         return message
     own, label = message.content, {"type": "text", "text": NOT_THE_USER}

@@ -10,7 +10,10 @@ _MOST_REPEATS = 100_000
 
 
 def compile_pattern(pattern: str) -> regex.Pattern[str]:
-    """Compiling has no timeout, and it unrolls counted repeats. Raises `regex.error` for a bad pattern."""
+    """Compile a pattern, or raise `regex.error`.
+
+    Large repeat counts are refused, since compiling unrolls them and has no timeout.
+    """
     counts = [(m[1], max(1, int(m[2]))) for m in re.finditer(r"([\w\].]?)\{\s*(\d{1,12})", pattern)]
     # Only a group's count can multiply another.
     of_groups = math.prod(count for atom, count in counts if not atom)

@@ -45,7 +45,10 @@ def is_secret_name(name: str) -> bool:
 
 @lru_cache(1024)
 def _secrets_in(name: str, value: str) -> tuple[str, ...]:
-    """Of a variable. KEY alone says little: a table has a PARTITION_KEY, and a cache a CACHE_KEY."""
+    """The secrets in a variable's value.
+
+    KEY alone says little: a table has a PARTITION_KEY, and a cache a CACHE_KEY.
+    """
     passwords = [found["secret"] for shape in (URL_PASSWORD, _CONNECTION) for found in shape.finditer(value)]
     passwords += [*map(unquote, passwords), *([value] if _PASSWORD_NAME.search(name) else [])]
     found = [word for word in passwords if len(word) >= _MIN_LENGTH or _looks_chosen(word)]
@@ -57,18 +60,24 @@ def _secrets_in(name: str, value: str) -> tuple[str, ...]:
 
 
 def _looks_chosen(password: str) -> bool:
-    """Unlike `postgres` or `password1`, which ordinary code is full of."""
+    """Whether a password looks real, unlike `postgres` or `password1`, which ordinary code is full of."""
     mixed = re.search("[A-Za-z]", password) and re.search("[0-9]", password)
     return len(password) >= (8 if mixed else _MIN_LENGTH) and not _PLACEHOLDER.search(password)
 
 
 def _looks_random(value: str) -> bool:
-    """Words, numbers and paths seldom switch between letters, capitals and digits."""
+    """Whether a value looks random.
+
+    Words, numbers and paths seldom switch between letters, capitals and digits.
+    """
     return bool(_RANDOM.search(value)) or len(_SWITCH.findall(value)) >= max(4, len(value) // 10)
 
 
 def _is_path(value: str) -> bool:
-    """One key in 64 that is written in Base64 begins with a slash too."""
+    """Whether a value is a path and no key.
+
+    One key in 64 that is written in Base64 begins with a slash too.
+    """
     return value.startswith("/") and not (
         re.fullmatch(r"[A-Za-z0-9+/=]{32,}", value) and _looks_random(value)
     )
@@ -79,7 +88,7 @@ def is_credential(name: str) -> bool:
 
 
 def without_logins(text: str, instead: str = "") -> str:
-    """Less the user and password of each address in it. A `${NAME}` is no password."""
+    """The text without the user and password of each address in it. A `${NAME}` is no password."""
     return _LOGIN.sub(lambda login: login[0] if VARIABLE.search(login[0]) else instead, text)
 
 
@@ -90,7 +99,7 @@ def remember_secret(value: str) -> None:
 
 
 def redact(text: str) -> str:
-    """Less the secrets that this process knows."""
+    """The text without the secrets that this process knows."""
     secrets = _known.union(*(_secrets_in(name, value) for name, value in os.environ.items()))
     for secret in sorted((secret for secret in secrets if secret in text), key=len, reverse=True):
         text = text.replace(secret, _blanked(secret))
@@ -98,7 +107,7 @@ def redact(text: str) -> str:
 
 
 def conceal(text: str, from_files: bool = True) -> str:
-    """Less all that looks like a secret too. Lines keep their numbers.
+    """The text without known secrets, or anything that looks like one. Lines keep their numbers.
 
     A tool may return a session's token or a new password for the agent to use, so only files lose those.
     """

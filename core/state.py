@@ -162,7 +162,7 @@ class Ledger(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _migrate(cls, stored: Any) -> Any:
-        """Version 0.1 kept `host_end` as an edge."""
+        """Read a ledger of version 0.1, which kept `host_end` as an edge."""
         host_end = {"ending": "expected", "answer": "reached"}.get(stored.get("next"))
         return stored | {"next": "tools", "host_end": host_end} if host_end else stored
 
@@ -194,7 +194,10 @@ class Ledger(BaseModel):
         self.escalated = max(0, self.escalated - 1)
 
     def begin_corrected_turn(self, vouched: list[str]) -> None:
-        """It stands in for the turn before, so it uses up no turn, and has had its review."""
+        """Begin a turn that stands in for the one before.
+
+        It counts toward no limit, and has had its review.
+        """
         self._next_turn()
         self.used.first_turn += 1
         self.vouched, self.correction, self.reviewed = vouched, None, self.turn
@@ -204,7 +207,7 @@ class Ledger(BaseModel):
         self.refused, self.vouched, self.whole, self.doubt = {}, [], True, None
 
     def adopt_turn(self, turn: int) -> None:
-        """A reply that was made elsewhere is not reviewed."""
+        """Count a reply that was made elsewhere as a turn. It is not reviewed."""
         self.turn = self.head = self.reviewed = turn
 
     def refuse(self, call_id: str, why: str) -> None:
@@ -231,7 +234,7 @@ class Ledger(BaseModel):
         self.host_end = end
 
     def record_call(self, tool: str, changed_something: bool) -> None:
-        """A call ran, and did not fail."""
+        """Record that a call ran and did not fail."""
         self.stopped = [name for name in self.stopped if name != tool]
         if changed_something:
             self.objected, self.blocks = False, 0
@@ -258,7 +261,7 @@ class Ledger(BaseModel):
         self.stash = mark
 
     def record_stashing(self) -> dict[str, Any]:
-        """Returns what to store beside each item of this write."""
+        """Count a write to the stash, and return what to store beside each of its items."""
         if not self.stash:
             return {}
         self.stash.writes += 1
@@ -277,7 +280,7 @@ class Ledger(BaseModel):
         self.last_request = (tokens, spared)
 
     def record_failure(self, role: str, first_wait: int) -> Backoff:
-        """Each failure in a row doubles the wait."""
+        """Record that a helper model failed. Each failure in a row doubles the wait."""
         count = self.backoffs.get(role, Backoff()).count
         self.backoffs[role] = Backoff(count=count + 1, retry_at=self.turn + first_wait * 2 ** min(count, 6))
         return self.backoffs[role]
@@ -319,7 +322,7 @@ class Ledger(BaseModel):
         self.used.returns.append(turn)
 
     def record_steering(self, by_model: bool) -> None:
-        """A rewrite or a rollback has been carried out."""
+        """Record that a rewrite or a rollback has been carried out."""
         self.steered = self.reviewed = self.turn
         self.answered, self.recent, self.reviewed_files = False, [], self.files
         self.used.edits += by_model

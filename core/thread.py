@@ -159,7 +159,10 @@ class Thread:
         return {self.prefix + key: value for key, value in update.items()} | self.writes
 
     def was_read_as_left(self) -> bool:
-        """If not, the caller has removed messages, or checkpoints are missing."""
+        """Whether the context ends as the last step left it.
+
+        If not, messages were removed or checkpoints are missing.
+        """
         if not self.ledger.turn:
             return True
         messages, (place, id) = self._read("messages") or [], self.ledger.context_end or (0, "")
@@ -221,7 +224,7 @@ class Thread:
 
     @property
     def saving(self) -> Saving:
-        """Of the whole thread, with this step."""
+        """The whole thread's saving, with this step."""
         key = f"{self.prefix}estimated_saving"
         return add_saving(self.state.get(key), self.writes.get(key, saving(0, 0.0)))
 
@@ -243,7 +246,7 @@ class Thread:
         )
 
     def check_limits(self, for_turn: bool = False) -> None:
-        """Call before each paid request."""
+        """Raise `LimitReached` if a limit is used up. Call it before each paid request."""
         left = self.left()
         if for_turn and left.turns is not None and left.turns <= 0:
             raise LimitReached("max_turns")

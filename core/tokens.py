@@ -14,7 +14,7 @@ MEDIA_TOKENS = 1_500  # providers bill a picture by its area, which is about thi
 
 
 def text_tokens(text: str) -> int:
-    """Four ASCII characters a token, and about one token for a Chinese, Japanese or Korean character."""
+    """Estimate a text's tokens. Each is four ASCII characters, or about one Chinese, Japanese or Korean."""
     if text.isascii():
         return math.ceil(len(text) / 4)
     extra_bytes = len(text.encode(errors="replace")) - len(text)

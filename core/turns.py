@@ -13,7 +13,7 @@ class Turns:
         self._records = ChainMap(self.changes, stored)  # pyright: ignore[reportArgumentType]
 
     def __getitem__(self, turn: int) -> TurnRecord:
-        """Empty for a turn that is not known."""
+        """A turn's record, which is empty if the turn is not known."""
         return self._records.get(str(turn), {})
 
     def __iter__(self) -> Iterator[int]:

@@ -38,7 +38,7 @@ def saving(tokens: int, dollars: float | None) -> Saving:
 
 
 def as_loss(spend: Spend) -> Saving:
-    """A call that only context management made."""
+    """The negative saving of a call that only context management made."""
     return saving(-spend["input_tokens"] - spend["output_tokens"], spend["cost_usd"] and -spend["cost_usd"])
 
 

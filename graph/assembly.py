@@ -52,7 +52,7 @@ class Builder:
         )
 
     def harness(self, model: Model, system: SystemMessage | None, tools: Sequence[Any]) -> Harness:
-        """`tools` may hold the schemas of a provider's own."""
+        """Make a harness. `tools` may hold the schemas of a provider's own."""
         schemas = [schema_of(tool) if isinstance(tool, BaseTool) else tool for tool in tools]
         own = {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
         kept = {name for name, tool in own.items() if (tool.metadata or {}).get("context") == "keep"}
@@ -98,7 +98,7 @@ def assemble(settings: AgentSettings, subagents: Sequence[BaseTool] = ()) -> Har
 
 
 def schema_of(tool: BaseTool) -> dict[str, Any]:
-    """Without `"default": null`, which says nothing and is paid for in every request."""
+    """A tool's schema without `"default": null`, which says nothing and is paid for in every request."""
     schema = convert_to_openai_tool(tool)
     parameters = schema.get("function", {}).get("parameters", {})
     for name, field in parameters.get("properties", {}).items():

@@ -82,7 +82,10 @@ class Invocation:
         )
 
     async def _give_way(self) -> None:
-        """Its own reader invokes the thread again, as to answer an interrupt, and would wait for ever."""
+        """End this stream.
+
+        Its own reader invokes the thread again, as to answer an interrupt, and would wait for ever.
+        """
         await self._end()
         latest = patch_config(self._config, configurable={"checkpoint_id": None})
         state = await either(self._graph.get_state, self._graph.aget_state, latest)
@@ -107,7 +110,10 @@ class Invocation:
                     del _running[self._key]
 
     async def _in_database(self, change: Callable[[Saver], bool]) -> bool:
-        """Other processes are kept out only of a database that we opened."""
+        """Lock or unlock the thread in the database.
+
+        Other processes are kept out only of one that we opened.
+        """
         if not isinstance(saver := self._saver, Saver):
             return True
         return await either(lambda: change(saver), lambda: asyncio.shield(saver.database.call(change, saver)))

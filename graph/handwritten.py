@@ -67,7 +67,7 @@ def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | Non
         )
 
     def begin(_: Any, config: RunnableConfig) -> list[str]:
-        """An edge, since a node would use up one of the graph's steps."""
+        """Run `before_agent`. It is an edge, since a node would use up one of the graph's steps."""
         update = host.middleware.before_agent(_state(config, with_input=True), get_runtime()) or {}
         for key, value in update.items():
             internals.write_state(config, key, value)
@@ -103,7 +103,7 @@ def _check(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
 
 
 def _share_edges(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
-    """The model node and the added one both lead where the model node led, unless they name a detour."""
+    """Make the model node and the added one both lead where the model node led, unless they name a detour."""
     fixed = internals.remove_edges(builder, node)
 
     def sculpt_route(state: _Routed) -> list[Hashable]:

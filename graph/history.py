@@ -58,7 +58,10 @@ def _history(past: Past) -> list[BaseMessage]:
 
 
 def first_versions(writes: Sequence[Any]) -> dict[str | None, BaseMessage]:
-    """A message is written whole first. Later it is numbered, or shortened under the same id."""
+    """Each message as it was first written, which is whole.
+
+    Later it is numbered, or shortened under the same id.
+    """
     said: dict[str | None, BaseMessage] = {}
     for message in messages_in(writes):
         first = said.setdefault(message.id, message)

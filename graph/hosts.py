@@ -18,7 +18,7 @@ from .history import first_versions
 
 
 class OwnGraph:
-    """Its `messages` are the context."""
+    """The sculptor's own graph, whose `messages` are the context."""
 
     prefix, stores_results = "", True
 
@@ -57,15 +57,15 @@ class OwnGraph:
 
 
 class OtherAgent:
-    """It keeps its own `messages` whole, runs the calls, and may redact their results."""
+    """Another agent. It keeps its own `messages` whole, runs the calls, and may redact their results."""
 
     prefix, stores_results = HOSTED, False
 
     async def recover(self, thread: Thread) -> None:
-        """Nothing is left: `before_agent` gave the results to the host's messages."""
+        """Do nothing: `before_agent` gave the results to the host's messages."""
 
     def answer_calls(self, thread: Thread, results: Sequence[ToolMessage]) -> None:
-        """They have them: each call was answered where it would have run."""
+        """Do nothing: each call was answered where it would have run."""
 
     def rollback_point(self, thread: Thread) -> int | None:
         """None, since a turn joins the context only in the next model step, and is marked after that."""

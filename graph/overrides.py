@@ -48,7 +48,10 @@ class Overrides:
         self._changed = lru_cache(128)(self._change)
 
     def harness(self, step: str) -> Harness:
-        """For the running step. Calls are judged by the file's prompt too, which no client can take back."""
+        """The harness for the running step.
+
+        Calls are judged by the file's prompt too, which no client can take back.
+        """
         values = self._read()[0]
         own = _prompt_of(self._harness)
         if step in _JUDGING_CALLS and own and own not in values.get("system_prompt", own):

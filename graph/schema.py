@@ -13,7 +13,10 @@ class _ForEditors(GenerateJsonSchema):
         return False  # it would repeat the key
 
     def literal_schema(self, schema: Any) -> dict[str, Any]:
-        """An editor offers `every_turn`, and does not object to `Every-Turn`."""
+        """A choice's schema, which also allows its other spellings.
+
+        An editor offers `every_turn`, and does not object to `Every-Turn`.
+        """
         offered = super().literal_schema(schema)
         words = [value for value in schema["expected"] if isinstance(value, str) and value[0].isalpha()]
         spellings = ("[-_ ]?".join(f"[{p[0].upper()}{p[0]}]{p[1:]}" for p in w.split("_")) for w in words)

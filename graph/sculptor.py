@@ -78,7 +78,10 @@ def load_sculptor(path: str | PathLike[str], **overrides: Any) -> Sculptor:
 
 
 class _Places(Options):
-    """Given in code, these are relative to the current folder and not to the file."""
+    """The settings that are paths.
+
+    Given in code, they are relative to the current folder and not to the file.
+    """
 
     workspace: WorkspaceSetting | None = None
     checkpointer: CheckpointerSetting = None
@@ -113,7 +116,10 @@ def build(settings: Settings) -> Embeddable:
 
 class _Configurable(Embeddable):
     def get_context_jsonschema(self) -> dict[str, Any] | None:
-        """A server drops unlisted keys in silence. Settings' names must get through, for the warning."""
+        """The context's schema, which lets the settings' names through.
+
+        A server drops unlisted keys in silence. Settings' names must get through, for the warning.
+        """
         return letting_through(super().get_context_jsonschema() or {}, SETTING_NAMES)
 
 

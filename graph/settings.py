@@ -75,7 +75,10 @@ class ContextSettings(Options):
     @model_validator(mode="wrap")
     @classmethod
     def _before_has_a_reviewer(cls, given: Any, read: Callable[[Any], Self]) -> Self:
-        """`outer: none` takes the reviewer away on purpose, and its list of calls goes with it."""
+        """Refuse a `before` list that no reviewer would check.
+
+        `outer: none` takes the reviewer away on purpose, and its list of calls goes with it.
+        """
         settings = read(given)
         if settings.outer is not None or not settings.review.before or not isinstance(given, Mapping):
             return settings

@@ -13,7 +13,7 @@ from .sculptor import Sculptor, build, create_sculptor, load_settings
 
 
 def _failing(problem: str) -> Sculptor:
-    """So that the server starts, and each run says what is wrong."""
+    """A graph whose every run says what is wrong, so that the server still starts."""
 
     def reply() -> NoReturn:
         raise SettingsError(problem)

@@ -63,7 +63,7 @@ class Embeddable(Graph):
         return invocation.stream(start, input) if (invocation := self._invocation(config)) else start(input)
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
-        """Under `astream_events`, this is how a parent runs its nodes."""
+        """Stream an invocation. Under `astream_events`, this is also how a parent runs its nodes."""
 
         async def once() -> AsyncIterator[Any]:
             yield await self.ainvoke(input, config)
@@ -74,7 +74,7 @@ class Embeddable(Graph):
         return invocation.astream(start, input) if (invocation := self._invocation(config)) else start(input)
 
     def _invocation(self, config: RunnableConfig | None) -> Invocation | None:
-        """None if no thread is kept, or if it is a parent's."""
+        """What holds the thread while it runs. None if no thread is kept, or if it is a parent's."""
         whole = outermost_config(self.config, config)
         if not whole or whole.get("configurable", {}).get("thread_id") is None or self.checkpointer is False:
             return None
@@ -82,7 +82,7 @@ class Embeddable(Graph):
         return Invocation(self, saver, whole) if isinstance(saver, BaseCheckpointSaver) else None
 
     def _with_own_limit(self, config: RunnableConfig | None) -> RunnableConfig | None:
-        """`batch`, `astream_events` and chains fill in LangChain's 25 steps, which are about eight turns."""
+        """Drop LangChain's limit of 25 steps, or eight turns. `batch`, `astream_events` and chains set it."""
         if config and config.get("recursion_limit") == DEFAULT_RECURSION_LIMIT:
             config = config.copy()
             config.pop("recursion_limit")

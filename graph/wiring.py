@@ -53,13 +53,13 @@ def wire(
 
 
 async def _inner(thread: Thread, harness: Harness) -> str:
-    """An answer that nobody reviews needs no further step, and so no further checkpoint."""
+    """Take a turn, and end at once on an answer that nobody reviews. That saves a step and its checkpoint."""
     edge = await inner(thread, harness)
     return await offloader(thread, harness) if thread.ledger.answered and not harness.review else edge
 
 
 class _Node(Runnable[Any, Any]):
-    """Not a RunnableLambda, which would trace each step a second time and inspect it at each call."""
+    """A step as a node. A RunnableLambda would trace each step a second time, and inspect it at each call."""
 
     def __init__(self, name: str, step: Step, harness: Callable[[], Harness]) -> None:
         self.name, self._step, self._harness = name, step, harness
@@ -100,7 +100,7 @@ def _chosen(state: _Routed) -> str:
 
 
 def _calls(state: _Reply) -> str | list[Send]:
-    """Each call is a task of its own, so that one that has ended is saved while others run."""
+    """The next edge, or one task for each call, so that a call that has ended is saved while others run."""
     if (edge := _chosen(state)) != "tools":
         return edge
     return [Send("tools", [{**call, "type": "tool_call"}]) for call in calls_of(state["messages"][-1])]

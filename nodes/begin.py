@@ -55,7 +55,10 @@ def _was_for_the_user(message: BaseMessage, harness: Harness) -> bool:
 
 
 def _check_input(thread: Thread) -> None:
-    """A bad message is saved already. So that the thread can go on, it is an error only while it is last."""
+    """Raise if the input gives nothing to do.
+
+    A bad message is saved already. So that the thread can go on, it is an error only while it is last.
+    """
     if thread.state.get("steer"):
         if not thread.messages:
             raise SculptError(f"The thread {thread.id!r} has nothing to change. Check the thread_id.")

@@ -38,7 +38,7 @@ async def call_review(thread: Thread, harness: Harness) -> str:
 
 
 def with_appeal(thread: Thread, harness: Harness, decision: Decision) -> Decision:
-    """With `approve`, a person decides where the model's opinion would end the invocation."""
+    """With `approve`, hand the decision to a person where the model's opinion would end the invocation."""
     if not decision.opinions or not any(s.review and s.review.approve for s in supervisors(thread, harness)):
         return decision
     last, is_stuck = decision.opinions[-1], decision.result in (Stop("unreviewed"), Stop("blocked"))
@@ -137,7 +137,7 @@ async def _as_edit(thread: Thread, harness: Harness, opinion: Opinion, verdict: 
 
 
 def drop_waiting_calls(thread: Thread, host: Host) -> None:
-    """New input has come while calls were at the gate, so none of them has begun."""
+    """Stop the calls that were at the gate when new input came. None of them has begun."""
     if thread.ledger.next in ("call_review", "call_approval", "call_decision"):
         thread.ledger.set_pending(None)
         waiting = {call["id"] or "": "" for call in waiting_calls(thread)}

@@ -17,7 +17,7 @@ from .harness import Harness
 
 
 class Correction(BaseModel):
-    """It waits in the ledger for the next turn."""
+    """A verdict's step, which waits in the ledger for the next turn."""
 
     verdict: Verdict
     vouched: bool

@@ -24,7 +24,7 @@ _NOT_KEPT = ("messages", "structured_response", "jump_to")
 
 @asynccontextmanager
 async def keeping_spend(thread: Thread) -> AsyncGenerator[None]:
-    """What a step has paid when it fails or pauses is counted when it runs again."""
+    """Keep what a step has paid when it fails or pauses, and count it when the step runs again."""
     if not thread.charged:
         thread.charged = earlier_attempt(thread).get("spent", {})
         thread.add_usage(thread.charged)

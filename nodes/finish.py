@@ -24,7 +24,7 @@ _NOT_ACCEPTED = "Your last answer was not accepted, so the user has not read it.
 
 
 async def finish(thread: Thread, harness: Harness) -> str:
-    """The reviewer said to terminate."""
+    """Carry out a verdict to terminate."""
     await carry_out(thread, harness)
     return END
 

@@ -37,7 +37,7 @@ _above: ContextVar[tuple[Agent, ...]] = ContextVar("agents_above", default=())
 
 @contextmanager
 def supervising(thread: Thread, harness: Harness) -> Generator[None]:
-    """While a tool runs, this agent's checks hold for any agent that the tool starts."""
+    """Make this agent's checks hold for any agent that the running tool starts."""
     token = _above.set((Agent(thread, harness), *_above.get()))
     try:
         yield
@@ -94,7 +94,7 @@ class Supervisor:
 
 
 def supervisors(thread: Thread, harness: Harness, below: Sequence[BaseMessage] = ()) -> list[Supervisor]:
-    """The agent's own first, and then those of the agents above it."""
+    """Who checks the agent's calls: its own supervisor first, and then those of the agents above it."""
     own, above = Agent(thread, harness), [one for one in _above.get() if one.thread is not thread]
     checking = [one for one in (own, *above) if one.harness.rules or one.harness.review]
     return [Supervisor(one, own, above, below) for one in checking]
@@ -149,7 +149,7 @@ def _name_unstated(thread: Thread, harness: Harness) -> None:
 
 
 def waiting_calls(thread: Thread) -> list[ToolCall]:
-    """Those of the latest reply that are about to run."""
+    """The calls of the latest reply that are about to run."""
     settled = set(thread.ledger.refused)
     for message in reversed(thread.messages):
         if isinstance(message, ToolMessage):
@@ -160,7 +160,7 @@ def waiting_calls(thread: Thread) -> list[ToolCall]:
 
 
 def refusal_of(thread: Thread, harness: Harness, call: ToolCall) -> str | None:
-    """The last check before a call runs. It holds whatever path led here."""
+    """Why a call may not run, if it may not. This is the last check, and holds whatever path led here."""
     if refusal := thread.ledger.refused.get(call["id"] or ""):
         return refusal
     waits = needs_pass(thread, harness, call) or any(one.rules for one in supervisors(thread, harness))
@@ -168,7 +168,7 @@ def refusal_of(thread: Thread, harness: Harness, call: ToolCall) -> str | None:
 
 
 def check_names(harness: Harness) -> None:
-    """A misspelt name in `before` would switch the review off in silence."""
+    """Raise if `before` names no tool. A misspelt name would switch the review off in silence."""
     named = harness.review.before if harness.review else False
     if isinstance(named, str | bool) or _above.get():  # as a sub-agent, it may lack its caller's tools
         return

@@ -91,12 +91,18 @@ class Harness:
         return fingerprint(json.dumps([call["name"], arguments], sort_keys=True, default=str))
 
     async def look_after_pause(self, thread: Thread) -> None:
-        """An invocation that resumes does not pass `begin`, and a person may have edited files meanwhile."""
+        """Look for files that a person edited during a pause.
+
+        An invocation that resumes does not pass `begin`.
+        """
         if self.workspace and _LOOKED not in shared_by_tasks(thread.config):
             await self.snapshot(thread, by_agent=False)
 
     async def snapshot(self, thread: Thread, by_agent: bool) -> None:
-        """`by_agent` after the tools have run, and not when an invocation begins."""
+        """Save the workspace, and tell the agent of changes that were not its own.
+
+        `by_agent` is for after its tools have run.
+        """
         if not (workspace := self.workspace):
             return
         if not by_agent:

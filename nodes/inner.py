@@ -128,7 +128,7 @@ async def _ask(
 
 
 def _unsigned(message: BaseMessage, name: str | None) -> BaseMessage:
-    """A model needs no name on its own replies, and a provider may refuse one."""
+    """The message without the agent's own name. A model needs none, and a provider may refuse one."""
     own = name and message.name == name and message.type == "ai"
     return message.model_copy(update={"name": None}) if own else message
 

@@ -58,7 +58,10 @@ async def take_results(thread: Thread, harness: Harness) -> str:
 
 
 def _with_its_data(result: ToolMessage) -> ToolMessage:
-    """LangChain's MCP adapters leave a result empty if the server gave only structured content."""
+    """Fill an empty result with its structured content.
+
+    LangChain's MCP adapters leave a result empty if the server gave only structured content.
+    """
     data = result.artifact.get("structured_content") if isinstance(result.artifact, dict) else None
     if result.content or data is None:
         return result
@@ -66,7 +69,10 @@ def _with_its_data(result: ToolMessage) -> ToolMessage:
 
 
 def _numbered(thread: Thread, message: BaseMessage) -> BaseMessage:
-    """A conversation may come with replies that were made elsewhere, numbered or not."""
+    """Give a message its turn.
+
+    A conversation may come with replies that were made elsewhere, numbered or not.
+    """
     ledger, tag = thread.ledger, tag_of(message)
     if isinstance(message, ToolMessage):
         message = _with_its_data(message)
@@ -84,7 +90,7 @@ def _numbered(thread: Thread, message: BaseMessage) -> BaseMessage:
 
 
 def _close(thread: Thread, harness: Harness, group: Sequence[BaseMessage]) -> bool:
-    """Returns whether the turn may have changed anything."""
+    """Record what a turn's calls did. Returns whether they may have changed anything."""
     reply, *results = group
     made = list(zip(calls_of(reply), results, strict=False))
     ledger, turn = thread.ledger, turn_of(reply)

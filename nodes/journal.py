@@ -90,7 +90,10 @@ class Journal:
             await self._save(result, final=True)
 
     async def cut_short(self, error: BaseException) -> None:
-        """After an interrupt, the tool is meant to run again. New input may yet come in its place."""
+        """Record that the call did not end.
+
+        After an interrupt, the tool is meant to run again. New input may yet come in its place.
+        """
         self.error = error = (
             isinstance(error, GraphBubbleUp) and error.__cause__
         ) or error  # a host's is wrapped
@@ -112,7 +115,7 @@ class Journal:
 
     @cached_property
     def _name(self) -> str:
-        """The same for the nth such call in every branch, whatever its id."""
+        """A name that is the same for the nth such call in every branch, whatever its id."""
         key, reply = self._key(self._call), latest_reply(self._thread.state["messages"])
         # Other middleware may have changed the call, and a turn's record has it as it was proposed.
         keys = {key, *(self._key(c) for c in (calls_of(reply) if reply else []) if c["id"] == self._id)}

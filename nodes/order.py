@@ -16,7 +16,7 @@ _EDITS = ("write_file", "edit_file")
 
 @asynccontextmanager
 async def in_order(thread: Thread, harness: Harness, call: ToolCall) -> AsyncGenerator[None]:
-    """A workspace tool waits for the file edits that come before it in the reply."""
+    """Make a workspace tool wait for the file edits that come before it in the reply."""
     if not harness.workspace or all(tool.name != call["name"] for tool in harness.workspace.tools):
         yield
         return

@@ -21,7 +21,7 @@ _AFTERWARDS = {"blocked": " (calls blocked)", "not_applied": " (not applied)", "
 async def record(
     thread: Thread, opinion: Opinion, outcome: ReviewOutcome, problem: str | None = None
 ) -> None:
-    """With `problem`, the verdict's edit was not made."""
+    """Record an opinion and its outcome. With `problem`, the verdict's edit was not made."""
     verdict, rule = opinion.verdict, opinion.rule
     _remember(thread, opinion, outcome)
     event = VerdictEvent(

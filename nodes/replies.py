@@ -16,7 +16,7 @@ _TWICE = "your reply has the same call twice. Repeat it if you do want it twice.
 
 
 def with_unique_ids(thread: Thread, harness: Harness, reply: AIMessage) -> AIMessage:
-    """Some servers repeat ids, or give none. A malformed call is made well-formed, for any provider."""
+    """The reply with well-formed calls, each with an id of its own. Some servers repeat ids, or give none."""
     taken = {call["id"] for message in thread.messages for call in calls_of(message)}
     calls: list[ToolCall] = []
     for call in calls_of(reply):

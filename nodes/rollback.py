@@ -26,7 +26,7 @@ _STATE_LEFT = (
 
 
 def mark_rollback_point(thread: Thread, harness: Harness) -> None:
-    """The state before this step is where the latest turn of the live branch left things."""
+    """Record the state before this step as the end of the live branch's latest turn."""
     if (turn := harness.host.rollback_point(thread)) is None:
         return
     files = thread.ledger.files

@@ -33,7 +33,10 @@ class Steer(Options):
 
 
 async def steer(thread: Thread, harness: Harness, request: Any) -> None:
-    """A request that cannot be met is a warning, since an error would leave the thread stuck on it."""
+    """Carry out a caller's verdict or compaction.
+
+    One that cannot be met is a warning, since an error would leave the thread stuck on it.
+    """
     try:
         asked, verdict = checked(thread, request)
         if verdict is None:

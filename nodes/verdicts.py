@@ -18,7 +18,7 @@ STEER = "steer"
 
 
 async def carry_out(thread: Thread, harness: Harness) -> str:
-    """The rewrite, rollback and finish nodes. It pays no model, so an interrupt may run it again."""
+    """Carry out the verdict that waits. It pays no model, so an interrupt may run it again."""
     opinion = Opinion.model_validate(thread.ledger.pending)
     thread.ledger.set_pending(None)
     try:

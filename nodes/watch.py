@@ -122,7 +122,7 @@ class Watch(BaseCallbackHandler):
         raise Refused(text, ran=self._begun)
 
     async def _claim(self, harness: Harness, call: ToolCall, name: str) -> Claim:
-        """For a sub-agent's call, what the journal does for the agent's own."""
+        """Claim a sub-agent's call so that it runs once, as the journal does for the agent's own."""
         try:
             self._thread.check_limits()
         except LimitReached:
@@ -136,7 +136,7 @@ class Watch(BaseCallbackHandler):
 
 
 def _conversation() -> list[BaseMessage]:
-    """That of the graph whose tool is starting."""
+    """The messages of the graph whose tool is starting."""
     found = read_state(get_config(), ["messages"]).get("messages")
     return (
         [message for message in found if isinstance(message, BaseMessage)] if isinstance(found, list) else []

@@ -95,7 +95,7 @@ class Draft:
         self.change(changes)
 
     def change(self, changes: Mapping[str | None, Sequence[BaseMessage]]) -> None:
-        """Any number of changes in one pass over the context."""
+        """Make any number of changes in one pass over the context."""
         self.become(new for old in self.messages for new in changes.get(old.id, [old]))
 
     def become(self, messages: Iterable[BaseMessage]) -> None:

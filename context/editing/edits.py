@@ -20,7 +20,10 @@ _EFFECTS = "[These calls were made earlier and cannot be undone. Do not repeat t
 async def commit_edit(
     draft: Draft, kind: EditKind, cause: str, files: tuple[list[str], list[str]] | None = None
 ) -> bool:
-    """Returns whether anything changed. `files` are those that a rollback restored and left."""
+    """Put a draft into its thread, and return whether anything changed.
+
+    `files` are those that a rollback restored and left.
+    """
     thread, before = draft.thread, draft.thread.messages
     same = _common_prefix(before, draft.messages)
     if same == len(before) == len(draft.messages) and kind == "compaction":
@@ -56,7 +59,10 @@ async def commit_edit(
 
 
 def _withdraw(thread: Thread, kind: EditKind, before: Sequence[BaseMessage]) -> list[str]:
-    """The replies that are taken back. To a rewrite, those that a user has since answered are only old."""
+    """Mark the replies that are taken back, and return their ids.
+
+    To a rewrite, those that a user has since answered are only old.
+    """
     kept = {message.id for message in thread.messages}
     start = max((index for index, m in enumerate(before) if from_user(m) and m.id in kept), default=0)
     gone = [m for m in before[start if kind == "rewrite" else 0 :] if _is_reply(m) and m.id not in kept]

@@ -24,7 +24,7 @@ def ends(text: str, tokens: int, which: Ends = "head_tail") -> tuple[str, str]:
 
 
 def clip(text: str, tokens: int) -> str:
-    """For a reader that cannot retrieve."""
+    """Shorten a text for a reader that cannot retrieve the rest."""
     if text_tokens(text) <= tokens + 8:
         return text
     start, end = ends(text, tokens)

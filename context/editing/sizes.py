@@ -57,7 +57,7 @@ class Gauge:
         return cls(window, frame.model.reply_room(window), overhead, ledger.reported, subject)
 
     def size(self, estimate: int) -> int:
-        """Of a request whose context is estimated at so many tokens."""
+        """The size of a request whose context is estimated at so many tokens."""
         ours = self.overhead + estimate
         theirs_then, ours_then = self.reported or (1, 1)
         if ours <= ours_then:

@@ -41,7 +41,7 @@ def parts_of(message: BaseMessage) -> list[Part]:
 
 
 def arguments_text(call: ToolCall) -> str:
-    """Strings stay unescaped, so that their lines can be searched and copied."""
+    """A call's arguments as text. Strings stay unescaped, so that their lines can be searched and copied."""
 
     def show(value: object) -> str:
         if not isinstance(value, str):

@@ -97,13 +97,16 @@ class PreviewLarge(Rule):
 
 
 def _is_worth_it(text: str, size: int) -> bool:
-    """Less space alone is no reason: indented JSON may be a text that the agent will edit."""
+    """Whether the compact form saves enough.
+
+    Less space alone is no reason: indented JSON may be a text that the agent will edit.
+    """
     before = text_tokens(" ".join(text.split()))
     return before - size >= max(_LEAST_SAVING, before * _LEAST_SAVED_SHARE)
 
 
 def _is_needed_whole(exchange: Exchange, question: str) -> bool:
-    """A preview of these would only make the agent ask again."""
+    """Whether a preview of the result would only make the agent ask again."""
     return (
         exchange.call["name"] == RETRIEVE
         or (exchange.file is not None and exchange.file.ranged)
@@ -114,7 +117,10 @@ def _is_needed_whole(exchange: Exchange, question: str) -> bool:
 
 
 def _is_browsing(past: Sequence[Exchange]) -> bool:
-    """An agent that opens one large file after another is looking for a place, and an outline serves that."""
+    """Whether the agent opens one large file after another.
+
+    It is then looking for a place, and an outline serves that.
+    """
     edited = {file_name(exchange.subject) for exchange in past if exchange.changes_file}
     large = {
         file_name(exchange.subject)

@@ -64,7 +64,7 @@ class SummarizeLog(_Summarizing):
 
 
 class Summarize(_Summarizing):
-    """When the window is nearly full."""
+    """Summarizes older turns when the window is nearly full."""
 
     _all = Offload.summarize("*").when(utilization=_FULL, preserve_recent=4)
 

@@ -25,12 +25,12 @@ class Exchange:
 
     @cached_property
     def key(self) -> str:
-        """Equal for calls that ask for the same."""
+        """A fingerprint that is equal for calls that ask for the same."""
         return fingerprint(call_text(self.call), 8)
 
     @cached_property
     def subject(self) -> str:
-        """The same path in another repository or sheet is another text."""
+        """The text that the call is about. The same path in another repository or sheet is another text."""
         if not self.file:
             return self.key
         place = place_of(self.call)
@@ -56,7 +56,7 @@ class Exchange:
         return "\n".join(str(value) for name, value in leaves(self.call["args"]) if not is_old_text(name))
 
     def excerpt(self, text: str, tokens: int, question: str) -> str:
-        """Of its result's text."""
+        """An excerpt of its result's text."""
         path, ranged = (self.file.path, self.file.ranged) if self.file else ("", False)
         return reduce(text, tokens, question, path=path, ranged=ranged)
 

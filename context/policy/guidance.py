@@ -34,7 +34,7 @@ _OPENING_CHARS = 200
 
 
 def is_instruction(exchange: Exchange, question: str) -> bool:
-    """A file that holds rules by convention, a document that the user named, or a tool that gives rules."""
+    """Whether it gives rules: a usual file or tool for those, or a document that the user named."""
     if exchange.file is None:
         name, takes_arguments = exchange.call["name"], bool(exchange.call["args"])
         states_rules = not takes_arguments and "polic" in name.lower() and is_prose(exchange.text)
@@ -93,7 +93,7 @@ def _plans(found: Sequence[Group]) -> list[int]:
 
 
 def _is_plan(reply: BaseMessage, before: BaseMessage) -> bool:
-    """It lists steps, or it or the request for it begins by speaking of a plan."""
+    """Whether a reply lists steps, or it or the request for it begins by speaking of a plan."""
     text = text_of(reply)
     request = text_of(before) if from_user(before) else ""
     opening = f"{text[:_OPENING_CHARS]}\n{request[:_OPENING_CHARS]}"

@@ -127,12 +127,15 @@ class Log:
 
     @cached_property
     def _names(self) -> set[str]:
-        """Those that stay in view anyway."""
+        """The names that stay in view anyway."""
         lasting = (group[0] for group in self._working.groups if group[0].type == "human")
         return {name for message in lasting for name in names_in(text_of(message))}
 
     def _is_replaced(self, exchange: Exchange) -> bool:
-        """Any other call may give something new each time, as one that takes the next ticket does."""
+        """Whether a later call gave a newer copy of the same file or list.
+
+        Any other call may give something new each time, as one that takes the next ticket does.
+        """
         is_copy = not exchange.file.mixed if exchange.file else rewrites_list(exchange)
         return is_copy and exchange in self._working.superseded
 

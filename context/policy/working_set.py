@@ -149,7 +149,7 @@ class WorkingSet:
 
     @cached_property
     def calls(self) -> list[LoggedCall]:
-        """In order, those in the log too."""
+        """All calls in order, those in the log too."""
         calls = chain(logged_calls(self.groups), (exchange.logged() for exchange in self.exchanges))
         return sorted(calls, key=lambda call: call["turn"])
 
@@ -205,13 +205,16 @@ class WorkingSet:
 
 
 def file_name(subject: str) -> str:
-    """Calls name one file by different paths, and to keep a namesake too does no harm."""
+    """The last part of a path.
+
+    Calls name one file by different paths, and to keep a namesake too does no harm.
+    """
     return subject.partition(" (")[0].rpartition("/")[2]
 
 
 @lru_cache(256)
 def _lines(text: str) -> frozenset[str]:
-    """Less their numbers, which an edit above them changes."""
+    """A text's lines without their numbers, which an edit above them changes."""
     return frozenset(line.lstrip("0123456789 \t→:|").rstrip() for line in text.split("\n")) - {""}
 
 

@@ -13,7 +13,10 @@ from .store import stored_pages
 
 
 async def follow_copy(thread: Thread) -> None:
-    """From then on the two are apart: either may be deleted, and neither sees what the other adds."""
+    """Give a copied thread a stash of its own.
+
+    From then on the two are apart: either may be deleted, and neither sees what the other adds.
+    """
     store, mark = thread.runtime.store, thread.ledger.stash
     if store is None or thread.id is None or thread.caller.agent:
         return

@@ -31,7 +31,7 @@ _MOST_PASSAGES = 30
 
 
 def read_range(value: Any) -> tuple[int, int] | None:
-    """Models write a range in many ways. An end of -1 is the last line."""
+    """Read a range of lines, which models write in many ways. An end of -1 is the last line."""
     if not value:
         return None
     if isinstance(value, dict):

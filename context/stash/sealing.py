@@ -24,7 +24,7 @@ class Seal:
         return Fernet(self._own).encrypt(text.encode()).decode() if self._own else text
 
     async def open(self, text: str) -> StashItem | None:
-        """None for an item of a deleted thread that had the same id."""
+        """Decrypt an item. None if it is of a deleted thread that had the same id."""
         if text.startswith("{"):
             return json.loads(text)
         for secret in self._secrets:

@@ -25,13 +25,16 @@ _PAGE_CHARS = 32_000_000
 
 
 def reference_for(item: StashItem, turn: int) -> str:
-    """From the content, so that a step that runs twice stores it once."""
+    """An item's reference.
+
+    It is made from the content, so that a step that runs twice stores the item once.
+    """
     return f"t{turn}-{fingerprint(item['text'] + str(item.get('media', '')), 8)}"
 
 
 class Stash:
     def __init__(self, thread: Thread, saver: BaseCheckpointSaver[Any] | None = None) -> None:
-        """`saver` is needed only outside a run."""
+        """The stash of a thread. `saver` is needed only outside a run."""
         saver = saver or checkpointer_in(thread.config)
         self._thread, self._seal = thread, Seal(thread, saver)
         # A sub-agent shares its parent's thread id, and must not share its stash.
@@ -44,7 +47,7 @@ class Stash:
         """Why `pages` gave only a part."""
 
     async def put(self, items: Mapping[str, StashItem], context: Sequence[BaseMessage] = ()) -> None:
-        """`context` holds what stands in their place."""
+        """Store the items. `context` holds what stands in their place."""
         thread = self._thread
         if not await self._put_in_store(items) or self._outlives_store:
             thread.stash.update({ref: item for ref, item in items.items() if ref not in thread.stash})

@@ -107,7 +107,10 @@ class _Offloading(Options, Rule):
         return found if self.worthwhile(draft, found) else []
 
     def worthwhile(self, draft: Draft, runs: list[Run]) -> bool:
-        """A cut that leaves the window as full as it was would be made again on every turn."""
+        """Whether the cut frees enough.
+
+        A cut that leaves the window as full as it was would be made again on every turn.
+        """
         if self.conditions.utilization is None or draft.overflowed:
             return True
         after = draft.gauge.size(draft.estimate - sum(map(_fresh_tokens, runs)))
@@ -214,14 +217,17 @@ class Offload:
     def truncate(
         target: str | list[str], config: Mapping[str, Any] | None = None, **options: Any
     ) -> Truncate:
-        """Options: `preview_tokens` (1,000) and `preview` ("head_tail", "head" or "tail")."""
+        """Leave a preview.
+
+        Options: `preview_tokens` (1,000) and `preview` ("head_tail", "head" or "tail").
+        """
         return validate(Truncate, {"truncate": target, **(config or {}), **options})
 
     @staticmethod
     def summarize(
         target: str | list[str], config: Mapping[str, Any] | None = None, **options: Any
     ) -> Summarize:
-        """Options: `model` and `system_prompt`."""
+        """Leave a model's summary. Options: `model` and `system_prompt`."""
         return validate(Summarize, {"summarize": target, **(config or {}), **options})
 
     @staticmethod

@@ -31,11 +31,11 @@ class Document:
             raise SettingsError(f"{path}, line {error.line}: {without_keys(str(error))}") from None
 
     def validate(self, model: type[M], overrides: Mapping[str, Any] | None = None) -> M:
-        """The file's keys, with `overrides` in place of those that it has too, as a `model`."""
+        """Check the file's keys as a `model`. `overrides` take the place of those that it has too."""
         return self.resolve(model, overrides)[0]
 
     def resolve(self, model: type[M], overrides: Mapping[str, Any] | None = None) -> tuple[M, dict[str, Any]]:
-        """As `validate`, and the data from which the same can be made without the file."""
+        """Validate, and also return the data from which the same can be made without the file."""
         overrides = overrides or {}
         data = deepcopy(self.data) | dict(overrides)
         spellings = {path: text for path, text in self._source.spellings.items() if path[0] not in overrides}

@@ -37,7 +37,10 @@ def import_path(thing: Any) -> str:
 
 
 class _Folder:
-    """Python has one module of each name. Where a name is taken, this folder's has it while it loads."""
+    """Loads modules from a settings file's folder.
+
+    Python has one module of each name. Where a name is taken, this folder's has it while it loads.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -63,7 +66,10 @@ class _Folder:
         return spec
 
     def _is_taken(self, name: str) -> bool:
-        """By another module of the user's. The standard library and installed packages keep their names."""
+        """Whether another module of the user's has the name.
+
+        The standard library and installed packages keep theirs.
+        """
         if not name.isidentifier() or name.startswith("__") or name in sys.stdlib_module_names:
             return False
         if not (own := PathFinder.find_spec(name, [str(self._path)])):

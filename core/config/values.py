@@ -51,7 +51,7 @@ def _seconds(value: Any) -> Any:
 
 
 def word(value: Any) -> Any:
-    """`Every-Turn`, `every turn` and `everyTurn` all become `every_turn`."""
+    """The usual spelling of a choice: `Every-Turn`, `every turn` and `everyTurn` all become `every_turn`."""
     if not isinstance(value, str):
         return value
     return re.sub(r"[-\s]+|(?<=[a-z])(?=[A-Z])", "_", value.strip()).lower()

@@ -159,7 +159,7 @@ def _scalar(text: str) -> Any:
 
 
 def _whole_characters(text: str) -> str:
-    """JSON escapes an emoji as two halves, which PyYAML leaves apart."""
+    """Join the two halves in which JSON escapes an emoji. PyYAML leaves them apart."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

@@ -90,7 +90,10 @@ def _view(thread: Thread, harness: Harness, call: ToolCall) -> Thread:
 
 
 async def _once(view: Thread, name: str, ask: Callable[[], Awaitable[_Checked]]) -> _Checked:
-    """The first call to arrive asks, and the others wait for what it is told."""
+    """Get one decision for the reply.
+
+    The first call to arrive asks, and the others wait for what it is told.
+    """
     info = view.runtime.execution_info
     asked: dict[object, Future[_Checked | None]] = shared_by_tasks(view.config).setdefault("gate", {})
     key = (info and info.checkpoint_id, name)
@@ -113,7 +116,10 @@ async def _approval(view: Thread, harness: Harness, checked: _Checked) -> _Check
 
 
 async def _review(view: Thread, harness: Harness, name: str) -> _Checked:
-    """The decision is saved with the step, so that after a restart it is not paid for again."""
+    """Put the calls through the gate.
+
+    The decision is saved with the step, so that it is not paid for again after a restart.
+    """
     for (_, of), attempt in attempts_in(pending_writes(view.config)).items():
         if of == name and "ruling" in attempt:
             checked = _Checked.model_validate(attempt)
@@ -137,7 +143,7 @@ def blocks_calls(state: Mapping[str, Any]) -> bool:
 
 
 def take_decisions(thread: Thread) -> list[Decision]:
-    """Count their spend, and return them with the passes first.
+    """Count the spend of the gate's decisions, and return them with the passes first.
 
     There is one, unless the calls were changed one by one, or a person gave them different answers.
     """

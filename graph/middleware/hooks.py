@@ -59,7 +59,10 @@ _UNSAVED = "unsaved spend"  # of a failed step, in case other middleware puts a 
 
 
 def _newer(old: Any, new: Any) -> Any:
-    """Parallel calls and deepagents' sub-agents each write theirs, which a plain key would refuse."""
+    """Keep the last write.
+
+    Parallel calls and deepagents' sub-agents each write theirs, which a plain key would refuse.
+    """
     return new
 
 
@@ -232,7 +235,7 @@ async def _walk(
 
 
 async def _record_decisions(thread: Thread, harness: Harness) -> None:
-    """No model step follows the gate's decisions, so they are recorded here, and lead to no edit."""
+    """Record the gate's decisions where no model step follows them. They lead to no edit."""
     said = list(thread.state["messages"])
     while said and said[-1].type != "tool":  # what other middleware ended the run with is not that reply
         said.pop()
@@ -260,7 +263,7 @@ def _catch_up(thread: Thread, transcript: Transcript) -> None:
 
 
 async def _reply(thread: Thread, harness: Harness, call: ModelCall) -> ModelResponse[Any] | None:
-    """None if a limit came first."""
+    """Take the model's turn through the host. None if a limit came first."""
 
     async def ask(thread: Thread, harness: Harness) -> str:
         try:

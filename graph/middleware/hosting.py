@@ -60,7 +60,10 @@ def remember(cache: OrderedDict[Any, T], key: object, value: T) -> T:
 
 
 class Parts:
-    """One middleware serves many threads, and a host may change its model, prompt or tools at any call."""
+    """Makes and keeps a harness for each of the host's set-ups.
+
+    One middleware serves many threads, and a host may change its model, prompt or tools at any call.
+    """
 
     def __init__(self, settings: ContextSettings) -> None:
         self.builder = Builder(settings, OtherAgent(), lambda: self._frame(calling_thread.get().state))
@@ -84,7 +87,7 @@ class Parts:
         return remember(self._harnesses, key, harness)
 
     def latest(self, state: Mapping[str, Any]) -> Harness | None:
-        """That of the thread's last request, if this process made it."""
+        """The harness of the thread's last request, if this process made it."""
         return self._harnesses.get(state.get("sculpt_parts", ""))
 
     async def run_tool(self, request: ToolCallRequest, execute: Execute) -> Result:
@@ -114,7 +117,10 @@ class Parts:
         raise error
 
     def _for_call(self, request: ToolCallRequest) -> Harness:
-        """After a restart no request has been seen, so the reviewer takes the prompt from the state."""
+        """The harness for a call.
+
+        After a restart no request has been seen, so the reviewer takes the prompt from the state.
+        """
         offered = {tool.name: tool for tool in [*request.runtime.tools, request.tool] if tool}
         if not (harness := self.latest(request.state)):
             rules = request.state.get("sculpt_rules")  # where version 0.1 kept it

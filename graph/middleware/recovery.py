@@ -13,7 +13,10 @@ from .gating import DECISIONS
 
 
 async def recovered(thread: Thread) -> dict[str, Any]:
-    """They go to the host's own messages, so that its other middleware sees them as it sees any result."""
+    """An update with the results of a dropped step.
+
+    They go to the host's own messages, so that its other middleware sees them.
+    """
     messages = thread.state.get("messages", [])
     results = await recover_dropped(thread, messages, but=DECISIONS)  # a review's spend has its own record
     update: dict[str, Any] = {"sculpt_usage": thread.spent} if thread.spent else {}

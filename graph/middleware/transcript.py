@@ -31,7 +31,7 @@ _OVERRIDDEN = "~"
 
 
 def placeholder() -> AIMessage:
-    """The host's model step must give a reply. This one stands for none, and is removed again."""
+    """A reply that stands for none, and is removed again. The host's model step must give one."""
     return AIMessage("", id=_PLACEHOLDER + new_id())
 
 
@@ -41,7 +41,10 @@ def is_placeholder(message: BaseMessage) -> bool:
 
 class Transcript:
     def __init__(self, thread: Thread, request: Sequence[BaseMessage] | None = None) -> None:
-        """`request` has the messages as earlier middleware handed them on. Without it, the last one holds."""
+        """Read the host's messages.
+
+        `request` has the messages as earlier middleware handed them on. Without it, the last one holds.
+        """
         self._thread = thread
         self._seen: Mapping[str, str] = thread.state.get("sculpt_seen") or {}
         self._stored: dict[str, BaseMessage] = {}
@@ -61,7 +64,7 @@ class Transcript:
         self._host = {key: m for key, m in self._host.items() if self._stamps[key] != _OVERRIDDEN}
 
     def _take_overrides(self) -> None:
-        """What earlier middleware keeps from the model stays out of the context, and so of every summary."""
+        """Leave out of the context, and so of every summary, what earlier middleware keeps from the model."""
         sent = {message.id: message for message in self._request}
         summarized = any(source_of(m) == "summarization" and m.id not in self._stored for m in self._request)
         for key, original in self._host.items():
@@ -153,7 +156,7 @@ class Transcript:
         return tagged(copy, **tag) if tag else copy
 
     def _as_run(self, reply: BaseMessage) -> BaseMessage:
-        """LangChain's human-in-the-loop middleware keeps a person's edits of calls beside the reply."""
+        """The reply with a person's edits of its calls. The human-in-the-loop middleware keeps them apart."""
         edits = edited_calls(self._thread.state)
         calls = calls_of(reply)
         if not isinstance(reply, AIMessage) or not any(call["id"] in edits for call in calls):
@@ -191,7 +194,10 @@ class Transcript:
         return [*paired(first), *(changed.get(message.id, message) for message in ours), *paired(last)]
 
     def _with_ids(self, theirs: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
-        """A new message in the place of a missing one of its kind is that one, changed."""
+        """The request's messages under the ids of the stored ones.
+
+        A new message in the place of a missing one of its kind is that one, changed.
+        """
         keys, own = list(self._stored), {id(message): key for key, message in self._stored.items()}
         present = {own.get(id(message), message.id) for message in theirs}
         following: dict[str | None, str] = dict(zip([None, *keys], keys, strict=False))

@@ -15,7 +15,7 @@ from context_sculpting.graph import SculptMiddleware, history, rewind
 
 
 def steps_to_read(graph, prefix="", namespace=""):
-    """How many checkpoints lie after the last that holds the context and the turns whole, and how many in all."""
+    """The checkpoints since the last that holds the context and the turns whole, and all checkpoints."""
     saved = list(graph.checkpointer.list({"configurable": {"thread_id": "1", "checkpoint_ns": namespace}}))
     whole = [
         {f"{prefix}messages", f"{prefix}turns"} <= one.checkpoint["channel_values"].keys() for one in saved
