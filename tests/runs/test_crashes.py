@@ -78,22 +78,32 @@ def test_a_rollback_that_was_cut_short_is_finished_before_a_new_message(monkeypa
     assert roles == ["system", "user", "assistant", "tool", "user"]
 
 
-@pytest.mark.parametrize("room", [300_000, 600_000])
-def test_a_full_disk_is_a_clean_stop(room):
+def run_with_room(room):
     """No file may grow beyond `room`."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+    try:
+        return sculpt("run", "Count up.", "--json")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
+
+def test_a_disk_with_no_room_for_the_database_is_named_before_anything_is_paid():
+    with OpenAIServer(["Done."]) as server:
+        configure(server)
+        ran = run_with_room(100_000)
+    assert ran.code == 2 and "Is the disk full?" in ran.err and not server.requests
+
+
+@pytest.mark.parametrize("room", [600_000, 1_200_000])
+def test_a_full_disk_is_a_clean_stop(room):
     def work(request):
         count = sum(message["role"] == "tool" for message in request["messages"])
         return call("bash", command=f"echo {count} >> ran") if count < 8 else "Done."
 
     with OpenAIServer(work) as server:
         configure(server)
-        before = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
-        try:
-            ran = sculpt("run", "Count up.", "--json")
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        ran = run_with_room(room)
         assert (ran.code, ran.json["status"]) == (1, "error") and "disk" in ran.err
         ran = sculpt("resume", ran.folder, "--json")
     assert (ran.code, ran.json["turns"]) == (0, 9)
