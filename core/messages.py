@@ -134,6 +134,13 @@ def latest_reply(messages: Sequence[BaseMessage]) -> AIMessage | None:
     return next(replies, None)
 
 
+def whole_reply(context: Sequence[BaseMessage]) -> list[AIMessage]:
+    """The latest reply, with any words that a host has put around it in the same turn."""
+    last = latest_reply(context)
+    replies = (m for m in context if isinstance(m, AIMessage) and "note" not in tag_of(m))
+    return [reply for reply in replies if last and turn_of(reply) == turn_of(last)]
+
+
 def calls_of(message: BaseMessage) -> list[ToolCall]:
     """Every call that needs a result, the malformed ones too."""
     if not isinstance(message, AIMessage) or not (message.tool_calls or message.invalid_tool_calls):

@@ -24,7 +24,7 @@ from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
 from ..core.events import STANDING
 from ..core.io import either, run_blocking
-from ..core.messages import calls_of, is_fallback
+from ..core.messages import calls_of
 from ..core.thread import HOSTED, logger
 from .middleware.hooks import SculptMiddleware, SculptState
 from .middleware.transcript import is_placeholder
@@ -168,17 +168,16 @@ class _Host:
 
     async def answer_step(self, _: Any, config: RunnableConfig) -> Any:
         state = _state(config)
+        if any(map(calls_of, state["messages"][-1:])):  # the node has made calls of the model's text
+            return _leading_on(state, {})
         update = await self.middleware.aafter_agent(state, get_runtime()) or {}
         if update.pop("jump_to", None):
             return update | {"sculpt_detour": self._node}
-        last = next((message for message in reversed(state["messages"]) if not is_placeholder(message)), None)
-        stands = (state | update).get("sculpt_status") in (None, *STANDING)
-        if not (stands and last and last.type == "ai" and not calls_of(last) and not is_fallback(last)):
+        if not (status := (state | update).get("sculpt_status")):
+            raise SettingsError(f"{self._node} must add the model's reply to `messages`, as an AIMessage.")
+        if status not in STANDING or not (state | update)["sculpt_ledger"].get("answered"):
             return update | {"sculpt_detour": END}  # the graph's own edges expect an answer
-        onward = state.get("sculpt_onward") or []
-        if state.get("sculpt_goto"):
-            return [Command(update=update, goto=state["sculpt_goto"]), *onward]
-        return [Command(update=update), *onward] if onward else update
+        return _leading_on(state, update)
 
     def tool_node(self, own: ToolNode) -> ToolNode:
         """A copy with our tools too. Its own wrappers go first, so that a call is reviewed as it will run."""
@@ -218,6 +217,14 @@ def _state(config: RunnableConfig, with_input: bool = False) -> Any:
     )
 
 
+def _leading_on(state: Mapping[str, Any], update: dict[str, Any]) -> Any:
+    """The update, with the node's commands that were held back."""
+    onward = state.get("sculpt_onward") or []
+    if state.get("sculpt_goto"):
+        return [Command(update=update, goto=state["sculpt_goto"]), *onward]
+    return [Command(update=update), *onward] if onward else update
+
+
 def _holding_back(ours: Mapping[str, Any], theirs: Any, answer: BaseMessage) -> Any:
     """One update, in which nothing leads on from an answer before that is reviewed."""
     goto, onward, now = list[Any](), list[Command[Any]](), list[Any]()
@@ -229,8 +236,9 @@ def _holding_back(ours: Mapping[str, Any], theirs: Any, answer: BaseMessage) -> 
         else:
             goto += one.goto if isinstance(one.goto, list | tuple) else [one.goto]
             now.append(replace(one, goto=()))
-    if onward and not now:  # the reviewer reads this graph's own messages
-        now.append({"messages": [answer]})
+    updates = [one.update if isinstance(one, Command) else one for one in now]
+    if onward and not any(isinstance(update, dict) and "messages" in update for update in updates):
+        now.insert(0, {"messages": [answer]})  # the reviewer reads this graph's own messages
     held = {"sculpt_goto": goto, "sculpt_onward": onward}
     return _joined({**ours, **held}, now[0] if len(now) == 1 else now)
 

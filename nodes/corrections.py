@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from ..context import Draft
 from ..context.editing.groups import groups
-from ..core.messages import latest_reply, new_id, turn_of
+from ..core.messages import new_id, turn_of, whole_reply
 from ..core.thread import Thread
 from ..review import Block, Verdict
 from ..review.evidence import ABANDONED
@@ -54,9 +54,9 @@ async def check_correction(thread: Thread, harness: Harness, verdict: Verdict, b
 
 def remove_reply(draft: Draft) -> None:
     """Take the latest reply out, with no trace for the agent. One whose calls had effects stays."""
-    reply = latest_reply(draft.messages)
-    if not reply or draft.thread.turns[turn_of(reply)].get("deeds"):
+    reply = whole_reply(draft.messages)
+    if not reply or draft.thread.turns[turn_of(reply[0])].get("deeds"):
         return
-    group = next(group for group in groups(draft.messages) if group[0] is reply)
-    draft.keep_all(group, ABANDONED)
-    draft.change({message.id: [] for message in group})
+    gone = [message for group in groups(draft.messages) if group[0] in reply for message in group]
+    draft.keep_all(gone, ABANDONED)
+    draft.change({message.id: [] for message in gone})

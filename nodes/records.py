@@ -7,7 +7,7 @@ from langchain_core.runnables import RunnableConfig, RunnableLambda
 from ..context.editing.previews import clip
 from ..core.events import CallsOutcome, ReviewOutcome, VerdictEvent
 from ..core.io import either
-from ..core.messages import latest_reply, tagged, turn_of
+from ..core.messages import tagged, turn_of, whole_reply
 from ..core.thread import Thread
 from ..review import Ask, Block
 from ..review.schedule import BEFORE
@@ -76,12 +76,13 @@ def _outcome(opinion: Opinion, of_objection: ReviewOutcome) -> ReviewOutcome:
 
 
 def withdraw_reply(thread: Thread) -> list[str]:
-    """Mark the latest reply as one that the user should not see. Returns its id."""
-    if not (reply := latest_reply(thread.messages)):
+    """Mark the latest reply as one that the user should not see. Returns its messages' ids."""
+    if not (reply := whole_reply(thread.messages)):
         return []
-    thread.turns.withdraw(turn_of(reply))
-    thread.messages = [tagged(m, withdrawn=True) if m is reply else m for m in thread.messages]
-    return [reply.id or ""]
+    thread.turns.withdraw(turn_of(reply[0]))
+    ids = [message.id or "" for message in reply]
+    thread.messages = [tagged(m, withdrawn=True) if m.id in ids else m for m in thread.messages]
+    return ids
 
 
 def _remember(thread: Thread, opinion: Opinion, outcome: ReviewOutcome) -> None:

@@ -1,13 +1,13 @@
 """The review of an answer, and the cheap question that finds the answers which need one."""
 
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Literal
 
 from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
 from pydantic import BaseModel, ValidationError
 
 from ..context.editing.previews import clip
-from ..core.messages import call_text, calls_of, from_user, text_of
+from ..core.messages import call_text, calls_of, from_user, text_of, turn_of, whole_reply
 from ..core.thread import LimitReached, Thread
 from ..models import Model, ModelError
 from .choices import Choices
@@ -58,14 +58,17 @@ async def is_decision(thread: Thread, inner: Model) -> bool:
 
     If it cannot say, the answer counts as one that does.
     """
-    answer, *earlier = takewhile(lambda message: not from_user(message), reversed(thread.messages))
-    asked = next((text_of(m) for m in reversed(thread.messages) if from_user(m)), "")
+    # A host may have added messages of its own after the answer.
+    backwards = list(dropwhile(lambda m: m.type not in ("ai", "tool"), reversed(thread.messages)))
+    last, *earlier = takewhile(lambda message: not from_user(message), backwards)
+    answer = whole_reply(thread.messages) if last.type == "ai" else [last]
+    asked = next((text_of(m) for m in backwards if from_user(m)), "")
     ran = {m.tool_call_id for m in earlier if isinstance(m, ToolMessage) and m.status != "error"}
     calls = [clip(call_text(c), 40) for m in reversed(earlier) for c in calls_of(m) if c["id"] in ran]
     parts = {
         "The user": clip(asked, 200),
         "Calls that ran": "\n".join(calls[-12:]) or "none",
-        "The reply": clip(text_of(answer), 800),
+        "The reply": clip("\n".join(map(text_of, answer)), 800),
     }
     request = "\n".join(f"{title}:\n{quoted(text)}" for title, text in parts.items())
     try:
@@ -75,7 +78,7 @@ async def is_decision(thread: Thread, inner: Model) -> bool:
         kind = _Kind.model_validate_json(said).kind
     except (ModelError, ValidationError):
         return True
-    first_turn = thread.ledger.turn - sum(message.type == "ai" for message in earlier)
+    first_turn = min(turn_of(message) for message in [last, *earlier] if message.type == "ai")
     acted = any(turn >= first_turn for turn, _ in thread.turns.side_effects())
     failed = any(isinstance(m, ToolMessage) and m.status == "error" for m in earlier)
     # A small model says "done" too readily, so that counts only if a call had effects and none failed.

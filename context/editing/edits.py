@@ -64,7 +64,10 @@ def _withdraw(thread: Thread, kind: EditKind, before: Sequence[BaseMessage]) -> 
     To a rewrite, those that a user has since answered are only old.
     """
     kept = {message.id for message in thread.messages}
-    start = max((index for index, m in enumerate(before) if from_user(m) and m.id in kept), default=0)
+    # A host may have added a user's message after the answer that is being sent back.
+    sent = before[: _sent(before)]
+    upto = sent if sent and tag_of(sent[-1]).get("withdrawn") else before
+    start = max((index for index, m in enumerate(upto) if from_user(m) and m.id in kept), default=0)
     gone = [m for m in before[start if kind == "rewrite" else 0 :] if _is_reply(m) and m.id not in kept]
     for reply in gone if kind == "rewrite" else filter(_is_reply, thread.messages):
         if kind == "rewrite":

@@ -202,9 +202,12 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         if blocks_calls(state):  # a call that would have ended the run did not run
             thread.ledger.record_host_end(None)
             return thread.update() | {"jump_to": "model"}
+        if not (transcript := Transcript(thread)).has_new_reply():  # the host has dropped the answer
+            thread.ledger.record_host_end(None)
+            return thread.update() | {"sculpt_status": None}
         thread.ledger.record_host_end("reached")
         if harness := self._parts.latest(state):
-            _catch_up(thread, transcript := Transcript(thread))
+            _catch_up(thread, transcript)
             here = ("tools", "offloader", "terminate", *(["reviewer"] if harness.reviewer else []))
             edge = await _walk(thread, harness, transcript, lambda edge: edge not in here)
         if edge == END:

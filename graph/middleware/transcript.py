@@ -78,6 +78,11 @@ class Transcript:
     def __contains__(self, message_id: str | None) -> bool:
         return message_id in self._stored
 
+    def has_new_reply(self) -> bool:
+        return any(
+            m.type == "ai" and self._seen.get(key) != self._stamps[key] for key, m in self._host.items()
+        )
+
     def catch_up(self) -> None:
         """Follow all that the host added, changed or removed since the last step."""
         thread, before, seen = self._thread, self._thread.messages, self._seen
@@ -135,9 +140,9 @@ class Transcript:
             elif key in turns:
                 anchor = key
         tail = ahead_of[None]
-        at = next((index for index, message in enumerate(tail) if isinstance(message, AIMessage)), None)
-        if ledger.closed < ledger.turn and at is not None:  # the reply to the last request
-            tail[at] = tagged(self._as_run(tail[at]), turn=ledger.turn)
+        if ledger.closed < ledger.turn:
+            for at in _reply_in(tail):
+                tail[at] = tagged(self._as_run(tail[at]), turn=ledger.turn)
         for message in tail:
             if isinstance(message, ToolMessage) and answered_by_person(message):
                 ledger.refuse(message.tool_call_id, "A person answered in its place.")
@@ -213,6 +218,17 @@ class Transcript:
                 )
             last = key if key in self._stored else last
             yield message if key == message.id else message.model_copy(update={"id": key})
+
+
+def _reply_in(new: Sequence[BaseMessage]) -> Iterator[int]:
+    """The places of the reply to the last request. The host may have put words of its own around it."""
+    begun = False
+    for at, message in enumerate(new):
+        if message.type == "ai":
+            begun = True
+            yield at
+        elif begun and message.type != "system":
+            return
 
 
 def _stamp(message: BaseMessage) -> str:

@@ -308,7 +308,10 @@ def test_a_fallback_model_gets_the_tools_too():
     assert out["messages"][-1].text == "Done." and tool_names(spare) == ["fetch", "retrieve_context"]
 
 
-@pytest.mark.parametrize("form", [lambda command: command, lambda command: [command]])
+@pytest.mark.parametrize(
+    "form",
+    [lambda command: command, lambda command: [command], lambda command: [Command(update={}), command]],
+)
 @pytest.mark.parametrize(("verdict", "sent"), [(OBJECTION, ["Refund 5."]), (TERMINATE, [])])
 def test_an_answer_is_reviewed_before_a_command_takes_it_to_a_parent(form, verdict, sent, caplog):
     inner, delivered = Scripted("Refund 50.", "Refund 5."), []
