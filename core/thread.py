@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -125,6 +125,11 @@ class Thread:
 
     def reopen(self) -> None:
         self._status = None
+
+    @property
+    def awaits_review(self) -> bool:
+        """Whether the last invocation stopped with an answer whose review is still due."""
+        return self.ledger.answered and self.status in (None, "unreviewed", *get_args(Limit))
 
     @property
     def elapsed(self) -> float:

@@ -1,17 +1,14 @@
 """The start of each invocation: take in the input, and start counting toward the limits."""
 
-from typing import get_args
-
 from langchain_core.messages import BaseMessage
 from langgraph.types import Overwrite
 
 from ..core.errors import SculptError
-from ..core.events import Limit
-from ..core.messages import is_fallback, tag_of, text_of
+from ..core.messages import calls_of, tag_of
 from ..core.state import Allowance
 from ..core.thread import Thread
 from ..review.choices import awaits_reply
-from ..review.ending import SORRY
+from ..review.ending import fallbacks_in
 from ..review.view import follow_input
 from .harness import END, Harness
 from .intake import take_in
@@ -22,12 +19,12 @@ _HOW = 'Give a message: {"messages": [{"role": "user", "content": "..."}]}'
 
 
 async def begin(thread: Thread, harness: Harness) -> str:
-    ledger = thread.ledger
-    awaiting_review = ledger.answered and thread.status in (None, "unreviewed", *get_args(Limit))
+    ledger, awaiting_review = thread.ledger, thread.awaits_review
     first, turn = ledger.used == Allowance(), ledger.turn
     if thread.caller.as_node and thread.status:
         thread.usage, thread.writes["usage"] = {}, Overwrite({})
-    thread.messages = [message for message in thread.messages if not _was_for_the_user(message, harness)]
+    fallbacks = fallbacks_in(thread.messages, harness.fallback_reply)
+    thread.messages = [m for at, m in enumerate(thread.messages) if at not in fallbacks and not _is_unread(m)]
     _check_input(thread)
     await harness.host.recover(thread)
     await drop_pending(thread, "New input came before it was carried out.")
@@ -48,10 +45,12 @@ async def begin(thread: Thread, harness: Harness) -> str:
     return "offloader"
 
 
-def _was_for_the_user(message: BaseMessage, harness: Harness) -> bool:
-    """Whether it is a fallback reply. A client that keeps only text sends one back without its tag."""
-    is_resent = message.type == "ai" and not tag_of(message)
-    return is_fallback(message) or (is_resent and text_of(message) in (harness.fallback_reply, SORRY))
+def _is_unread(message: BaseMessage) -> bool:
+    """Whether it is a withdrawn answer that comes back as input, without the notes that said so."""
+    tag = tag_of(message)
+    return (
+        tag.get("withdrawn", False) and "turn" not in tag and message.type == "ai" and not calls_of(message)
+    )
 
 
 def _check_input(thread: Thread) -> None:

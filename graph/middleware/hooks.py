@@ -56,6 +56,7 @@ from .transcript import Transcript, is_placeholder, placeholder
 _Update = dict[str, Any] | None
 
 _UNSAVED = "unsaved spend"  # of a failed step, in case other middleware puts a reply in place of the error
+_LATEST = "latest spend"  # of a step that ended, in case other middleware drops its reply and asks again
 
 
 def _newer(old: Any, new: Any) -> Any:
@@ -124,8 +125,11 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
         return run_blocking(self.abefore_agent(state, runtime))
 
     async def abefore_agent(self, state: SculptState, runtime: Runtime[Any]) -> _Update:
-        update = {"sculpt_ledger": state.get("sculpt_ledger", {}) | {"next": "begin"}, "sculpt_notice": None}
-        return update | await recovered(self._parts.builder.bare.open(state))
+        """Clear the last status, since the host may end this invocation with no model step."""
+        thread = self._parts.builder.bare.open(state)
+        ledger = state.get("sculpt_ledger", {}) | {"next": "begin", "answered": thread.awaits_review}
+        update = {"sculpt_ledger": ledger, "sculpt_notice": None, "sculpt_status": None}
+        return update | await recovered(thread)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ExtendedModelResponse[Any]:
         return run_blocking(self.awrap_model_call(request, handler))
@@ -135,7 +139,8 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
     ) -> ExtendedModelResponse[Any]:
         thread = self._parts.builder.bare.open(request.state)
         transcript, step = Transcript(thread, request.messages), step_id(thread.config)
-        unsaved = shared_by_tasks(thread.config).pop(_UNSAVED, {})
+        shared = shared_by_tasks(thread.config)
+        unsaved = shared.pop(_UNSAVED, {}) or shared.get(_LATEST, {}).get(step, {})
         if failed := self._failed.pop(step, None):  # a retry, which need not pay for a review again
             thread.take_over(failed)
         else:
@@ -163,11 +168,12 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
                 # After an interrupt, skipping ahead would hand it the answer to an earlier one.
                 if thread.spent or not isinstance(error, GraphBubbleUp):
                     remember(self._failed, step, thread)
-                    shared_by_tasks(thread.config)[_UNSAVED] = thread.spent
+                    shared[_UNSAVED] = thread.spent
                 raise
         if response is None:
             answer = request.state.get("structured_response") if ledger.answered else None
             response = ModelResponse([placeholder()], answer)
+        shared[_LATEST] = {step: thread.spent}
         return ExtendedModelResponse(response, Command(update=thread.update()))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Result:
@@ -198,11 +204,12 @@ class SculptMiddleware(AgentMiddleware[SculptState, Any, Any]):
             if state.get(DECISIONS) and (harness := self._parts.latest(state)):
                 await _record_decisions(thread, harness)
             copy_state_if_due(thread)
-            return thread.update() | ({} if edge == END else {"sculpt_status": None})
+            is_ours = edge == END and (placeholders or not Transcript(thread).has_new("human"))
+            return thread.update() | ({} if is_ours else {"sculpt_status": None})
         if blocks_calls(state):  # a call that would have ended the run did not run
             thread.ledger.record_host_end(None)
             return thread.update() | {"jump_to": "model"}
-        if not (transcript := Transcript(thread)).has_new_reply():  # the host has dropped the answer
+        if not (transcript := Transcript(thread)).has_new("ai"):  # the host has dropped the answer
             thread.ledger.record_host_end(None)
             return thread.update() | {"sculpt_status": None}
         thread.ledger.record_host_end("reached")

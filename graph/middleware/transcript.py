@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
@@ -78,10 +78,9 @@ class Transcript:
     def __contains__(self, message_id: str | None) -> bool:
         return message_id in self._stored
 
-    def has_new_reply(self) -> bool:
-        return any(
-            m.type == "ai" and self._seen.get(key) != self._stamps[key] for key, m in self._host.items()
-        )
+    def has_new(self, kind: Literal["ai", "human"]) -> bool:
+        """Whether the host has such a message that the context has not taken in."""
+        return any(m.type == kind and self._seen.get(k) != self._stamps[k] for k, m in self._host.items())
 
     def catch_up(self) -> None:
         """Follow all that the host added, changed or removed since the last step."""

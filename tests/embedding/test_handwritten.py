@@ -298,6 +298,20 @@ def test_mistakes_are_named(caplog):
     assert "did not call sculpted(model)" in caplog.text
 
 
+def test_a_reply_of_the_nodes_own_does_not_keep_the_last_status():
+    inner = Scripted("Hello.", RuntimeError("Down."))
+
+    def agent(state):
+        try:
+            return {"messages": [sculpted(inner).invoke(state.messages)]}
+        except RuntimeError:
+            return {"messages": [AIMessage("Try again later.")]}
+
+    builder = StateGraph(State).add_node(agent).add_node(ToolNode([fetch])).add_edge(START, "agent")
+    graph = add_sculptor(builder, "agent").compile(InMemorySaver())
+    assert [run(graph, text)["sculpt_status"] for text in ("Hi.", "Go.", "Again.")] == ["done", None, "done"]
+
+
 def test_a_fallback_model_gets_the_tools_too():
     class Typed(Scripted):
         def bind_tools(self, tools, **options) -> Runnable:  # by this type, LangChain binds the fallbacks too

@@ -10,6 +10,7 @@ from langchain.agents.middleware import (
     PIIMiddleware,
     SummarizationMiddleware,
     ToolRetryMiddleware,
+    before_agent,
     before_model,
     dynamic_prompt,
     wrap_model_call,
@@ -178,6 +179,27 @@ def test_a_run_that_other_middleware_ends_stays_ended(order, second):
     inner = Scripted(*fetches(1), second)
     out = run(host(inner, *[SculptMiddleware(reviewer()), ModelCallLimitMiddleware(run_limit=2)][::order]))
     assert (len(inner.requests), out.get("sculpt_status")) == (2, None)
+
+
+@both_orders
+def test_a_run_that_never_reaches_the_model_does_not_keep_the_last_status(order):
+    @before_agent(can_jump_to=["end"])
+    def guard(state, runtime):
+        refuses = state["messages"][-1].text == "Rude."
+        return {"messages": [AIMessage("No.")], "jump_to": "end"} if refuses else None
+
+    agent = host(Scripted(), *[SculptMiddleware(reviewer()), guard][::order])
+    assert [run(agent, text)["sculpt_status"] for text in ("Hi.", "Rude.", "Bye.")] == ["done", None, "done"]
+
+
+def test_replies_that_earlier_middleware_drops_are_counted():
+    @wrap_model_call
+    def third_try(request, handler):
+        return [handler(request) for _ in range(3)][-1]
+
+    inner = Scripted(*fetches(3))
+    out = run(host(inner, third_try, SculptMiddleware()))
+    assert out["sculpt_usage"]["inner"]["calls"] == len(inner.requests) == 6
 
 
 @both_orders
