@@ -10,6 +10,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from ..checkpoints.writes import stored_past
 from ..core.channels import as_messages
 from ..core.messages import tag_of, text_of
+from ..review.ending import fallbacks_in
 from .history import messages_in
 
 
@@ -64,15 +65,17 @@ def _known_by_text(messages: Sequence[BaseMessage], said: dict[str | None, BaseM
 
     if task(messages) != task(list(said.values())):
         return set()
-    remaining, end = map(key, said.values()), 0
+    remaining, end, fallbacks = map(key, said.values()), 0, fallbacks_in(messages)
     for index, message in enumerate(messages):
         if message.id in said or "note" in tag_of(message):
             continue
-        if key(message) not in remaining:  # this uses them up, as far as the match
+        # The thread lacks a fallback reply that only an event gave. `in` uses them up, as far as the match.
+        if index not in fallbacks and key(message) not in remaining:
             break
         end = index + 1 if message.type in ("ai", "tool") else end
     # A question with no id, before a reply that has one, was also answered.
     for index, message in enumerate(messages):
         end = max(end, index) if message.id in said and message.type == "ai" else end
     texts = set(map(key, said.values()))
-    return {i for i, message in enumerate(messages[:end]) if message.id not in said and key(message) in texts}
+    old = {i for i, message in enumerate(messages[:end]) if message.id not in said and key(message) in texts}
+    return old | fallbacks

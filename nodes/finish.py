@@ -2,18 +2,16 @@
 
 from typing import get_args
 
-from langchain_core.messages import AIMessage
-
 from ..checkpoints.past import check_whole
 from ..checkpoints.running import mark_running
 from ..context.editing.groups import latest_turn
 from ..context.stash.copies import follow_copy
 from ..core.events import STANDING, EndEvent, Limit, Status
 from ..core.io import call_back
-from ..core.messages import encodable, note, tagged, text_of
-from ..core.thread import LimitReached, Thread, fingerprint
+from ..core.messages import encodable, note, text_of
+from ..core.thread import LimitReached, Thread
 from ..review import Ending
-from ..review.ending import default_reply
+from ..review.ending import default_reply, fallback_message
 from ..tools.answer import storable_answer
 from .dropped import keeping_spend
 from .harness import END, Harness, Step
@@ -63,11 +61,10 @@ async def _announce(thread: Thread, harness: Harness) -> None:
             event["withdrawn"] = withdraw_reply(thread)
             thread.messages.append(note("notice", _NOT_ACCEPTED, ledger.turn + 1))
             ledger.record_answer(False)
+            if harness.structured:  # another agent has set it before the review
+                thread.writes["structured_response"] = None
         if not thread.caller.agent and (words := await _fallback(thread, harness, status)):
-            event["fallback_reply"] = words
-            # A host may end twice at one place, and the same id then replaces the first.
-            place = fingerprint(f"{ledger.turn} {thread.messages[-1].id}", 32)
-            message = tagged(AIMessage(words, id=place), note="fallback", turn=ledger.turn)
+            event["fallback_reply"], message = words, fallback_message(thread, words)
             if not awaits_review:
                 harness.host.tell_user(thread, message)
     thread.emit(event)
