@@ -48,9 +48,8 @@ async def begin(thread: Thread, harness: Harness) -> str:
 def _is_unread(message: BaseMessage) -> bool:
     """Whether it is a withdrawn answer that comes back as input, without the notes that said so."""
     tag = tag_of(message)
-    return (
-        tag.get("withdrawn", False) and "turn" not in tag and message.type == "ai" and not calls_of(message)
-    )
+    is_answer = message.type == "ai" and not calls_of(message)
+    return is_answer and tag.get("withdrawn", False) and "turn" not in tag
 
 
 def _check_input(thread: Thread) -> None:

@@ -5,7 +5,9 @@ from pydantic import BaseModel
 
 from ..context import Draft
 from ..context.editing.groups import groups
-from ..core.messages import new_id, turn_of, whole_reply
+from ..context.policy.imitation import imitation
+from ..core.messages import call_text, new_id, turn_of, whole_reply
+from ..core.secrets import REDACTED
 from ..core.thread import Thread
 from ..review import Block, Verdict
 from ..review.evidence import ABANDONED
@@ -41,10 +43,14 @@ async def check_correction(thread: Thread, harness: Harness, verdict: Verdict, b
     form = harness.answer_format
     if not step.tool_calls and harness.structured and not (form and form.answer_in([step]) is not None):
         raise Unusable("The answer must have the response format.")
+    if not step.tool_calls and imitation(step.text, harness.tools):
+        raise Unusable("The reply is a call written as text.")
     offered = {tool.get("function", tool).get("name") for tool in harness.evidence(thread).frame.tools}
     for call in step.tool_calls:
         if call["name"] not in offered or call["name"] not in harness.tools:
             raise Unusable(f"The agent has no tool {call['name'][:64]!r}.")
+        if REDACTED in call_text(call):
+            raise Unusable(f"The call of {call['name']} holds a secret.")
         if problem := problem_with(harness.tools[call["name"]], call["args"]):
             raise Unusable(f"The arguments for {call['name']} are not valid: {problem}")
         said = await apply_rules(call, supervisors(thread, harness))

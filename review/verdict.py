@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from ..core.config.values import AnySpelling
 from ..core.events import Action, Outcome
+from ..core.secrets import storable
 from ..models.structured import objects_in
 from .gate.rules import RuleResult
 
@@ -33,7 +34,7 @@ class ContextItem(BaseModel):
 
 
 def _arguments(value: Any) -> Any:
-    return json.loads(value or "{}") if isinstance(value, str) else value
+    return storable(json.loads(value or "{}")) if isinstance(value, str) else value
 
 
 class RightCall(BaseModel):
@@ -136,7 +137,7 @@ def read_verdict(value: Any) -> Verdict:
     try:
         if isinstance(value, str) and value.lstrip().startswith("{"):
             value = json.loads(value, object_pairs_hook=_each_key_once)
-        verdict = Verdict.model_validate({"action": value} if isinstance(value, str) else value)
+        verdict = Verdict.model_validate({"action": value} if isinstance(value, str) else storable(value))
     except ValidationError as error:
         found = (f"{'.'.join(map(str, e['loc'])) or 'verdict'}: {e['msg']}" for e in error.errors()[:5])
         raise Unusable(f"It is not a verdict. {'; '.join(found)}.") from None

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from langgraph.errors import GraphBubbleUp
 
 from ...core.io import call_back
-from ...core.secrets import redact
+from ...core.secrets import redact, storable
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,12 @@ async def _ask(rule: Rule, call: Call) -> RuleResult | None:
         raise
     except Exception as error:
         return RuleResult(name, Block(), redact(f"The rule {name} raised {error!r}."))
-    if isinstance(said, Allow | Ask | Block):
-        return RuleResult(name, said)
-    if said is None:
-        return None
+    match said:
+        case Allow():
+            return RuleResult(name, said)
+        case Ask(words) | Block(words):  # also None, an error or a lazy translation
+            return RuleResult(name, (Ask if isinstance(said, Ask) else Block)(storable(str(words or ""))))
+        case None:
+            return None
     problem = f"The rule {name} returned {said!r:.60}. Return Allow(), Block(note), Ask(question) or None."
     return RuleResult(name, Block(), redact(problem))

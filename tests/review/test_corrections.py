@@ -13,7 +13,7 @@ from model_calls import ROUTES
 from pydantic import BaseModel, field_validator
 from role_server import role_of
 from scripted import PASS, THREAD, call, calls, events, run, sculptor, text_in
-from shorthand import as_sent, returning
+from shorthand import as_sent, ending, returning
 
 from context_sculpting.graph import SculptMiddleware, history
 from context_sculpting.models import make_model
@@ -160,6 +160,35 @@ def test_words_do_not_replace_a_structured_answer(desk):
     reviewer = outer(corrected(reply="Nothing was paid."))
     desk.open([answer(2490), answer(0)], reviewer, answers=True, response_format=form)
     assert (desk.run().status, desk.out["structured_response"]) == ("done", Receipt(paid=0))
+
+
+@at("graph async", "middleware sync")
+@pytest.mark.parametrize("verdict", [corrected(reply="Nothing was paid."), ending("failure")])
+def test_a_structured_answer_that_is_not_accepted_is_not_given_out(desk, verdict):
+    script, form = [call("Receipt", paid=2490), call("Receipt", paid=249)], ToolStrategy(Receipt)
+    desk.open(script, outer(then=verdict), answers=True, response_format=form, fallback_reply=None).run()
+    assert desk.status in ("rejected", "failure") and desk.out["structured_response"] is None
+
+
+@in_each_host
+def test_a_reply_that_is_a_call_written_as_text_is_only_a_block(desk):
+    text = json.dumps({"name": "refund", "arguments": {"amount": 249}})
+    desk.open([wrong()], judge(corrected(reply=text))).run()
+    assert (desk.said, desk.verdicts("outcome")[0]) == ("Done.", "blocked")
+
+
+@in_each_host
+@pytest.mark.parametrize("args", [{"amount": 10**30}, json.dumps({"amount": 10**30})])
+def test_a_long_number_or_half_a_character_does_not_stop_the_run(desk, args):
+    desk.open([wrong()], outer(corrected(("refund", args), reply="Paying \ud83d"))).run()
+    assert (desk.status, desk.paid) == ("done", [10**30])
+
+
+def test_a_call_with_a_secret_is_only_a_block(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", secret := "k3J9x7Qw2Lm8Zp4Rt6Vb")
+    give = returning("ok")
+    desk = Desk("graph").open([wrong()], judge(corrected(("give", {"what": secret}))), tools=[give]).run()
+    assert desk.verdicts("outcome")[0] == "blocked" and not give.metadata["made"]
 
 
 @in_middleware

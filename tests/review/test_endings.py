@@ -205,6 +205,39 @@ def test_the_words_stay_out_when_a_client_sends_only_text(desk, words, options):
 
 
 @in_each_host
+@pytest.mark.parametrize("saved", [{}, {"checkpointer": None}], ids=["saved", "unsaved"])
+@pytest.mark.parametrize("given", [in_french, "Désolé.\n"], ids=["function", "text"])
+def test_any_words_stay_out_when_a_client_sends_only_text(desk, saved, given):
+    desk.open([refund(2490)] * 3, judge(), fallback_reply=given, **saved).run()
+    desk.run([("user", "Refund my order."), ("assistant", desk.said.strip()), ("user", "Well?")])
+    assert desk.said == "Done." and "Désolé" not in text_in(desk.inner.requests[-1])
+
+
+@in_each_host
+def test_the_words_are_known_by_their_id_and_a_real_answer_stays(desk):
+    first = desk.open([refund(2490)] * 3, judge(), fallback_reply=in_french, checkpointer=None).run().out
+    words = first["messages"][-1]
+    desk.run([("user", "Hello."), AIMessage(f"<p>{words.text}</p>", id=words.id), ("user", "Well?")])
+    assert words.text not in text_in(desk.inner.requests[-1])
+    desk.run([("user", "Say it in French."), ("assistant", words.text), ("user", "Well?")])
+    assert words.text in text_in(desk.inner.requests[-1])
+
+
+def test_words_that_only_an_event_gave_do_not_make_a_resent_history_new():
+    desk = Desk("graph").open(["It is paid."], outer(), answers=True, max_cost_usd=1e-9).run()
+    page = [("user", "Refund my order."), ("assistant", desk.end["fallback_reply"]), ("user", "Well?")]
+    sent = desk.run(page).inner.requests[-1]
+    assert [message.text for message in sent[1:]] == ["Refund my order.", "It is paid.", "Well?"]
+
+
+@in_each_host
+def test_a_withdrawn_answer_stays_out_when_a_client_sends_everything_again(desk):
+    desk.open(["It is paid."], outer(corrected(reply="Shall I?")), answers=True, checkpointer=None).run()
+    sent = desk.run([*desk.out["messages"], ("user", "Yes.")]).inner.requests[-1]
+    assert [message.text for message in sent[1:]] == ["Refund my order.", "Shall I?", "Yes."]
+
+
+@in_each_host
 def test_as_a_node_of_another_graph(desk):
     desk.open([refund(2490)] * 3, judge(), checkpointer=None)
     parent = (

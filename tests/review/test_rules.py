@@ -49,6 +49,15 @@ def test_a_persons_no_blocks_the_whole_reply(desk, answer):
     assert (desk.resume(answer).status, desk.paid, other.metadata["made"]) == ("done", [], [])
 
 
+@in_turn(
+    ("words", "read"), [(None, "Check it"), (ValueError("Too much."), "Too much."), ("No \ud83d", "No ?")]
+)
+def test_a_note_or_a_question_need_not_be_plain_text(desk, words, read):
+    rules = [lambda call: Block(words) if call.args["amount"] > 500 else Ask(words)]
+    desk.open([refund(900), refund(100)], rules=rules).run().resume("yes")
+    assert desk.paid == [100] and read in desk.inner.requests[1][-1].text
+
+
 @in_each_host
 def test_an_answer_that_is_no_yes_is_asked_for_again(desk):
     desk.open([refund(100)], rules=[limits]).run().resume("maybe")
