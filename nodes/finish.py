@@ -14,6 +14,7 @@ from ..review import Ending
 from ..review.ending import default_reply, fallback_message
 from ..tools.answer import storable_answer
 from .dropped import keeping_spend
+from .gate import calling_agent
 from .harness import END, Harness, Step
 from .records import withdraw_reply
 from .verdicts import carry_out
@@ -40,8 +41,18 @@ async def take_step(step: Step, thread: Thread, harness: Harness) -> str:
         thread.end(reached.limit)
     if edge == END and not thread.state.get("steer"):
         await _announce(thread, harness)
+    if (caller := calling_agent()) and not thread.caller.agent:  # `as_tool` does this for its own
+        _report_to(caller.thread, thread, edge == END)
     thread.ledger.route(edge)
     return edge
+
+
+def _report_to(caller: Thread, thread: Thread, ends: bool) -> None:
+    """Tell the agent above what cannot be undone, and whether a blocked call was left undone."""
+    caller.delegated += [
+        call for turn, call in thread.irreversible() if turn and call not in caller.delegated
+    ]
+    caller.blocked_below |= ends and bool(thread.ledger.stopped)
 
 
 async def _announce(thread: Thread, harness: Harness) -> None:
@@ -71,6 +82,8 @@ async def _announce(thread: Thread, harness: Harness) -> None:
 
 
 async def _fallback(thread: Thread, harness: Harness, status: Status) -> str | None:
+    if calling_agent():  # a model reads this, and no user
+        return f"The agent stopped without an answer ({status})."
     reply, ending = harness.fallback_reply, Ending(status, list(thread.messages), thread.runtime.context)
     if not callable(reply):
         return reply

@@ -45,6 +45,11 @@ def supervising(thread: Thread, harness: Harness) -> Generator[None]:
         _above.reset(token)
 
 
+def calling_agent() -> Agent | None:
+    """The agent whose tool has started this one."""
+    return next(iter(_above.get()), None)
+
+
 @dataclass(frozen=True)
 class Supervisor:
     """The rules and the reviewer of `agent`, on calls that `caller` makes."""

@@ -21,8 +21,8 @@ def task():
     return call("task", description="Pay the customer.", subagent_type="general-purpose")
 
 
-def deep(desk, inner, reviewer, *others, **review):
-    ours = SculptMiddleware(reviewer, review={"schedule": "chat", **review})
+def deep(desk, inner, reviewer, *others, name="SculptMiddleware", **review):
+    ours = SculptMiddleware(reviewer, review={"schedule": "chat", **review}, name=name)
     return deepagents.create_deep_agent(
         inner, [desk.refund], middleware=[*others, ours], checkpointer=desk.saver
     )
@@ -39,6 +39,27 @@ def test_a_sub_agents_call_is_reviewed_with_both_conversations(play, amount, pai
         ["passed"] if paid else ["blocked", "passed"]
     )
     assert out["sculpt_usage"]["outer"]["calls"] == len(reviewer.requests)
+
+
+@both_ways
+@pytest.mark.parametrize("words", ["Call us.", None])
+def test_a_sub_agent_with_the_middleware_tells_its_caller_of_a_block(play, words):
+    tries = [calls(("refund", {"amount": 2490}), text="I will pay now.") for _ in range(3)]
+    inner, reviewer = Scripted(task(), *tries, "It is paid."), judge(answers=corrected(reply="It is not."))
+    out = play(
+        deep(Desk("middleware"), inner, reviewer, name="SummarizationMiddleware", fallback_reply=words)
+    )
+    assert inner.requests[-1][-1].text == "The agent stopped without an answer (blocked)."
+    assert out["messages"][-1].text == "It is not."
+
+
+@pytest.mark.parametrize("name", ["SculptMiddleware", "SummarizationMiddleware"])
+def test_a_sub_agents_call_is_not_repeated_after_a_rollback(name):
+    desk, inner = Desk("middleware"), Scripted(task(), refund(5), "Paid.", "It is paid.", refund(5))
+    verdicts = iter([back_to(0, "Try again.")])
+    reviewer = outer(then=lambda seen: next(verdicts, PASS) if "It is paid." in text_in(seen) else PASS)
+    run(deep(desk, inner, reviewer, name=name, answers=True))
+    assert desk.paid == [5] and "cannot be undone" in inner.requests[-1][-1].text
 
 
 @pytest.mark.parametrize("decision", [Block("No."), Ask("Pay it?")])
