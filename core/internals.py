@@ -7,6 +7,7 @@ import asyncio
 import importlib
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tools import BaseTool
 from langgraph._internal._config import ensure_config
+from langgraph._internal._runnable import RunnableCallable
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.message import push_message
 from langgraph.prebuilt import ToolNode
@@ -72,10 +74,13 @@ def parent_channels(graph: object, config: RunnableConfig) -> Mapping[str, Any] 
     given = config.get("configurable", {})
     task = given[_TASK].args[0]() if _TASK in given else None
     steps = getattr(task.proc, "steps", [None]) if task and task.path[0] == "__pregel_pull" else [None]
-    node: Any = steps[0]
+    return state_channels(config) if unbound(steps[0]) is graph else None
+
+
+def unbound(node: Any) -> object:
     while isinstance(node, RunnableBindingBase):  # as `with_retry()` makes
         node = node.bound
-    return state_channels(config) if node is graph else None
+    return node
 
 
 def resuming_if_paused(config: RunnableConfig, last: Mapping[str, Any]) -> dict[str, bool]:
@@ -264,6 +269,20 @@ def nodes_of(builder: Any) -> dict[str, Any]:
 
 def replace_node(builder: Any, node: str, runnable: object) -> None:
     builder.nodes[node] = replace(builder.nodes[node], runnable=runnable)
+
+
+def within(node: Any, context: Callable[[RunnableConfig], AbstractContextManager[Any]]) -> Any:
+    """The node, run in a context. That adds no run to traces, and hides no subgraph that it calls."""
+
+    def run(state: Any, config: RunnableConfig) -> Any:
+        with context(config):
+            return node.invoke(state, config)
+
+    async def arun(state: Any, config: RunnableConfig) -> Any:
+        with context(config):
+            return await node.ainvoke(state, config)
+
+    return RunnableCallable(run, arun, name=node.name, trace=False)
 
 
 def channels_of(builder: Any) -> dict[str, Any]:

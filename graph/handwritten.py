@@ -5,6 +5,7 @@ is `after_agent`. The model node's own edges wait for that node whenever a reply
 """
 
 from collections.abc import Callable, Coroutine, Hashable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Annotated, Any, TypeVar, get_type_hints
 
@@ -29,6 +30,8 @@ from ..core.thread import HOSTED, logger
 from .middleware.hooks import SculptMiddleware, SculptState
 from .middleware.transcript import is_placeholder
 from .sculpted import ModelStep, NoReply, running_step
+from .subgraph import Embeddable
+from .unchecked import guarding
 
 Builder = TypeVar("Builder", bound=StateGraph[Any, Any, Any, Any])
 
@@ -59,6 +62,8 @@ def add_sculptor(builder: Builder, node: str, middleware: SculptMiddleware | Non
     for name, own in internals.nodes_of(builder).items():
         if isinstance(own, ToolNode):
             internals.replace_node(builder, name, host.tool_node(own))
+        elif name != node and any(host.middleware.checks) and not _is_sculptor(own):
+            internals.replace_node(builder, name, internals.within(own, host.guard))
     if not host.tools:
         raise SettingsError(
             "The graph has no ToolNode for `messages`. Add one, even with no tools of yours. It must be "
@@ -102,6 +107,11 @@ def _check(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
         raise SettingsError("The graph's state needs the key `messages`, with the reducer add_messages.")
 
 
+def _is_sculptor(node: object) -> bool:
+    """A sculptor has a gate of its own, and must be the node itself to keep its state."""
+    return isinstance(internals.unbound(node), Embeddable)
+
+
 def _share_edges(builder: StateGraph[Any, Any, Any, Any], node: str) -> None:
     """Make the model node and the added one both lead where the model node led, unless they name a detour."""
     fixed = internals.remove_edges(builder, node)
@@ -140,6 +150,11 @@ class _Host:
         """Those whose calls go through the middleware."""
         self._has_asked = False
 
+    def guard(self, config: RunnableConfig) -> AbstractContextManager[None]:
+        return guarding(
+            self.middleware, lambda: internals.read_state(config, ["messages"]).get("messages", [])
+        )
+
     def model_step(
         self, own: Runnable[Any, Any]
     ) -> Callable[[Any, RunnableConfig], Coroutine[Any, Any, Any]]:
@@ -147,7 +162,8 @@ class _Host:
             step, out = ModelStep(self.middleware, _state(config), self.tools), None
             token = running_step.set(step)
             try:
-                out = await either(own.invoke, own.ainvoke, state, config)
+                with guarding(self.middleware, lambda: [step.reply] if step.reply else []):
+                    out = await either(own.invoke, own.ainvoke, state, config)
             except NoReply:
                 pass
             finally:

@@ -20,9 +20,10 @@ from ..core.errors import SettingsError
 from ..core.io import either, run_blocking
 from ..models.shaping import with_properties
 from ..review.gate.checks import holds
-from ..tools.effects import metadata_of, risk_of
+from ..tools.effects import metadata_of
 from .middleware import SculptMiddleware
 from .middleware.transcript import is_placeholder
+from .unchecked import refuse_if_checked
 
 
 class NoReply(GraphBubbleUp):
@@ -130,11 +131,8 @@ def _as_run(step: ModelStep, tool: Any) -> Any:
         return step.tools[name]
     # A mere schema has no code to run. It may be a signal for the graph's own edges.
     has_code = isinstance(tool, BaseTool) or (callable(tool) and not isinstance(tool, type))
-    metadata = metadata_of(tool) if isinstance(tool, BaseTool) else {} if has_code else {"effects": "none"}
-    review, rules = step.middleware.checks
-    if (rules and has_code) or (review and review.verdicts and holds(review, name, risk_of(metadata, {}))):
-        raise SettingsError(
-            f"Calls of {name} must be checked before they run, but no ToolNode of the graph has that tool. "
-            "Run it in one. If it only reads and you have no rules, mark its effects as none."
-        )
+    review = step.middleware.checks[0]
+    if has_code or (review and holds(review, name, "low")):
+        metadata = metadata_of(tool) if isinstance(tool, BaseTool) else {}
+        refuse_if_checked(step.middleware, name, metadata, "no ToolNode of the graph has that tool")
     return schema

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from contextlib import nullcontext
 
 import pytest
 from anthropic_server import AnthropicServer
@@ -240,6 +241,19 @@ def test_a_builders_nodes_and_edges_can_be_changed():
     internals.share_branches(builder, "step", "other", lambda _: RunnableLambda(lambda _: "chosen"))
     said = [message.text for message in builder.compile().invoke(HELLO)["messages"]]
     assert said == ["Hello.", "other", "chosen"], "StateGraph.nodes or StateGraph.branches moved"
+
+
+def test_a_function_node_can_run_in_a_context():
+    builder = (
+        StateGraph(MessagesState).add_node("step", lambda _: {"messages": "Hi."}).add_edge(START, "step")
+    )
+    seen = []
+    node = internals.within(
+        internals.nodes_of(builder)["step"], lambda config: nullcontext(seen.append(config))
+    )
+    internals.replace_node(builder, "step", node)
+    assert builder.compile().invoke(HELLO)["messages"][-1].text == "Hi."
+    assert len(seen) == 1, "RunnableCallable moved"
 
 
 def test_a_tool_node_is_copied_with_other_tools_and_found_in_its_graph():

@@ -3,6 +3,7 @@
 import asyncio
 import operator
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -17,7 +18,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
 from langgraph.managed import IsLastStep
 from langgraph.prebuilt import InjectedState, ToolNode, tools_condition
 from langgraph.runtime import Runtime
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 from scripted import (
     PASS,
@@ -38,7 +39,14 @@ from shorthand import both_ways, tool_names, verdicts
 from typing_extensions import TypedDict
 
 from context_sculpting.context import ContextInjector
-from context_sculpting.graph import SculptMiddleware, SettingsError, add_sculptor, sculpted
+from context_sculpting.graph import (
+    SculptMiddleware,
+    SettingsError,
+    add_sculptor,
+    create_sculptor,
+    history,
+    sculpted,
+)
 
 OBJECTION = {"action": "rewrite_context", "reason": "Too much.", "note": "The order cost 5."}
 
@@ -236,6 +244,88 @@ def test_a_tool_that_would_run_unreviewed_is_refused():
     with pytest.raises(SettingsError, match="refund must be checked before they run, but no ToolNode"):
         run(sculpt(builder, reviewer()))
     assert not inner.requests
+
+
+def own_tool_node(refund, style):
+    def by_call(state):
+        return {"messages": [refund.invoke(made) for made in state.messages[-1].tool_calls]}
+
+    def by_arguments(state):
+        [made] = state.messages[-1].tool_calls
+        return {"messages": [ToolMessage(refund.invoke(made["args"]), tool_call_id=made["id"])]}
+
+    def nested(state):
+        return ToolNode([refund]).invoke({"messages": state.messages})
+
+    spare = ToolNode([refund], handle_tool_errors=False).with_fallbacks([])
+    below = StateGraph(MessagesState).add_node(ToolNode([refund], handle_tool_errors=False))
+    graph = below.add_edge(START, "tools").compile()
+    return {"call": by_call, "args": by_arguments, "nested": nested, "spare": spare, "graph": graph}[style]
+
+
+@both_ways
+@pytest.mark.parametrize("style", ["call", "args", "nested", "spare", "graph"])
+@pytest.mark.parametrize(
+    ("options", "runs"),
+    [
+        ({}, False),
+        ({"before": False, "rules": [lambda _: None]}, False),
+        ({"before": False}, True),
+        ({"verdicts": []}, True),
+    ],
+)
+def test_another_node_cannot_run_a_call_past_the_gate(play, style, options, runs):
+    refund = refund_tool(made := [])
+    builder = template(Scripted(call("refund", amount=5)), [refund], tool_node=own_tool_node(refund, style))
+    graph = sculpt(builder.add_node("unused", ToolNode([refund])), reviewer(), review=options)
+    with nullcontext() if runs else pytest.raises(SettingsError, match="but another node runs one"):
+        play(graph)
+    assert made == ([5] if runs else [])
+
+
+def test_the_model_node_cannot_run_a_call_past_the_gate():
+    inner, refund = Scripted(call("refund", amount=5)), refund_tool(made := [])
+
+    def agent(state):
+        reply = sculpted(inner).bind_tools([refund]).invoke(state["messages"])
+        return {"messages": [reply, *map(refund.invoke, reply.tool_calls)]}
+
+    builder = StateGraph(MessagesState).add_node(agent).add_node(ToolNode([refund])).add_edge(START, "agent")
+    with pytest.raises(SettingsError, match="refund must be checked"):
+        run(add_sculptor(builder, "agent", SculptMiddleware(reviewer())).compile())
+    assert not made
+
+
+@both_ways
+def test_another_node_keeps_its_own_use_of_a_tool_and_its_subgraph(play):
+    refund = refund_tool(made := [])
+    below = StateGraph(MessagesState).add_node("idle", lambda _: None).add_edge(START, "idle").compile()
+
+    def goodwill(state, runtime: Runtime[Context]):
+        refund.invoke({"amount": 1})
+        return below.invoke({"messages": []})
+
+    builder = template(Scripted(call("refund", amount=5)), [refund]).add_node(goodwill)
+    graph = sculpt(builder.add_edge("tools", "goodwill"), reviewer())
+    play(graph)
+    assert made == [5, 1] and dict(graph.get_subgraphs()) == {"goodwill": below}
+
+
+@both_ways
+def test_a_subgraph_and_a_sculptor_beside_the_model_node_keep_their_state(play):
+    asking = StateGraph(MessagesState).add_node("ask", lambda _: {"messages": [interrupt("Well?")]})
+    second = create_sculptor(Scripted("One.", "Two."))
+    builder = StateGraph(MessagesState).add_node(ToolNode([fetch])).add_edge(START, "agent")
+    builder.add_node("agent", lambda state: {"messages": sculpted(Scripted()).invoke(state["messages"])})
+    builder.add_node("asking", asking.add_edge(START, "ask").compile()).add_node("second", second)
+    builder.add_edge("agent", "asking").add_edge("asking", "second")
+    graph = add_sculptor(builder, "agent", SculptMiddleware(reviewer())).compile(InMemorySaver())
+    for _ in range(2):
+        play(graph)
+        assert graph.get_state(THREAD, subgraphs=True).tasks[0].state.next == ("ask",)
+        play(graph, Command(resume="Go on."))
+    kept = history(graph, {"configurable": {"thread_id": "1", "checkpoint_ns": "second"}})
+    assert [m.text for m in kept if m.text in ("One.", "Two.")] == ["One.", "Two."]
 
 
 @both_ways
