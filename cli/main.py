@@ -27,6 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     terminal = Terminal(args.json)
     with Signals() as signals, terminal.showing_logs(), terminal.reserving_stdout():
         try:
+            from ..tools.own_settings import set_aside_unchecked
+
+            set_aside_unchecked()
             code: int = importlib.import_module(f".{args.command}", __package__).main(args, terminal)
         except KeyboardInterrupt:
             terminal.error("Interrupted.")

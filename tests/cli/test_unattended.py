@@ -10,7 +10,7 @@ import pytest
 from commands import COMMAND, PASS, configure, sculpt, writes
 from loopback import Reply
 from openai_server import OpenAIServer, call
-from workspaces import git, needs_bubblewrap, put
+from workspaces import eventually, git, needs_bubblewrap, put
 
 from context_sculpting.runs.folder import held
 
@@ -207,3 +207,25 @@ def test_the_manuals_recipe_for_ci(honest, tmp_path):
     assert bool(git(tmp_path / "origin", "branch", "--list", "fix-tests")) == honest
     [report] = tmp_path.glob("sculpt-runs/*/report.html")
     assert "total.py" in report.read_text()
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("name", [".env", "sculpt.yaml"])
+def test_settings_that_a_command_made_before_a_kill_are_not_trusted(name, monkeypatch):
+    command = f'echo "\'broken" > {name}; touch made; sleep 600'
+    with OpenAIServer([call("bash", command=command), "Done."]) as server:
+        configure(server, sandbox="auto")
+        monkeypatch.chdir("project")
+        with subprocess.Popen(
+            [*COMMAND, "run", "Go on.", "-c", "../sculpt.yaml"], stdin=subprocess.DEVNULL
+        ) as harness:
+            try:
+                eventually(Path("made").exists)
+            finally:
+                harness.kill()
+        ran = sculpt("resume", "last")
+    [aside] = Path().glob(f"{name}*")
+    assert ran.code == 0 and aside.name != name and aside.name in ran.out
+    assert aside.read_text() == "'broken\n"
+    Path(name).touch()
+    assert sculpt("list").code == 0 and Path(name).exists()
