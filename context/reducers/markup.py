@@ -3,13 +3,11 @@
 import re
 from html.parser import HTMLParser
 
+from .styles import Styles
+
 _PAGE = re.compile(r"^[ \t\ufeff]*(?:<\?xml[^<>]*>\s*)?<(?:!doctype html|html[\s>])", re.IGNORECASE | re.M)
 _TAG = re.compile(r"</(?:a|b|div|em|h\d|li|p|span|strong|td|th|tr|ul)>", re.IGNORECASE)
-_HIDES = r"display\s*:\s*none|visibility\s*:\s*hidden"
-_HIDDEN_BY_RULE = re.compile(
-    rf"(?:^|[}},>])\s*([.#][\w-]++)(?=(?:\s*,[^{{}}<]{{0,200}})?\s*{{[^{{}}]{{0,200}}?(?:{_HIDES}))"
-)
-_UNSEEN = {"script", "style", "svg", "template", "noscript", ".hidden", ".d-none"}
+_UNSEEN = {"script", "style", "svg", "template", "noscript"}
 _EMPTY = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "wbr"}
 _INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "ins", "mark", "small", "span", "strong", "u"}
 _AROUND = {"title": ("\n# ", "\n"), "li": ("\n- ", "\n"), "sup": ("^", " "), "sub": ("_", "")} | {
@@ -37,7 +35,7 @@ def without_markup(text: str) -> str | None:
     before = text[: start.start()]
     if re.search(r'[({`=]\s*$|"""', before, re.MULTILINE):  # the page is a string in a program
         return None
-    parser = _Text(_UNSEEN | set(_HIDDEN_BY_RULE.findall(text)))
+    parser = _Text(Styles(text))
     # Not `close`: it takes quadratic time over unclosed tags. A last tag brings out the text before it.
     parser.feed(text[len(before) :].replace("<![", "<!") + "<p>")
     page = re.sub(r"(?<=\d)\0+(?=\d)", " ", "".join(parser.found)).replace("\0", "")
@@ -47,11 +45,11 @@ def without_markup(text: str) -> str | None:
 
 
 class _Text(HTMLParser):
-    def __init__(self, unseen: set[str]) -> None:
+    def __init__(self, styles: Styles) -> None:
         super().__init__()
-        self.found, self._unseen = list[str](), unseen
-        self._open: list[tuple[str, str, bool]] = []
-        """Each element's tag, what follows its text, and whether it is hidden."""
+        self.found, self._styles = list[str](), styles
+        self._open: list[tuple[str, str, bool, set[str]]] = []
+        """Each element's tag, what follows its text, whether it is hidden, and the names on or above it."""
         self._column, self._spanned = 0, dict[int, int]()
         """For each column, the rows that a cell above still covers."""
 
@@ -61,18 +59,19 @@ class _Text(HTMLParser):
             if self._open and self._open[-1][0] == ended:
                 self.handle_endtag(ended)
         names = {tag, f"#{given.get('id')}", *(f".{name}" for name in given.get("class", "").split())}
-        style = given.get("style", "").lower()
-        hidden = self._hidden or "hidden" in given or bool(names & self._unseen or re.search(_HIDES, style))
+        above = self._open[-1][3] if self._open else set[str]()
+        hidden, struck = self._styles.of(names, above, given.get("style", ""))
+        hidden = hidden or self._hidden or "hidden" in given or tag in _UNSEEN
         before, after = ("", "") if hidden else self._around(tag, given)
-        if not hidden and (tag in ("s", "del", "strike") or "line-through" in style):
+        if not hidden and (tag in ("s", "del", "strike") or struck):
             before, after = f"{before}~~", f"~~{after}"
         self.found.append(before)
         if tag not in _EMPTY and len(self._open) < _MOST_OPEN:
-            self._open.append((tag, after, hidden))
+            self._open.append((tag, after, hidden, names | above))
 
     def handle_endtag(self, tag: str) -> None:
         while self._inside(tag):
-            closed, after, _ = self._open.pop()
+            closed, after, *_ = self._open.pop()
             self.found.append(after)
             if closed == tag:
                 break
@@ -86,7 +85,7 @@ class _Text(HTMLParser):
         return bool(self._open) and self._open[-1][2]
 
     def _inside(self, *tags: str) -> bool:
-        return any(tag in tags for tag, _, _ in self._open)
+        return any(tag in tags for tag, *_ in self._open)
 
     def _around(self, tag: str, given: dict[str, str]) -> tuple[str, str]:
         if tag == "a" and not given.get("href", "#").startswith(("#", "javascript:", "data:")):

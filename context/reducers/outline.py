@@ -48,6 +48,8 @@ def parents_of(
         while rank and above and above[-1][0] >= place:
             above.pop()
         parents.append(above[-1][1] if above else None)
+        if line.startswith("  name: ") and before.rstrip() == "metadata:" and not (code or prose or fenced):
+            place = place[0], _SECTION_RANK  # Kubernetes names an object only here
         if rank:
             is_plain = rank == _PARAGRAPH_RANK and not _LABEL.match(line)
             above.append(((place[0], _LINE_RANK) if is_plain else place, index))
@@ -58,6 +60,8 @@ def _rank(line: str, before: str, after: str, prose: bool) -> int | None:
     if _RECORD.match(line):
         return _RECORD_RANK
     if _SECTION.match(line) or (line[:4] + after[:4] == "--- +++ " and before[:5] not in ("index", "diff ")):
+        return _SECTION_RANK
+    if line.rstrip() == "---" and not prose and _SETTING.match(after):  # a new document of YAML
         return _SECTION_RANK
     if (heading := _HEADING.match(line)) and (prose or (len(heading[1]) > 1 and not after.strip())):
         return _SECTION_RANK + len(heading[1])

@@ -64,6 +64,8 @@ def record_counts(values: Text) -> list[str]:
         return []
     (key, found), columns = lists[0], defaultdict[str, list[str]](list)
     records = [item for item in _items(found) if isinstance(item, Node)]
+    if isinstance(found, Text) and any("{" in part for part in found.parts if isinstance(part, str)):
+        return []  # a record that was not read would be missing from them
     for record in records:
         for name, item in dict(zip(record.keys, record.items, strict=True)).items():
             columns[name.rstrip(":= ")].append(inline(item))

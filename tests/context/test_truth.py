@@ -98,6 +98,12 @@ def test_counts_of_records_are_those_of_their_own_field(random, write):
     assert "[In the" not in reduce(text[:-500], 400) or "\n" in text
 
 
+@pytest.mark.parametrize("other", ['{"state":"lost"}', 'WARN {"state": "lost", "at": "sea"}'])
+def test_records_are_counted_all_or_not_at_all(other):
+    lines = [json.dumps({"state": "sent", "parcel": f"number {n}"}) if n % 5 else other for n in range(900)]
+    assert "[In the" not in reduce("\n".join(lines), 400)
+
+
 @seeded
 @given(seeds, st.sampled_from(",;\t"))
 def test_counts_of_rows_are_those_that_csv_reads(random, delimiter):
@@ -154,6 +160,7 @@ def under(heading, line):
         under("class {}:\n", "    def {}(self):\n        return {}\n\n"),
         under("\n./{}:\n", "{}_{}.py\n"),
         under("==> {} <==\n", "{} {}\n"),
+        under("---\nkind: Service\nmetadata:\n  name: {}\nspec:\n", "  {}: {}\n"),
     ],
 )
 @settings(seeded, max_examples=8)
@@ -176,6 +183,14 @@ def test_a_line_is_shown_under_its_own_section(write, tokens, asked, path):
         ("<div hidden><div>No.</div>No.</div><p>Yes.", "Yes."),
         ('<ul><li style="display: none">No.<li>Yes.</ul>', "- Yes."),
         ('<style>.a, .gone { display: none }</style><p class="big gone">No.</p><p>Yes.', "Yes."),
+        (
+            "<style>.card .old { text-decoration: line-through }</style><p class=card><b class=old>49",
+            "~~49~~",
+        ),
+        ("<style>p.gone, .menu > b { display: none }</style><p class=gone>No.<p><b>Yes.", "Yes."),
+        ("<style>.tab.on { display: block } .tab { display: none }</style><p class='tab on'>Yes.", "Yes."),
+        ("<style>@media print { a { color: red } .price { display: none } }</style><p class=price>39", "39"),
+        ("<p class='hidden md:block'><b class=line-through>49</b> 39<p class=hidden>No.", "~~49~~ 39"),
         ('<p>See <a href="/files/7?a=1&amp;b=2">the manual</a>.', "See [the manual](/files/7?a=1&b=2)."),
         (
             "<table><tr><td rowspan=2>a<td colspan=2>b<tr><td>c<td>d<tr><td>e<td><td>f</table>",
