@@ -18,13 +18,18 @@ _SHAPES = r"""
 TOKEN = re.compile(rf"(?<![\w-])(?P<secret>{_SHAPES})(?![\w-])", re.VERBOSE | re.ASCII)
 PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*+(?:[\w-]+: .*+\s++)*+"
-    r"(?P<secret>(?:\\[rn]|\s)*+[\w+/]{40}(?:[\w+/=\\]|\r?\n[ \t+-]?[ \t]*(?=[\w+/=]+\r?$))*)",
+    r"(?P<secret>(?:\\[rn]|\s)*+[\w+/]{40}(?:[\w+/=\\]|\r?\n[ \t+-]?[ \t]*(?=[\w+/=]+\r?$))*"
+    # Or each line has more on it, such as its number, its file's name or quotes.
+    r"|(?:.{0,9}\n)?(?:.{0,300}?[A-Za-z0-9+/]{64}.{0,20}$\n?)++(?:.*\n(?=.*-----END ))?)",
     re.ASCII | re.MULTILINE,
 )
 URL_PASSWORD = re.compile(r"://(?:[^\s/:@]*:|(?<!ssh://)(?=\w{20,}@))(?P<secret>[^\s/'\"<>{}$]+)@")
 SETTING = re.compile(
-    r"""(?: (?i:(?<!:)secret|passw(?:or)?d|_pass|(?:api|access|secret)[_-]?key) | TOKEN | _authToken )
-        ["']?[ \t]*[:=][ \t]*["']?(?P<secret>[\w+/-]{16,}+=*+)(?![(.\[])""",
+    r"""(?: (?: (?i:(?<!:)secret|passw(?:or)?d|_pass|(?:api|access|secret)[_-]?key)
+              | (?i:(?:api|access|auth|refresh)[_-]?token) | TOKEN ) ["']?[ \t]*[:=]
+          | Authorization["']?:[ ]["']?(?:Bearer|Basic) | login[ ]\S{1,80}\s+password )
+        [ \t]*["']?
+        (?P<secret>(?<=["'])[\w+/~!@#$%^&*().=?-]{16,}+(?=["']) | [\w+/-]{16,}+=*+(?![(.\[]))""",
     re.VERBOSE | re.ASCII,
 )
 WEB_TOKEN = re.compile(r"(?P<secret>eyJ(?<![\w-]...)[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,})", re.ASCII)

@@ -5,14 +5,14 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any
 
 from filelock import FileLock
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException, create_schema_from_function
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
@@ -20,13 +20,14 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ..checkpoints import Snapshots, is_env_file, thread_home
 from ..checkpoints.files.snapshots import LIMIT_GB
-from ..context.editing.groups import INTERRUPTED
+from ..context.editing.groups import INTERRUPTED, groups
+from ..context.policy.exchanges import exchanges, logged_calls
 from ..core.calling import calling_thread
 from ..core.config.values import Location, Options
 from ..core.errors import SculptError, SettingsError
 from ..core.home import private_paths
 from ..core.internals import is_served
-from ..core.messages import calls_of, tag_of, text_of
+from ..core.messages import calls_of, text_of
 from ..core.secrets import storable
 from ..core.thread import Thread, caller_in, fingerprint
 from . import files, search
@@ -260,15 +261,19 @@ def _wants_network(args: Mapping[str, Any]) -> bool:
 
 
 def _seen_in_part(path: str) -> str | None:
-    """The text of the agent's context, if a call that names this file gave it only a part."""
+    """The text of the agent's context, if that has only a part of what a call read of this file."""
     messages = thread.messages if (thread := calling_thread.get(None)) else []
-    calls = {call["id"]: [*map(str, call["args"].values())] for m in messages for call in calls_of(m)}
+    found = groups(messages)
+    in_part = [e.call for e in exchanges(found) if e.shortened or (e.file and e.file.ranged)]
+    named = [*_arguments(in_part), *(call["subject"] for call in logged_calls(found) if call["hidden"])]
     name = re.compile(rf"(?<![\w.-]){re.escape(os.path.basename(path))}(?![\w.-])")
-    for message in messages:
-        args = calls.get(message.tool_call_id, ()) if isinstance(message, ToolMessage) else ()
-        if any(map(name.search, args)) and ("form" in tag_of(message) or message.text.startswith("[lines ")):
-            return "\n".join([*map(text_of, messages), *(text for args in calls.values() for text in args)])
-    return None
+    if not any(map(name.search, named)):
+        return None
+    return "\n".join([*map(text_of, messages), *_arguments(call for m in messages for call in calls_of(m))])
+
+
+def _arguments(calls: Iterable[ToolCall]) -> list[str]:
+    return [str(value) for call in calls for value in call["args"].values()]
 
 
 def _tool(function: Callable[..., str], **metadata: object) -> StructuredTool:

@@ -151,6 +151,7 @@ def test_a_database_of_threads_and_a_runs_folder_are_hidden(folder, own_saver):
         (call("read_file", path="rows.csv"), True),
         (call("read_file", path="./rows.csv", end_line=5), True),
         (bash("cat rows.csv"), True),
+        (bash("head -5 rows.csv"), True),
         (bash("cat other-rows.csv"), False),
     ],
 )
@@ -159,6 +160,15 @@ def test_a_file_that_was_seen_in_part_is_not_overwritten(folder, look, kept):
     put(folder, {"rows.csv": rows, "other-rows.csv": rows})
     results(folder, look, call("write_file", path="rows.csv", content="id,item\n"), sandbox="none")
     assert (folder / "rows.csv").read_text() == (rows if kept else "id,item\n")
+
+
+def test_a_file_whose_text_has_left_the_context_is_not_overwritten(folder):
+    put(folder, {f"{name}.csv": "".join(f"P{name},part {n}\n" for n in range(600)) for name in range(20)})
+    looks = [call("read_file", path=f"{name}.csv") for name in range(20)]
+    inner = Scripted(*looks, call("write_file", path="0.csv", content="P0,part 0\n"))
+    run(sculptor(inner, workspace=folder, sandbox="none", window=128_000))
+    assert "P0,part 150" not in text_in(inner.requests[-1])
+    assert "P0,part 150" in (folder / "0.csv").read_text()
 
 
 def test_a_file_that_was_seen_whole_in_parts_is_overwritten(folder):
@@ -178,6 +188,32 @@ def test_a_private_key_is_not_shown_line_by_line_nor_overwritten(folder, workspa
     )
     assert workspaces.call(workspace, "search_files", pattern="=").text == "key:5:[redacted]"
     assert workspaces.call(workspace, "write_file", path="key", content=whole).status == "error"
+
+
+@pytest.mark.parametrize("command", ["cat -n key", "grep -Hn . key", r"""sed 's/.*/  "&\\n" +/' key"""])
+def test_a_private_key_is_not_shown_with_more_on_each_line(folder, workspace, command):
+    body = base64.encodebytes(random.Random(1).randbytes(200)).decode()
+    put(folder, {"key": f"-----BEGIN PRIVATE KEY-----\n{body}-----END PRIVATE KEY-----\nThe rest.\n"})
+    shown = workspaces.call(workspace, "bash", command=command).text
+    assert not any(line in shown for line in body.split())
+    assert len(shown.splitlines()) == 7 and "The rest." in shown
+
+
+@pytest.mark.parametrize(
+    ("line", "secret"),
+    [
+        ("DATABASE = {{'PASSWORD': '{}'}}", "h8Gk2!pQz9#Lw4Xv"),
+        ('{{"client_secret": "{}"}}', "Qx8~k2.Lm9_Zp4Vb7Nw1"),
+        ("auth_token: {}", "a91Kd8Zq02LmXp47VbNw"),
+        ("curl -H 'Authorization: Bearer {}'", "9f8Kd2Lq7ZxP4mNw1RtY"),
+        ("machine example.com login ada password {}", "q8Zr2LmX9vKp4TnW"),
+        ('{{"password": "auth.login.enterPassword", "next_token": "a91Kd8Zq02LmXp47VbNw"}}', ""),
+        ('password = "$(cat /run/secrets/db2)"; access_token = response.json2().accessToken', ""),
+    ],
+)
+def test_a_random_password_in_a_file_is_not_shown(folder, workspace, line, secret):
+    put(folder, {"settings": line.format(secret)})
+    assert workspaces.call(workspace, "read_file", path="settings").text == line.format("[redacted]")
 
 
 @needs_bubblewrap
