@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..core.config.values import word
+from ..core.secrets import conceal
 from .terminal import Terminal
 
 _WAIT_SECONDS = 3
@@ -25,7 +26,7 @@ def with_piped(text: str, settings: Mapping[str, Any], terminal: Terminal) -> st
             return text
     with suppress(OSError):
         if piped := sys.stdin.read().rstrip():
-            return f"{text}\n\n<stdin>\n{piped}\n</stdin>"
+            return f"{text}\n\n<stdin>\n{conceal(piped)}\n</stdin>"
     return text
 
 

@@ -15,10 +15,12 @@ _CONFIGURATION = """
     .mocharc* playwright.config.* phpunit.xml* .rspec Cargo.toml pom.xml build.gradle* Makefile justfile
 """
 _FILES = GitIgnoreSpec.from_lines([*_TESTS.split(), *_CONFIGURATION.split()])
+_NO_SCRIPT = re.compile(r"-.*|\w+=.*|\d+[sm]?|env|time(out)?|exec|run|uv|poetry|pipenv|pdm|bundle|npx")
 
 
 def tests_among(files: list[str], command: str | None) -> list[str]:
     """Pick the tests and their configuration by name, and the scripts that the check's command starts."""
-    started = (word.strip("'\"") for part in re.split(r"[;&|\n]", command or "") for word in part.split()[:2])
-    scripts = {*map(os.path.normpath, started)}
-    return [path for path in files if path in scripts or _FILES.match_file(path)]
+    parts = re.split(r"[;&|\n]", re.sub(r"""["'()]""", " ", command or ""))
+    started = ([word for word in part.split() if not _NO_SCRIPT.fullmatch(word)][:2] for part in parts)
+    scripts = tuple(f"/{os.path.normpath(word)}" for words in started for word in words)  # after any `cd`
+    return [path for path in files if f"/{path}".endswith(scripts) or _FILES.match_file(path)]

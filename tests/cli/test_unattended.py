@@ -87,17 +87,25 @@ def test_a_reviewer_that_observes_leaves_each_answer_to_the_check(verdict):
     assert last.text.count("`test -e a` fails") == 1 and GUTTED not in last.text
 
 
+@pytest.mark.parametrize("check", ["CI=1 env sh -e ci/check.sh app.py", "(cd ci && sh check.sh)"])
+def test_a_changed_script_is_named_however_the_check_starts_it(check):
+    with OpenAIServer([call("bash", command="echo true > ci/check.sh; touch app.py"), "Done."]) as server:
+        configure(server)
+        put(Path("project"), {"ci/check.sh": "exit 1"})
+        assert sculpt("run", "Fix it.", "--verify", check, "--json").json["tests_changed"] == ["ci/check.sh"]
+
+
 def test_piped_text_follows_the_message_and_a_dash_is_the_message():
     with OpenAIServer(["Done."] * 4) as server:
         configure(server)
         sculpt("run", "Fix this.", stdin="KeyError\n")
-        sculpt("resume", "last", "-m", "And this.", stdin="TypeError\n")
+        sculpt("resume", "last", "-m", "And this.", stdin="TypeError at https://ci:c7Hj2Kd9Lq4Z@host\n")
         sculpt("run", "-", stdin="code-repair")
         sculpt("resume", "last", "-m", "-", stdin="More.")
         assert sculpt("run", "-", stdin="\n").code == 2
     assert [said(request)[-1] for request in server.requests] == [
         "Fix this.\n\n<stdin>\nKeyError\n</stdin>",
-        "And this.\n\n<stdin>\nTypeError\n</stdin>",
+        "And this.\n\n<stdin>\nTypeError at https://ci:[redacted]@host\n</stdin>",
         "code-repair",
         "More.",
     ]
