@@ -12,6 +12,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.constants import TAG_NOSTREAM
+
 T = TypeVar("T")
 
 _blocking = ContextVar("blocking", default=False)
@@ -57,7 +60,19 @@ async def sleep(seconds: float) -> None:
 
 
 async def call_back(callback: Callable[..., T | Awaitable[T]], /, *args: Any) -> T:
-    """Call a user's function, which may be sync or async whichever way the graph was invoked."""
+    """Call a user's function, which may be sync or async whichever way the graph was invoked.
+
+    A model that it calls does not speak for the agent, so its tokens are kept from the `messages` stream.
+    """
+    config = var_child_runnable_config.get() or {}
+    token = var_child_runnable_config.set({**config, "tags": [*config.get("tags", []), TAG_NOSTREAM]})
+    try:
+        return await _call(callback, *args)
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+async def _call(callback: Callable[..., T | Awaitable[T]], /, *args: Any) -> T:
     result = callback(*args) if inspect.iscoroutinefunction(callback) else await off_loop(callback, *args)
     if not inspect.isawaitable(result):
         return result

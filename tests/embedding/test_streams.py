@@ -6,14 +6,15 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 import pytest
+from desk import HOSTS, Desk, refund
 from hosts import host
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_openai import ChatOpenAI
 from openai_server import OpenAIServer, Reply, call
 from pydantic import TypeAdapter
-from scripted import PASS, THREAD, sculptor
+from scripted import PASS, THREAD, Scripted, sculptor
 
-from context_sculpting.context import ContextManager, Offload
+from context_sculpting.context import ContextInjector, ContextManager, Offload
 from context_sculpting.graph import Event, SculptMiddleware
 
 REWRITE = {
@@ -144,3 +145,23 @@ def test_the_middleware_takes_no_half_of_a_stream_for_an_answer():
 def left_on_screen(chunks):
     withdrawn = {id for event in of("custom", chunks) for id in event.get("withdrawn", [])}
     return [text for id, text in texts_by_id(chunks).items() if id not in withdrawn]
+
+
+@pytest.mark.parametrize("kind", HOSTS)
+@pytest.mark.parametrize("way", ["sync", "async"])
+def test_a_model_that_a_users_function_calls_is_not_streamed(kind, way):
+    side = Scripted(then="Aside.")
+
+    async def rule(_):
+        await side.ainvoke("Is it allowed?")
+
+    injector = ContextInjector(lambda _: side.invoke("What is new?").text)
+    agent = Desk(kind).open([refund(5), "Paid."], rules=[rule], injectors=[injector]).agent
+    given = {"input": {"messages": "Go."}, "config": THREAD, "stream_mode": "messages"}
+
+    async def collect():
+        return [chunk async for chunk in agent.astream(**given)]
+
+    chunks = list(agent.stream(**given)) if way == "sync" else asyncio.run(collect())
+    assert {request[0].text for request in side.requests} == {"Is it allowed?", "What is new?"}
+    assert "".join(message.text for message, _ in chunks if message.type != "tool") == "Paid."
