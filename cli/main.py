@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from ..core.errors import SculptError, explain
 from ..core.home import sculpt_home
+from ..core.own_settings import set_aside_unchecked
 from .arguments import parser
 
 
@@ -27,8 +28,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     terminal = Terminal(args.json)
     with Signals() as signals, terminal.showing_logs(), terminal.reserving_stdout():
         try:
-            from ..tools.own_settings import set_aside_unchecked
-
             set_aside_unchecked()
             code: int = importlib.import_module(f".{args.command}", __package__).main(args, terminal)
         except KeyboardInterrupt:

@@ -9,6 +9,7 @@ from dotenv.parser import parse_stream
 
 from .encodings import encoding_of
 from .errors import SettingsError
+from .own_settings import set_aside_unchecked
 
 MEGABYTE = 1_000_000
 
@@ -62,6 +63,7 @@ def load_keys(folder: Path) -> None:
 
 def load_env(folder: Path) -> None:
     """Add the variables of `folder/.env`, if there is one. Those already set stay as they are."""
+    set_aside_unchecked()
     path = folder / ".env"
     if not path.exists() or path.is_dir():  # a virtualenv is sometimes called .env
         return

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from ..checkpoints import Snapshots
 from ..checkpoints.files.scan import in_short
-from .own_settings import setting_aside_new, settings_paths
+from ..core.own_settings import setting_aside_new, settings_paths
 from .sandbox import Sandbox, for_command, uses_bubblewrap
 
 _MOST_MOUNTS = 200  # each one slows the start of a command

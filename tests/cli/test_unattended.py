@@ -12,6 +12,7 @@ from loopback import Reply
 from openai_server import OpenAIServer, call
 from workspaces import eventually, git, needs_bubblewrap, put
 
+from context_sculpting.graph import load_sculptor
 from context_sculpting.runs.folder import held
 
 GUTTED = "It gutted the test."
@@ -218,8 +219,8 @@ def test_the_manuals_recipe_for_ci(honest, tmp_path):
 
 
 @needs_bubblewrap
-@pytest.mark.parametrize("name", [".env", "sculpt.yaml"])
-def test_settings_that_a_command_made_before_a_kill_are_not_trusted(name, monkeypatch):
+@pytest.mark.parametrize(("name", "in_python"), [(".env", False), ("sculpt.yaml", False), (".env", True)])
+def test_settings_that_a_command_made_before_a_kill_are_not_trusted(name, in_python, monkeypatch):
     command = f'echo "\'broken" > {name}; touch made; sleep 600'
     with OpenAIServer([call("bash", command=command), "Done."]) as server:
         configure(server, sandbox="auto")
@@ -231,9 +232,11 @@ def test_settings_that_a_command_made_before_a_kill_are_not_trusted(name, monkey
                 eventually(Path("made").exists)
             finally:
                 harness.kill()
+        if in_python:
+            load_sculptor("../sculpt.yaml")
         ran = sculpt("resume", "last")
     [aside] = Path().glob(f"{name}*")
-    assert ran.code == 0 and aside.name != name and aside.name in ran.out
+    assert ran.code == 0 and aside.name != name and (aside.name in ran.out) != in_python
     assert aside.read_text() == "'broken\n"
     Path(name).touch()
     assert sculpt("list").code == 0 and Path(name).exists()

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from ..core.home import sculpt_home
+from .home import sculpt_home
 
 _NAMES = ("sculpt.yaml", ".env")
 _RECORDS = "commands"  # in the home: what was at those paths when each unfinished command began
