@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 
 from ...core.errors import SettingsError
 from ...core.files import read_text
-from ...core.messages import calls_of, is_fallback
+from ...core.messages import calls_of
 from ...core.secrets import redact
 from ...review.schedule import ANSWER, BEFORE
 from ..recordings import Recording
@@ -75,11 +75,7 @@ def _of_audit(path: Path) -> Iterator[Point]:
 
 
 def _of_thread(run: Recording, thread: StoredThread) -> Iterator[Point]:
-    replies, number = dict[int, BaseMessage](), 0
-    for reply in (m for m in thread.said if m.type == "ai" and not is_fallback(m)):
-        # In the middleware, a corrected reply is never stored with its turn.
-        replies[number := thread.numbers.get(reply.id, number + 1)] = reply
-    for number, reply in replies.items():
+    for number, reply in thread.replies.items():
         turn = thread.turns[number]
         said = [one for one in turn.verdicts if one["trigger"] in (BEFORE, ANSWER) and one["proposed"]]
         if not (said and turn.context):
@@ -87,6 +83,6 @@ def _of_thread(run: Recording, thread: StoredThread) -> Iterator[Point]:
         if (last := said[-1])["proposed"] in ("pass_through", "allow"):
             yield Point(run, turn.context, reply, None, [call["name"] for call in calls_of(reply)])
         elif last["proposed"] in ("block", "rollback", "rewrite_context"):
-            step = replies.get(number + 1) if last.get("outcome") == "corrected" else None
+            step = thread.replies.get(number + 1) if last.get("outcome") == "corrected" else None
             right = [call["name"] for call in calls_of(step)] if step else []
             yield Point(run, turn.context, reply, f"{last['reason']} {last.get('note') or ''}", right)

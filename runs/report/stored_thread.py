@@ -11,12 +11,13 @@ from langchain_core.messages import AIMessage, BaseMessage
 from ...checkpoints.writes import Step
 from ...core.channels import fold_items, fold_messages
 from ...core.events import EndEvent, VerdictEvent, VerdictRecord
-from ...core.messages import tag_of, turn_of
+from ...core.messages import is_fallback, tag_of, turn_of
 from ...core.state import Ledger, StashItem, TurnRecord
 from ...core.thread import HOSTED
 from ...core.usage import Saving, Usage
 from ...graph.history import first_versions, messages_in
 from ...graph.middleware.transcript import is_placeholder
+from ..recordings.recording import joined
 
 _REMEMBERED = re.compile(r"turn (\d+): (\w+)( \(not applied\))?: (.*)", re.DOTALL)
 _WHY_NOT = "The checkpoints do not say why."
@@ -55,12 +56,15 @@ class StoredThread:
         self.stash: dict[str, StashItem] = {}
         self.ledger = Ledger()
         self.numbers: dict[str | None, int] = {}
-        """The turn of each message that was ever in the context."""
+        """The turn of each reply."""
+        self.replies: dict[int, AIMessage] = {}
+        """Each turn's reply, joined with any words that a host has put around it."""
         self._turn = 0
         self._said: dict[str | None, BaseMessage] = {}
         self._writes: list[Any] = []
         for step in steps:
             self._take_step(step)
+        self._join_replies()
 
     def value(self, key: str) -> Any:
         return self.latest.values.get(self.prefix + key)
@@ -70,6 +74,13 @@ class StoredThread:
         """Every message, whole and in order. A host's are as it last had them, since it may redact some."""
         said = self._said if self.prefix else first_versions(self._writes)
         return [message for message in said.values() if not is_placeholder(message)]
+
+    def _join_replies(self) -> None:
+        number = 0
+        for part in self.said:
+            if isinstance(part, AIMessage) and not is_fallback(part):
+                self.numbers[part.id] = number = self.numbers.get(part.id) or number + 1
+                self.replies[number] = joined(self.replies[number], part) if number in self.replies else part
 
     def _take_step(self, step: Step) -> None:
         first, known = self._turn, self.ledger
@@ -84,7 +95,10 @@ class StoredThread:
         if self.prefix:
             held = [step.values["messages"]] if "messages" in step.values else []
             writes = held or [task["messages"] for task in step.tasks if "messages" in task]
-            self._said |= {message.id: message for message in messages_in(writes)}
+            said = {message.id: message for message in messages_in(writes)}
+            if ledger.closed < ledger.turn <= first + 1:  # a reply that is corrected is in no stored context
+                self.numbers = dict.fromkeys(said.keys() - self._said.keys(), ledger.turn) | self.numbers
+            self._said |= said
 
         for number in range(first + 1, self._turn + 1):
             self.turns[number].saving = values.get("estimated_saving")

@@ -30,6 +30,8 @@ class ThreadLog:
         self._spent: Usage = {}
         self._context: list[BaseMessage] = []
         """The context as it would be if nothing had been edited since the last request."""
+        self._size = 0
+        """The size of the last request."""
         self._whole: dict[int, int] = {0: 0}
         """By turn: the size of all that was said on the way to its end."""
         self._asked: dict[int, list[BaseMessage]] = defaultdict(list)
@@ -50,7 +52,7 @@ class ThreadLog:
         number, callers = 0, dict[str | None, int]()
         for message in said:
             if isinstance(message, AIMessage):
-                number = self._thread.numbers.get(message.id) or number + 1
+                number = self._thread.numbers[message.id]
                 callers |= {call["id"]: number for call in calls_of(message)}
                 self._made[number].append(message)
             elif not isinstance(message, ToolMessage):
@@ -78,7 +80,7 @@ class ThreadLog:
         self._add(start)
 
     def _turn(self, number: int, last: int) -> None:
-        turn, (reply, *results) = self._thread.turns[number], self._made[number]
+        turn, made = self._thread.turns[number], self._made[number]
         parent = self._thread.records.get(str(number), {}).get("parent", last)
         asked = [message for n in range(last + 1, number + 1) for message in self._asked[n]]
         sent = [*self._context, *asked] if turn.context is None else turn.context
@@ -87,24 +89,25 @@ class ThreadLog:
         self._calls(turn.spent, last)
         whole = self._whole.get(parent, 0) + total_tokens(asked)
         event = self._turn_event(number, parent, turn, sent, whole)
-        if not asked and any(v.get("outcome") == "corrected" for v in self._thread.turns[last].verdicts[-1:]):
-            event["corrected"] = True
-        self._add(
-            event, reply=[reply], **({} if turn.context is None else {"context": list(map(labelled, sent))})
-        )
-        for result in results:
-            failed, size = getattr(result, "status", "") == "error", message_tokens(result)
+        corrected = any(v.get("outcome") == "corrected" for v in self._thread.turns[last].verdicts[-1:])
+        if corrected and not any(message.type == "human" for message in asked):
+            event["corrected"], event["context_tokens"] = True, self._size  # it had no request of its own
+        context = {} if turn.context is None else {"context": list(map(labelled, sent))}
+        self._add(event, reply=[self._thread.replies[number]], **context)
+        for result in (message for message in made if isinstance(message, ToolMessage)):
+            failed, size = result.status == "error", message_tokens(result)
             ended = ResultEvent(
                 type="result", turn=number, tool=result.name or "", failed=failed, tokens=size
             )
             self._add(ended, result=[result])
-        self._context, self._whole[number] = [*sent, reply, *results], whole + total_tokens([reply, *results])
+        self._context, self._whole[number] = [*sent, *made], whole + total_tokens(made)
+        self._size = event["context_tokens"]
 
     def _turn_event(
         self, number: int, parent: int, turn: StoredTurn, sent: Sequence[BaseMessage], whole: int
     ) -> TurnEvent:
-        reply, ledger = self._made[number][0], turn.ledger
-        reported = getattr(reply, "usage_metadata", None)
+        reply, ledger = self._thread.replies[number], turn.ledger
+        reported = next(filter(None, (getattr(m, "usage_metadata", None) for m in self._made[number])), None)
         size = reported["input_tokens"] if reported else total_tokens(sent)
         spared = ledger.last_request[1] if ledger and turn.saving else max(0, whole - total_tokens(sent))
         event = TurnEvent(
