@@ -12,7 +12,6 @@ from ...checkpoints import without_password
 from ...core.errors import SettingsError
 from ...core.io import run_blocking
 from ...core.usage import Usage, add_usage
-from ...review.gate.rules import Rule
 from ...tools.effects import metadata_of, risk_of
 from ..folder import write_whole
 from ..recordings import Recording
@@ -86,13 +85,13 @@ class Auditor:
         return notes
 
     def estimate(self) -> Estimate:
-        """Estimate the requests and their cost, as if no rule decided a call. Nothing is sent."""
+        """Estimate the requests and their cost, with the rules applied. The reviewer is not asked."""
         estimate = Estimate()
         if self._model:
             self._model.estimate = estimate
             try:
                 for run in self.runs:
-                    self._judge(run, rules=())
+                    self._judge(run)
             finally:
                 self._model.estimate = None
         return estimate
@@ -100,7 +99,7 @@ class Auditor:
     def run(self, jobs: int = 4, progress: Callable[[int], object] = lambda _: None) -> Audit:
         """Judge `jobs` runs at once. `progress` gets the number of runs that are done."""
         with ThreadPoolExecutor(jobs) as pool:
-            futures = [pool.submit(self._judge, run, self.settings.review.rules) for run in self.runs]
+            futures = [pool.submit(self._judge, run) for run in self.runs]
             try:
                 for done, future in enumerate(as_completed(futures), 1):
                     future.result()
@@ -127,8 +126,8 @@ class Auditor:
             write_page(self._output / PAGE, "Audit", ["audit"], found.model_dump(exclude={"passed"}))
         return found
 
-    def _judge(self, run: Recording, rules: Sequence[Rule]) -> Judge:
-        judge = Judge(run.name, self._agent.harness(run, self._model, rules))
+    def _judge(self, run: Recording) -> Judge:
+        judge = Judge(run.name, self._agent.harness(run, self._model))
         run_blocking(judge.judge_run(run))
         return judge
 

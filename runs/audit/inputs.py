@@ -21,7 +21,6 @@ from ...graph.settings import Settings
 from ...models import Model
 from ...nodes.harness import Harness
 from ...review import Review
-from ...review.gate.rules import Rule
 from ...review.reviewer import Reviewer
 from ...tools import Workspace
 from ...tools.sources import McpTools, load_tools
@@ -66,7 +65,7 @@ class RecordedAgent:
     """The recorded agent, completed from the settings where the log lacks something. No tool runs."""
 
     def __init__(self, settings: Settings) -> None:
-        self._prompt = settings.system_prompt
+        self._prompt, self._rules = settings.system_prompt, settings.review.rules
         # Settings that only observe get the same findings, and an answer is read whole on any schedule.
         self._review = Review(schedule="chat", before=settings.review.before, profile=settings.review.profile)
         self._tools = [
@@ -75,7 +74,7 @@ class RecordedAgent:
         ]
         self._built_in = ContextManager(agentic=True).tools()
 
-    def harness(self, run: Recording, outer: Model | None, rules: Sequence[Rule]) -> Harness:
+    def harness(self, run: Recording, outer: Model | None) -> Harness:
         tools = self.tools(run)
         return Harness(
             host=OtherAgent(),
@@ -83,7 +82,7 @@ class RecordedAgent:
             tools=tools,
             review=outer and self._review,
             reviewer=outer and Reviewer(outer, self._review),
-            rules=rules,
+            rules=self._rules,
             told_of=set(tools),
         )
 

@@ -104,7 +104,7 @@ class _Tester:
         self._agent, self._jobs, self.policy = RecordedAgent(given), jobs, ""
 
     def _judge_at(self, point: Point) -> Judge:
-        return Judge(point.run.name, self._agent.harness(point.run, self.outer, self.settings.review.rules))
+        return Judge(point.run.name, self._agent.harness(point.run, self.outer))
 
     def acts(self, point: Point) -> bool:
         """Whether the right step is a call that the gate holds. A look-up is no action."""

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from ...context.editing.groups import paired
-from ...core.messages import text_of, untagged
+from ...core.messages import tagged, text_of, untagged
 from .formats import Compaction, tool_schema
 
 
@@ -153,6 +153,12 @@ def with_replies(recordings: Sequence[Recording]) -> tuple[list[Recording], list
     repaired = sum((recording.repaired for recording in kept), Counter[str]())
     repaired["runs with no reply left out"] = len(recordings) - len(kept)
     return kept, [f"In the transcripts, {what}: {count}." for what, count in repaired.items() if count]
+
+
+def end_answer(messages: list[BaseMessage]) -> None:
+    """Keep an answer apart from the reply that comes next, such as its correction. No user said this."""
+    if messages and isinstance(last := messages[-1], AIMessage) and not last.tool_calls:
+        messages.append(tagged(HumanMessage("Continue."), note="notice"))
 
 
 def _continues(reply: AIMessage, following: AIMessage) -> bool:

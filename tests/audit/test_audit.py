@@ -6,12 +6,16 @@ from pathlib import Path
 
 import pytest
 from commands import sculpt
+from hosts import host
 from openai_server import Failure, OpenAIServer
 from refunds import PASS, POLICY, RUNS, refund_run, verdict_on, write_log
-from scripted import Scripted, call, sculptor
+from scripted import Scripted, call, reviewer, run, sculptor
 from transcripts import says, user
 
+from context_sculpting.checkpoints import open_sqlite
+from context_sculpting.graph import SculptMiddleware
 from context_sculpting.review import Allow, Ask, Block
+from context_sculpting.runs import Job, Recipe, start_run
 from context_sculpting.runs.audit import Auditor, audit
 
 
@@ -76,6 +80,15 @@ def test_the_estimate_sends_nothing_and_nothing_is_paid_for_twice(server):
     assert sculpt("audit", "log.jsonl", "--json").json["findings"] == first["findings"]
     assert len(server.requests) == 7
     assert sculpt("audit", "log.jsonl", "--dry-run", "--json").json["estimate"]["requests"] == 0
+
+
+def test_the_estimate_leaves_out_the_calls_that_a_rule_decides(server):
+    review = {"rules": [lambda call: Allow() if call.args.get("amount", 40) == 40 else None]}
+    auditor = Auditor("log.jsonl", "sculpt.yaml", output="out", review=review)
+    assert auditor.estimate().requests == 4 and not server.requests
+    auditor.run()
+    assert len(server.requests) == 4
+    assert Auditor("log.jsonl", "sculpt.yaml", output="out", review=review).estimate().requests == 0
 
 
 def test_the_cap_holds_with_many_runs_at_once_and_the_audit_resumes(server):
@@ -151,6 +164,22 @@ def test_stored_threads_get_the_prompt_of_the_settings(server, database):
     configure(server, system_prompt=POLICY)
     assert places(sculpt("audit", database, "--json").json["findings"]) == [("t1", 1, "call")]
     assert all(POLICY in request.text for request in server.requests)
+
+
+@pytest.mark.parametrize("kind", ["graph", "middleware", "run"])
+@pytest.mark.parametrize("more", [{"reply": "You get 5."}, {"action": "rollback", "turn": 0}])
+def test_an_answer_that_was_taken_back_is_a_turn_of_its_own(kind, more):
+    inner, log = Scripted("You get 50.", "You get 5."), Path("threads.db")
+    outer = reviewer({1: {"action": "rewrite_context", "reason": "Too much.", **more}})
+    if kind == "run":
+        log = start_run(Job("Refund it.", Recipe({"inner": inner, "outer": outer})), Path("runs"))["path"]
+    elif kind == "graph":
+        run(sculptor(inner, outer, checkpointer=log), "Refund it.")
+    else:
+        run(host(inner, SculptMiddleware(outer), checkpointer=open_sqlite(log)[0]), "Refund it.")
+    judge = Scripted(then={"action": "rewrite_context", "reason": "Wrong.", "reply": "You get 4."})
+    [finding] = audit(log, outer=judge).findings
+    assert (finding.turn, finding.agent, finding.user) == (2, "You get 5.", "Refund it.")
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,11 @@ from ....core.channels import fold_messages
 from ....core.errors import SettingsError
 from ....core.io import run_blocking
 from ....core.messages import tag_of
+from ....core.thread import HOSTED
 from ....graph.persistence import reading
 from ....graph.threads import address
 from ..formats import Compaction
+from ..recording import end_answer
 from .messages import add, messages_in
 from .transcript import Transcript, at
 
@@ -46,13 +48,16 @@ def _thread(thread: str, steps: Sequence[Step]) -> Transcript:
     # What a sculptor removed is what replay is to measure, so its threads are played whole.
     whole = any("ledger" in step.values for step in steps)
     with at(f"thread {thread}"):
-        return _transcript(thread, _contexts(steps), whole)
+        return _transcript(thread, steps, whole)
 
 
-def _transcript(thread: str, contexts: Iterator[list[BaseMessage]], whole: bool) -> Transcript:
+def _transcript(thread: str, steps: Sequence[Step], whole: bool) -> Transcript:
     """Collect each message as it was first written. Unless `whole`, a removal counts as a compaction."""
     run, seen, before = Transcript(thread), set[str | None](), set[str | None]()
-    for context in contexts:
+    answered = 0
+    for step, context in zip(steps, _contexts(steps), strict=True):
+        ledger = step.values.get(f"{HOSTED}ledger") or step.values.get("ledger")
+        turn = ledger.get("turn", 0) if isinstance(ledger, dict) else 0
         now = {message.id for message in context}
         new = [m for m in context if m.id not in seen and m.type != "invalid" and "note" not in tag_of(m)]
         if not whole and before - now:
@@ -61,6 +66,9 @@ def _transcript(thread: str, contexts: Iterator[list[BaseMessage]], whole: bool)
             run.messages.append(Compaction.to(messages_in(kept)))
             new = reply
         for message in new:
+            if message.type == "ai" and turn != answered:
+                end_answer(run.messages)
+                answered = turn
             add(run, message.model_dump(exclude={"usage_metadata"} if whole else None))
         seen, before = seen | now, now
     return run
