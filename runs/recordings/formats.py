@@ -24,10 +24,11 @@ _ROLES = {
     **dict.fromkeys(("tool", "function"), "tool"),
 }
 _CALLS = ("tool_use", "tool_call", "function_call")
-_BLOCKS = ("text", "refusal", "thinking", "reasoning", "tool_result", "compaction", *_CALLS)
-# Anthropic, pi and Inspect count what was cached apart from the rest.
+_BLOCKS = ("text", "refusal", "thinking", "reasoning", "tool_result", "tool_approval", "compaction", *_CALLS)
+# Anthropic, Bedrock, pi and Inspect count what was cached apart from the rest.
 _INPUT_COUNTS = (
     *("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+    *("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"),
     *("input", "cacheRead", "cacheWrite", "input_tokens_cache_read", "input_tokens_cache_write"),
 )
 
@@ -65,6 +66,8 @@ def read_message(fields: Json) -> list[BaseMessage]:
     role = _ROLES.get(named.strip().lower().removesuffix("chunk").removesuffix("message"))
     blocks = _blocks(fields.get("content"))
     match role:
+        case _ if blocks and all(block["type"] == "tool_approval" for block in blocks):
+            return []
         case "system":
             return [SystemMessage(_content(blocks))]
         case "assistant":
@@ -100,6 +103,8 @@ def read_tool(definition: Any) -> Json | None:
     match definition:
         case {"function": {"name": str()}}:
             return read_tool(definition["function"])
+        case {"toolSpec": {"inputSchema": {"json": schema}} as spec}:  # Bedrock's
+            return read_tool({**spec, "parameters": schema})
         case {"name": str(name)}:
             schema = definition.get("parameters") or definition.get("input_schema")
             return tool_schema(_name(name), str(definition.get("description") or name), schema)
@@ -149,19 +154,22 @@ def _respelled(block: Any) -> Any:
                 "id": call_id,
                 "name": call.get("name") or call.get("toolName"),
             }
-        case {"toolResult": {"toolUseId": call_id, "content": list(parts)}}:
-            return {"type": "tool_result", "tool_use_id": call_id, "content": parts}
-        case {"type": "tool-result", "toolCallId": call_id, "output": {"value": output}} | {
-            "type": "tool-result",
-            "toolCallId": call_id,
-            "result": output,
-        }:
-            return {"type": "tool_result", "tool_use_id": call_id, "content": output}
+        case {"toolResult": {"toolUseId": call_id, "content": list(parts)} as result}:
+            failed = result.get("status") == "error"
+            return {"type": "tool_result", "tool_use_id": call_id, "content": parts, "is_error": failed}
+        case {"type": "tool-result", "toolCallId": call_id}:
+            output, failed = block.get("output", block.get("result")), block.get("isError")
+            if "output" in block and isinstance(output, dict):
+                failed = str(output.get("type")).startswith(("error-", "execution-denied"))
+                output = output.get("value", output)
+            return {"type": "tool_result", "tool_use_id": call_id, "content": output, "is_error": failed}
+        case {"type": "tool-approval-request" | "tool-approval-response"}:  # no model is sent these
+            return {"type": "tool_approval"}
         case {"text": value, **rest} | {"json": value, **rest} if not rest:
             return value
         case {"reasoningContent": _} | {"cachePoint": _}:
             return {"type": "reasoning"}
-        case {"image": {"source": source}}:
+        case {"image": {"source": source}} | {"document": {"source": {"bytes": source}}}:
             return {"type": "image", "source": source}
         case _:
             return block
@@ -170,6 +178,8 @@ def _respelled(block: Any) -> Any:
 def _is_block(item: Json) -> bool:
     """Whether this is a content block, and not a result's own JSON that happens to have a `type`."""
     kind = item.get("type")
+    if str(kind).endswith("text"):
+        return "text" in item
     return isinstance(kind, str) and (kind.endswith(_BLOCKS) or _is_picture(item))
 
 

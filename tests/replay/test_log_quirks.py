@@ -125,3 +125,63 @@ def test_each_of_clines_results_goes_to_its_call(read):
     (found,) = read([[user(TASK), texts("assistant", USE, USE | {"id": "v"}), answers]])
     assert [r.text for r in found.results.values()] == [f"{HEAD}\none", f"{HEAD}\ntwo"]
     assert [turn.made_up for turn in found.turns] == [False, True]
+
+
+def test_conversations_that_begin_alike_keep_their_names(read):
+    def request(name, reply, *more):
+        return {"id": name, "messages": [user("Hi."), *more], "response": says(reply)}
+
+    hello = says("Hello.")
+    log = [request(name, "Hello.") for name in (0, 1)]
+    log += [request(name, "Good.", hello, user(f"I am {name}.")) for name in (0, 1)]
+    assert {run.name: run.turns[1].opening for run in read(log)} == {"0": "I am 0.", "1": "I am 1."}
+
+    left = {"id": "left", "messages": [user("Hi."), hello]}
+    stayed = {"id": "stayed", "messages": [*left["messages"], user(TASK), says(ANSWER)]}
+    assert read([left, stayed])[-1].name == "stayed"
+
+
+def test_a_request_to_bedrock_has_its_tools_documents_failures_and_size(read):
+    tool = {"name": "ls", "description": "List files.", "inputSchema": {"json": {"type": "object"}}}
+    document = {"document": {"format": "pdf", "name": "bill", "source": {"bytes": "QUJD" * 100}}}
+    failure = {"toolUseId": "a", "status": "error", "content": [{"text": "Denied."}]}
+    said = [
+        user([{"text": TASK}, document]),
+        says([{"toolUse": {"toolUseId": "a", "name": "ls", "input": {}}}]),
+        user([{"toolResult": failure}]),
+    ]
+    usage = {"inputTokens": 5, "cacheReadInputTokens": 90}
+    response = {"output": {"message": says([{"text": ANSWER}])}, "usage": usage}
+    (run,) = read([{"toolConfig": {"tools": [{"toolSpec": tool}]}, "messages": said, "response": response}])
+    assert run.task == TASK and run.tools[0]["function"]["description"] == "List files."
+    assert (run.turns[0].results[0].status, run.turns[1].logged_tokens) == ("error", 95)
+
+
+@pytest.mark.parametrize(
+    ("output", "status"),
+    [
+        ({"type": "text", "value": "No."}, "success"),
+        ({"type": "error-text", "value": "No."}, "error"),
+        ({"type": "execution-denied", "reason": "No."}, "error"),
+        ({"type": "json", "value": {"type": "plaintext", "body": "No."}}, "success"),
+    ],
+)
+def test_an_approval_of_the_ai_sdk_is_neither_a_result_nor_anyones_words(read, output, status):
+    call, approval = {"toolCallId": "a", "toolName": "refund"}, {"approvalId": "p"}
+    asked = [{"type": "tool-call", "input": {}, **call}, {"type": "tool-approval-request", **approval}]
+    answers = [
+        {"type": "tool-approval-response", **approval},
+        {"type": "tool-result", "output": output, **call},
+    ]
+    (run,) = read(
+        [user(TASK), says(asked), *({"role": "tool", "content": [a]} for a in answers), says(ANSWER)]
+    )
+    (found,) = run.results.values()
+    assert "No." in found.text and found.status == status
+    assert not (run.turns[0].reply.text or run.turns[1].before or +run.repaired)
+
+
+def test_calls_that_anthropic_ran_itself_are_counted(read):
+    ran = [{"type": kind, "id": kind, "name": "find"} for kind in ("server_tool_use", "mcp_tool_use")]
+    (run,) = read([user(TASK), says([*ran, {"type": "text", "text": ANSWER}])])
+    assert +run.repaired == {"calls that the provider ran itself left out": 2}

@@ -43,7 +43,9 @@ class _Chain:
     def transcript(self) -> Transcript:
         first, latest = self.first.sent, self.latest.sent
         messages = [*self.first.system, *self._said()]
-        return replace(latest, name=first.name, model=latest.model or first.model, messages=messages)
+        is_whole_run = self.latest.history and isinstance(self.latest.history[-1], AIMessage)
+        name = (is_whole_run and latest.name) or first.name
+        return replace(latest, name=name, model=latest.model or first.model, messages=messages)
 
     def _said(self) -> list[BaseMessage]:
         return [*self.earlier, *self.latest.history[self.kept :], *self.latest.reply]
@@ -67,6 +69,8 @@ def chained(requests: Iterable[Request]) -> list[Transcript]:
             for chain in by_history.get(prefix, ())
             if prefix != request.prefixes[-1] or _is_unanswered(chain.latest)  # a retry
         ]
+        # Conversations may begin with the same words.
+        extended = [chain for chain in extended if chain.latest.sent.name == request.sent.name] or extended
         chain = extended[0] if extended and answered not in extended else answered
         if chain is None:
             chains.append(chain := _Chain(request, request))

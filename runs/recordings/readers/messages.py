@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ....core.errors import SettingsError
-from ..formats import fields_of, read_message
+from ..formats import as_list, fields_of, read_message
 from . import responses
 from .transcript import Items, Transcript, at, numbered
 
@@ -38,6 +38,10 @@ def add(run: Transcript, record: Any) -> None:
         responses.add(run, record)
     elif fields := fields_of(record):
         run.messages += read_message(fields)
+        kinds = (block.get("type") for block in as_list(fields.get("content")) if isinstance(block, dict))
+        run.left_out[responses.BY_PROVIDER] += sum(
+            kind in ("server_tool_use", "mcp_tool_use") for kind in kinds
+        )
         metadata = fields.get("response_metadata")
         served = isinstance(metadata, dict) and metadata.get("model_name")
         run.model = run.model or fields.get("model") or served

@@ -49,7 +49,8 @@ class RequestReader:
         sent = messages.read_list(
             [{"role": "user", "content": records}] if isinstance(records, str) else records
         )
-        sent.name, sent.model, sent.tools = body.get("id"), body.get("model") or sent.model, body.get("tools")
+        sent.name, sent.model = body.get("id"), body.get("model") or sent.model
+        sent.tools = (body.get("toolConfig") or body).get("tools") or body.get("functions")
         sent.messages[:0] = self._stored.get(str(body.get("previous_response_id")), [])
         reply = messages.messages_in(_reply_in(response))
         note_usage(reply, response.get("usage") if isinstance(response, dict) else None)

@@ -8,6 +8,8 @@ from ..formats import Compaction, Json, read_message
 from ..recording import joined
 from .transcript import Transcript
 
+BY_PROVIDER = "calls that the provider ran itself"
+
 _COMPACTIONS = ("compaction", "compaction_summary", "context_compaction")
 _UNSEEN = ("reasoning", "item_reference", "additional_tools", "configuration_update", "compaction_trigger")
 _ARGUMENTS = ("arguments", "input", "action", "actions", "operation")
@@ -34,7 +36,7 @@ def add(run: Transcript, item: Json) -> None:
     elif kind == "function_call" or (kind.endswith("_call") and "call_id" in item):
         _add_call(run, item)
     elif kind.endswith("_call"):
-        run.left_out["calls that the provider ran itself"] += 1
+        run.left_out[BY_PROVIDER] += 1
 
 
 def _add_call(run: Transcript, item: Json) -> None:

@@ -40,7 +40,8 @@ class Transcript:
     def recording(self, number: int) -> Recording:
         tools = list(filter(None, map(read_tool, self.tools))) if isinstance(self.tools, list) else []
         model = self.model if isinstance(self.model, str) else None
-        recording = Recording(str(self.name or f"run {number}"), _in_their_roles(self.messages), tools, model)
+        name = f"run {number}" if self.name in (None, "") else str(self.name)
+        recording = Recording(name, _in_their_roles(self.messages), tools, model)
         recording.repaired.update({f"{what} left out": count for what, count in self.left_out.items()})
         return recording
 
