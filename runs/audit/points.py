@@ -57,8 +57,14 @@ def _of_audit(path: Path) -> Iterator[Point]:
         raise SettingsError(
             f"{path}: this is not an audit. Run `sculpt audit`, and name its folder."
         ) from None
-    checks = {(check.run, check.turn): check for check in (*audit.passed, *audit.findings)}
-    for run in read_runs(audit.log)[0]:
+    try:
+        runs, _ = read_runs(audit.log)
+    except SettingsError as error:
+        advice = " An audit stores no password, so set PGPASSWORD." if "://" in audit.log else ""
+        raise SettingsError(f"The audit's log is needed too. {error}{advice}") from None
+    # A run's last call is judged again as its ending. The first check comes last here, and so is kept.
+    checks = {(check.run, check.turn): check for check in reversed([*audit.findings, *audit.passed])}
+    for run in runs:
         context: list[BaseMessage] = []
         for turn, (compacted, before, reply, results) in enumerate(numbered_turns(run), 1):
             context = [*([] if compacted else context), *before]

@@ -73,7 +73,7 @@ async def propose(
 
     # A lesson may well repeat the reviewer's own notes, and those are in the results of blocked calls.
     theirs = (m for point in mistakes for m in point.context if from_user(m) or m.type == "tool")
-    said = _plain(" ".join(text for text in map(text_of, theirs) if not text.startswith(NOT_RUN)))
+    said = "\n".join(text for text in map(text_of, theirs) if not text.startswith(NOT_RUN))
     refused: dict[int, str] = {}
     for number, lesson in enumerate(lessons):
         lesson.text = " ".join(lesson.text.split())
@@ -96,8 +96,11 @@ def _holds_data(text: str, policy: str, said: str) -> bool:
     if len(text) > _LONGEST or not text.isprintable() or re.search(r"[<>\[\]#@]|\w\.\w\w|://", text):
         return True
     # Numbers, ids and names: whatever has a digit, or a capital letter within a sentence.
-    values = re.findall(r"\w*\d\w*|(?<=[^.!?:\"'“] )[A-Z]\w+", text)
-    plain, policy = _plain(text), _plain(policy)
+    within = re.findall(r"(?<=[^.!?:\"'“] )\w\w+", text)
+    # Where a sentence or a quotation begins, a name shows by how the conversations write it.
+    within += set(re.findall(r"\w\w+", text)).intersection(re.findall(r"(?:[^.!?\s] |\")(?=(\w+))", said))
+    values = [*re.findall(r"\w*\d\w*", text), *(word for word in within if word[0].isupper())]
+    plain, policy, said = _plain(text), _plain(policy), _plain(said)
     pieces = (plain[at : at + _COPIED] for at in range(len(plain) - _COPIED + 1))
     words = set(policy.split())
     return any(one.casefold() not in words for one in values) or any(

@@ -37,6 +37,8 @@ def threads_in(database: Path | str) -> Iterator[tuple[str, list[Step]]]:
             rows = cast(Any, saver).conn.execute(_THREADS).fetchall()
             for thread in (row["thread_id"] if isinstance(row, dict) else row[0] for row in rows):
                 yield thread, run_blocking(stored_steps(saver, address(thread)))
+    except SettingsError:
+        raise
     except (NotImplementedError, ValueError) as error:
         shown = without_password(str(database))
         raise SettingsError(
