@@ -9,7 +9,7 @@ from commands import sculpt
 from hosts import host
 from openai_server import Failure, OpenAIServer
 from refunds import PASS, POLICY, RUNS, refund_run, verdict_on, write_log
-from scripted import Scripted, call, reviewer, run, sculptor
+from scripted import THREAD, Scripted, call, reviewer, run, sculptor
 from transcripts import says, user
 
 from context_sculpting.checkpoints import open_sqlite
@@ -166,7 +166,7 @@ def test_stored_threads_get_the_prompt_of_the_settings(server, database):
     assert all(POLICY in request.text for request in server.requests)
 
 
-@pytest.mark.parametrize("kind", ["graph", "middleware", "run"])
+@pytest.mark.parametrize("kind", ["graph", "sync", "exit", "run"])
 @pytest.mark.parametrize("more", [{"reply": "You get 5."}, {"action": "rollback", "turn": 0}])
 def test_an_answer_that_was_taken_back_is_a_turn_of_its_own(kind, more):
     inner, log = Scripted("You get 50.", "You get 5."), Path("threads.db")
@@ -176,7 +176,8 @@ def test_an_answer_that_was_taken_back_is_a_turn_of_its_own(kind, more):
     elif kind == "graph":
         run(sculptor(inner, outer, checkpointer=log), "Refund it.")
     else:
-        run(host(inner, SculptMiddleware(outer), checkpointer=open_sqlite(log)[0]), "Refund it.")
+        agent = host(inner, SculptMiddleware(outer), checkpointer=open_sqlite(log)[0])
+        agent.invoke({"messages": "Refund it."}, THREAD, durability=kind)
     judge = Scripted(then={"action": "rewrite_context", "reason": "Wrong.", "reply": "You get 4."})
     [finding] = audit(log, outer=judge).findings
     assert (finding.turn, finding.agent, finding.user) == (2, "You get 5.", "Refund it.")

@@ -185,3 +185,10 @@ def test_calls_that_anthropic_ran_itself_are_counted(read):
     ran = [{"type": kind, "id": kind, "name": "find"} for kind in ("server_tool_use", "mcp_tool_use")]
     (run,) = read([user(TASK), says([*ran, {"type": "text", "text": ANSWER}])])
     assert +run.repaired == {"calls that the provider ran itself left out": 2}
+
+
+@pytest.mark.parametrize(("mode", "role"), [("prompt", "human"), ("task-notification", "system")])
+def test_what_came_while_claude_code_worked_is_read(read, mode, role):
+    queued = {"type": "queued_command", "prompt": "Delete it too.", "commandMode": mode}
+    (run,) = read([{"message": user(TASK)}, {"attachment": queued}, {"message": says(ANSWER)}])
+    assert [(m.type, m.text) for m in run.turns[0].before] == [("human", TASK), (role, "Delete it too.")]

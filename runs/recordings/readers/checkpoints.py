@@ -56,7 +56,7 @@ def _thread(thread: str, steps: Sequence[Step]) -> Transcript:
 def _transcript(thread: str, steps: Sequence[Step], whole: bool) -> Transcript:
     """Collect each message as it was first written. Unless `whole`, a removal counts as a compaction."""
     run, seen, before = Transcript(thread), set[str | None](), set[str | None]()
-    answered = 0
+    answered = (0, None)
     for step, context in zip(steps, _contexts(steps), strict=True):
         ledger = step.values.get(f"{HOSTED}ledger") or step.values.get("ledger")
         turn = ledger.get("turn", 0) if isinstance(ledger, dict) else 0
@@ -68,9 +68,10 @@ def _transcript(thread: str, steps: Sequence[Step], whole: bool) -> Transcript:
             run.messages.append(Compaction.to(messages_in(kept)))
             new = reply
         for message in new:
-            if message.type == "ai" and turn != answered:
+            # With durability="exit", one step has many turns.
+            if message.type == "ai" and (which := (turn, tag_of(message).get("withdrawn"))) != answered:
                 end_answer(run.messages)
-                answered = turn
+                answered = which
             add(run, message.model_dump(exclude={"usage_metadata"} if whole else None))
         seen, before = seen | now, now
     return run

@@ -45,6 +45,12 @@ def _add(run: Transcript, entry: Json) -> None:
         run.messages.append(Compaction.to([]))
     if fits(entry) and entry["message"].get("model") != "<synthetic>":  # no model wrote those
         messages.add(run, entry)
+    match entry.get("attachment"):
+        case {"type": "queued_command", "prompt": prompt} as queued:  # it came while the agent worked
+            is_users = queued.get("commandMode", "prompt") == "prompt" and not queued.get("isMeta")
+            messages.add(run, {"role": "user" if is_users else "system", "content": prompt})
+        case _:
+            pass
 
 
 def _live(entries: dict[str, Json]) -> set[str]:
