@@ -13,6 +13,7 @@ from ..core.channels import fold_items
 from ..core.errors import SculptError
 from ..core.internals import since_snapshot
 from ..core.io import either
+from ..core.thread import HOSTED
 
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ class Past:
     values: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """The latest `ledger` and `turns`."""
     whole: bool = True
+    context: Sequence[Any] | None = None
+    """In another agent's thread: the writes of the context, which is kept apart from its `messages`."""
 
 
 @dataclass(frozen=True)
@@ -83,10 +86,12 @@ async def stored_past(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> Pa
     if not (chain := await _stored_chain(saver, at)):
         return Past()
     latest = not _id(at)
-    turns = fold_items({}, list(_writes(chain, "turns", latest)))
-    ledger = chain[-1].checkpoint["channel_values"].get("ledger")
+    values = chain[-1].checkpoint["channel_values"]
+    prefix = HOSTED if f"{HOSTED}ledger" in values else ""
+    turns = fold_items({}, list(_writes(chain, f"{prefix}turns", latest)))
+    context = list(_writes(chain, f"{prefix}messages", latest)) if prefix else None
     writes = list(_writes(chain, "messages", latest))
-    return Past(writes, {"ledger": ledger, "turns": turns}, _is_whole(chain))
+    return Past(writes, {"ledger": values.get(f"{prefix}ledger"), "turns": turns}, _is_whole(chain), context)
 
 
 async def reads_whole(saver: BaseCheckpointSaver[Any], at: RunnableConfig, channels: Iterable[str]) -> bool:
@@ -140,7 +145,10 @@ async def served_past(graph: RemoteGraph, at: RunnableConfig) -> Past:
         return Past()
     values = [state["values"] or {} for state in chain]
     from_start = chain[0]["metadata"].get("step", 0) <= 0
-    return Past([step.get("messages", []) for step in values], values[-1], from_start)
+    prefix = HOSTED if f"{HOSTED}status" in values[-1] else ""
+    context = [step.get(f"{prefix}messages", []) for step in values] if prefix else None
+    last = {key: values[-1].get(prefix + key) for key in ("ledger", "turns")}
+    return Past([step.get("messages", []) for step in values], last, from_start, context)
 
 
 def _before(checkpoint_id: str) -> Any:

@@ -15,6 +15,7 @@ Form = Literal["compact", "preview", "summary", "stub"]
 
 NOT_THE_USER = "[Automatic note, not from the user]"
 
+_PLACEHOLDER = "sculpt-placeholder-"
 _KEY = "sculpt"
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _TEXT_BLOCKS = ("text", "output_text")
@@ -122,6 +123,15 @@ def encodable(content: Any) -> Any:
 
 def from_user(message: BaseMessage) -> bool:
     return isinstance(message, HumanMessage) and "note" not in tag_of(message)
+
+
+def placeholder() -> AIMessage:
+    """A reply that stands for none, and is removed again. Another agent's model step must give one."""
+    return AIMessage("", id=_PLACEHOLDER + new_id())
+
+
+def is_placeholder(message: BaseMessage) -> bool:
+    return (message.id or "").startswith(_PLACEHOLDER)
 
 
 def is_fallback(message: BaseMessage) -> bool:

@@ -25,10 +25,9 @@ from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
 from ..core.events import STANDING
 from ..core.io import either, run_blocking
-from ..core.messages import calls_of
+from ..core.messages import calls_of, is_placeholder
 from ..core.thread import HOSTED, logger
 from .middleware.hooks import SculptMiddleware, SculptState
-from .middleware.transcript import is_placeholder
 from .sculpted import ModelStep, NoReply, running_step
 from .subgraph import Embeddable
 from .unchecked import guarding

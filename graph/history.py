@@ -13,7 +13,7 @@ from ..context.editing.groups import paired
 from ..core.channels import as_messages
 from ..core.errors import SculptError
 from ..core.io import off_loop, run_blocking
-from ..core.messages import is_fallback, tag_of, tagged, turn_of
+from ..core.messages import is_fallback, is_placeholder, tag_of, tagged, turn_of
 from ..core.thread import Thread
 from .threads import address, saver_of
 
@@ -41,7 +41,7 @@ async def ahistory(graph: AnyGraph, config: RunnableConfig | str) -> list[BaseMe
 
 
 def _history(past: Past) -> list[BaseMessage]:
-    said = first_versions(past.messages)
+    said = first_versions(past.messages) if past.context is None else _hosted(past.messages, past.context)
     thread = Thread(past.values)
     live = set(thread.turns.ancestors(thread.ledger.head))
 
@@ -55,6 +55,19 @@ def _history(past: Past) -> list[BaseMessage]:
     # A call that is still running has no result yet, so the stand-in that `paired` makes is left out.
     ordered = [message for message in paired(list(said.values())) if message.id in said]
     return [tagged(message, withdrawn=True) if withdrawn(message) else message for message in ordered]
+
+
+def _hosted(writes: Sequence[Any], context: Sequence[Any]) -> dict[str | None, BaseMessage]:
+    """Another agent's messages with their turns, as it last had them, since it may redact some."""
+    said = {message.id: message for message in messages_in(writes) if not is_placeholder(message)}
+    turns = {message.id: turn_of(message) for message in messages_in(context) if "turn" in tag_of(message)}
+    known = 0
+    for key, message in said.items():
+        if not is_fallback(message):
+            # A reply that was corrected at once is in no stored context.
+            said[key] = tagged(message, turn=turns.get(key, known + 1))
+            known = turns.get(key, known) if message.type == "ai" else known
+    return said
 
 
 def first_versions(writes: Sequence[Any]) -> dict[str | None, BaseMessage]:

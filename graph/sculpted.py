@@ -18,11 +18,11 @@ from langgraph.runtime import get_runtime
 
 from ..core.errors import SettingsError
 from ..core.io import either, run_blocking
+from ..core.messages import is_placeholder
 from ..models.shaping import with_properties
 from ..review.gate.checks import holds
 from ..tools.effects import metadata_of
 from .middleware import SculptMiddleware
-from .middleware.transcript import is_placeholder
 from .unchecked import refuse_if_checked
 
 

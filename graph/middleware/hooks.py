@@ -31,7 +31,7 @@ from ...core.config.documents import validate
 from ...core.events import Status
 from ...core.internals import shared_by_tasks, step_id
 from ...core.io import run_blocking
-from ...core.messages import calls_of, note, text_of
+from ...core.messages import calls_of, is_placeholder, note, placeholder, text_of
 from ...core.state import Digest, Messages, Stashed, TurnRecords, Verdicts
 from ...core.thread import Thread
 from ...core.usage import Saving, Usage, add_saving, add_usage
@@ -51,7 +51,7 @@ from ..settings import ContextSettings
 from .gating import DECISIONS, blocks_calls, fold_decisions, take_decisions
 from .hosting import Handler, HostError, ModelCall, Parts, remember
 from .recovery import recovered
-from .transcript import Transcript, is_placeholder, placeholder
+from .transcript import Transcript
 
 _Update = dict[str, Any] | None
 

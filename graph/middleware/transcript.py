@@ -12,7 +12,7 @@ from ...core.internals import answered_by_person, edited_calls, keep_from_stream
 from ...core.messages import (
     calls_of,
     is_fallback,
-    new_id,
+    is_placeholder,
     tag_of,
     tagged,
     text_of,
@@ -23,20 +23,10 @@ from ...core.messages import (
 from ...core.thread import Thread, fingerprint
 from ...review.view import add_to_digest, forget
 
-_PLACEHOLDER = "sculpt-placeholder-"
 _STAMP = "sculpt_stamp"
 """In a copy's `response_metadata`: which version of the host's message it was made from."""
 _OVERRIDDEN = "~"
 """Begins the stamp of a message that earlier middleware changed in the request. Alone: it left that out."""
-
-
-def placeholder() -> AIMessage:
-    """A reply that stands for none, and is removed again. The host's model step must give one."""
-    return AIMessage("", id=_PLACEHOLDER + new_id())
-
-
-def is_placeholder(message: BaseMessage) -> bool:
-    return (message.id or "").startswith(_PLACEHOLDER)
 
 
 class Transcript:

@@ -11,12 +11,11 @@ from langchain_core.messages import AIMessage, BaseMessage
 from ...checkpoints.writes import Step
 from ...core.channels import fold_items, fold_messages
 from ...core.events import EndEvent, VerdictEvent, VerdictRecord
-from ...core.messages import is_fallback, tag_of, turn_of
+from ...core.messages import is_fallback, is_placeholder, tag_of, turn_of
 from ...core.state import Ledger, StashItem, TurnRecord
 from ...core.thread import HOSTED
 from ...core.usage import Saving, Usage
 from ...graph.history import first_versions, messages_in
-from ...graph.middleware.transcript import is_placeholder
 from ..recordings.recording import joined
 
 _REMEMBERED = re.compile(r"turn (\d+): (\w+)( \(not applied\))?: (.*)", re.DOTALL)

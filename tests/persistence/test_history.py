@@ -1,12 +1,14 @@
 import asyncio
 
 import pytest
+from desk import HOSTS, Desk, corrected, outer, refund, waiting
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langgraph.types import Command, interrupt
 from scripted import (
+    PASS,
     THREAD,
     Scripted,
     call,
@@ -150,3 +152,26 @@ def test_no_verdict_loses_or_adds_a_message(turns):
     marked = {m.id for m in said if m.response_metadata["sculpt"].get("withdrawn")}
     assert marked >= {id for edit in events(out, "rewrite", "rollback") for id in edit["withdrawn"]}
     assert marked.isdisjoint(m.id for m in out["messages"])
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_each_host_gives_the_same_history(host):
+    def verdict(request):
+        if "2490" in waiting(request):
+            return corrected(("refund", {"amount": 249}))
+        return corrected(reply="It is 249.") if "Review after turn 3" in request[-1].text else PASS
+
+    desk = Desk(host).open([refund(2490), "It is 2490.", "Goodbye."], outer(then=verdict), answers=True)
+    desk.run("Refund me.").run("Thanks.")
+    said = [(m.type, m.text[:10], m.response_metadata["sculpt"]) for m in history(desk.agent, THREAD)]
+    assert [(tag["turn"], kind, text, tag.get("withdrawn", False)) for kind, text, tag in said] == [
+        (1, "human", "Refund me.", False),
+        (1, "ai", "", True),
+        (1, "tool", "This call ", True),
+        (2, "ai", "", False),
+        (2, "tool", "Refunded 2", False),
+        (3, "ai", "It is 2490", True),
+        (4, "ai", "It is 249.", False),
+        (5, "human", "Thanks.", False),
+        (5, "ai", "Goodbye.", False),
+    ]
