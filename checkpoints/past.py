@@ -16,6 +16,7 @@ from ..core.internals import checkpointer_in, graph_namespace, saves_each_step, 
 from ..core.io import either, sleep
 from ..core.state import Messages
 from ..core.thread import Thread
+from .attempts import wait_until_saved
 from .writes import CONTEXTS, PRUNED, reads_whole
 
 WAITS = (0.01, 0.05, 0.2, 0.5, 1, 1, 2)
@@ -67,7 +68,10 @@ async def context_at(thread: Thread, checkpoint: str) -> list[BaseMessage] | Non
 
 async def check_whole(thread: Thread) -> None:
     """Raise if the running step was given less than the thread has had. Only a doubt costs a read."""
-    if not thread.was_read_as_left() and not await _reads_whole(thread, None, state_channels(thread.config)):
+    if thread.was_read_as_left():
+        return
+    await wait_until_saved(thread)  # or the latest checkpoint may be another branch's
+    if not await _reads_whole(thread, None, state_channels(thread.config)):
         raise SculptError(f"{PRUNED} It cannot go on: restore them, or start a new thread.")
 
 

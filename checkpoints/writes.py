@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _PAGE = 200
 CONTEXTS = ("messages", "sculpt_messages")
+_LEDGERS = ("ledger", "sculpt_ledger")
 PRUNED = "This thread lacks part of its past, since some of its checkpoints were deleted or pruned."
 
 
@@ -98,11 +99,18 @@ async def reads_whole(saver: BaseCheckpointSaver[Any], at: RunnableConfig, chann
     """Whether these channels have all their writes. Without some, LangGraph gives less and no error."""
     chain = await _stored_chain(saver, at)
     for channel in channels:
-        snapshots = [n for n, saved in enumerate(chain) if channel in saved.checkpoint["channel_values"]]
+        holding = (n for n, saved in enumerate(chain) if channel in saved.checkpoint["channel_values"])
+        snapshots = [n for n in holding if not n or not _is_new_branch(chain[n], chain[-1])]
         steps = pairwise(chain[snapshots[-1] :] if snapshots else [None, *chain])
         if not all(_follows(parent, child, channel) for parent, child in steps if child):
             return False
     return True
+
+
+def _is_new_branch(saved: CheckpointTuple, last: CheckpointTuple) -> bool:
+    """Whether time travel made it, and no step of ours has run since. It holds whatever could be read."""
+    then, now = (one.checkpoint["channel_versions"] for one in (saved, last))
+    return saved.metadata.get("source") != "loop" and all(then.get(key) == now.get(key) for key in _LEDGERS)
 
 
 def _is_whole(chain: Sequence[CheckpointTuple]) -> bool:

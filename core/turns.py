@@ -1,7 +1,7 @@
 """What a thread knows of each of its turns. Only these methods change it."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Unpack
 
 from .state import SideEffect, TurnRecord
@@ -29,6 +29,9 @@ class Turns:
     def side_effects(self) -> list[tuple[int, SideEffect]]:
         """Each call that may have changed the world, with its turn."""
         return [(int(turn), call) for turn, known in self._records.items() for call in known.get("deeds", [])]
+
+    def times_made(self, keys: Collection[str]) -> int:
+        return sum(call.get("key", "") in keys for _, call in self.side_effects())
 
     def begin(self, turn: int, parent: int) -> None:
         self.changes[str(turn)] = {"parent": parent}

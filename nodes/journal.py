@@ -116,13 +116,17 @@ class Journal:
     @cached_property
     def _name(self) -> str:
         """A name that is the same for the nth such call in every branch, whatever its id."""
-        key, reply = self._key(self._call), latest_reply(self._thread.state["messages"])
-        # Other middleware may have changed the call, and a turn's record has it as it was proposed.
-        keys = {key, *(self._key(c) for c in (calls_of(reply) if reply else []) if c["id"] == self._id)}
-        return f"{key} {sum(made.get('key') in keys for _, made in self._thread.turns.side_effects())}"
+        return f"{self._key(self._call)} {self._thread.turns.times_made(self._keys)}"
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        """Other middleware may have changed the call, and a turn's record has it as it was proposed."""
+        reply = latest_reply(self._thread.state["messages"])
+        proposed = [call for call in (calls_of(reply) if reply else []) if call["id"] == self._id]
+        return set(map(self._key, [self._call, *proposed]))
 
     async def _take_claim(self) -> ToolMessage | None:
-        claim = Claim(self._thread, self._name)
+        claim = Claim(self._thread, self._name, self._keys)
         if (holder := await claim.take()) is None:
             self._claim = claim
             return None

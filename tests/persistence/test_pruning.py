@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from desk import HOSTS, Desk, judge, refund
 from hosts import hand_written, host
 from langchain_core.messages import RemoveMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -43,6 +44,21 @@ def test_a_pruned_thread_goes_on_whole_and_refuses_what_is_gone(postgres, monkey
         write_thread_report(graph, THREAD, tmp_path / "report.html")
 
 
+@pytest.mark.parametrize("given", [None, "More."])
+def test_time_travel_does_not_go_on_with_what_pruning_left(postgres, given):
+    inner = Scripted(*fetches(6))
+    graph = sculptor(inner, checkpointer=postgres.new_database())
+    graph.channels["messages"].snapshot_frequency = 12
+    run(graph)
+    prune(graph)
+    past = [state for state in graph.get_state_history(THREAD) if state.next == ("inner",)]
+    (third,) = [state.config for state in past if state.values["ledger"].get("turn") == 3]
+    for config in (third, THREAD):
+        with pytest.raises(SculptError, match=LACKS):
+            run(graph, given, config)
+    assert len(inner.requests) == 7
+
+
 def test_a_pruning_that_takes_no_write_changes_nothing(postgres):
     inner = Scripted(*fetches(3))
     graph = sculptor(inner, checkpointer=postgres.new_database())
@@ -52,6 +68,22 @@ def test_a_pruning_that_takes_no_write_changes_nothing(postgres):
     assert len(list(graph.checkpointer.list(THREAD))) < count and history(graph, THREAD) == said
     assert run(graph, [RemoveMessage(last.id), "Again."])["status"] == "done"
     assert text_in(rewind(graph, THREAD, 2)["messages"]) == text_in(inner.requests[2])
+
+
+@pytest.mark.parametrize(("place", "way"), [*zip(HOSTS, ("sync", "async", "sync"), strict=True)])
+def test_time_travel_on_a_pruned_thread_pays_again_only_if_the_agent_insists(place, way, postgres):
+    def agent(seen):
+        return "Done." if "Refunded" in seen[-1].text else refund(5)
+
+    # Its saver serves `invoke` and `ainvoke` alike.
+    saver = sculptor(Scripted(), checkpointer=postgres.new_database()).checkpointer
+    desk = Desk(place, way)
+    desk.open(Scripted("Hello.", *fetches(1), then=agent), judge(), checkpointer=saver).run("Hi.").run()
+    prune(desk.agent)
+    before = next(s for s in desk.agent.get_state_history(THREAD) if "refund" not in str(s.values))
+    desk.run(None, before.config)
+    assert "was started in another attempt" in desk.inner.requests[-2][-1].text
+    assert desk.paid == [5, 5]
 
 
 def lose(path, places):
