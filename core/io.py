@@ -9,6 +9,7 @@ import inspect
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ from langgraph.constants import TAG_NOSTREAM
 T = TypeVar("T")
 
 _blocking = ContextVar("blocking", default=False)
+abandoned: ContextVar[Future[None] | None] = ContextVar("abandoned", default=None)
+"""Done once nobody waits for the running code. That cancels what `run_on_new_loop` runs for it."""
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -85,5 +88,17 @@ async def _call(callback: Callable[..., T | Awaitable[T]], /, *args: Any) -> T:
 
 def run_on_new_loop(coroutine: Coroutine[Any, Any, T]) -> T:
     """`asyncio.run`, also where this thread already has a loop, as in a notebook."""
+
+    async def run() -> T:
+        task = asyncio.create_task(coroutine)
+
+        def cancel(_: object) -> None:
+            with suppress(RuntimeError):  # the loop is closed already
+                task.get_loop().call_soon_threadsafe(task.cancel)
+
+        if signal := abandoned.get():
+            signal.add_done_callback(cancel)
+        return await task
+
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(copy_context().run, asyncio.run, coroutine).result()
+        return pool.submit(copy_context().run, asyncio.run, run()).result()

@@ -11,7 +11,7 @@ from typing import Any
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from ..core.io import either, wait_for
+from ..core.io import abandoned, either, wait_for
 
 Execute = Callable[[ToolCallRequest], Any]
 """ToolNode's own way to run the call: blocking under `invoke`, awaitable under `ainvoke`."""
@@ -28,9 +28,19 @@ async def within(seconds: float | None, execute: Execute, request: ToolCallReque
 
 
 def _within(seconds: float, execute: Execute, request: ToolCallRequest) -> Any:
-    outcome = _start(lambda: execute(request))
-    if not wait([outcome], seconds).done:
-        raise TooSlow
+    signal = Future[None]()
+
+    def run() -> Any:
+        abandoned.set(signal)
+        return execute(request)
+
+    outcome = _start(run)
+    try:
+        if not wait([outcome], seconds).done:
+            raise TooSlow
+    except BaseException:  # Ctrl-C too
+        signal.set_result(None)
+        raise
     return outcome.result()
 
 

@@ -44,14 +44,22 @@ def test_a_tool_that_hangs_is_given_up_on():
     assert result.status == "error" and "after 0.05 seconds" in result.text
 
 
-def test_an_async_tool_that_hangs_is_cancelled_at_its_own_limit():
+@both_ways
+def test_an_async_tool_that_hangs_is_cancelled_at_its_own_limit(play):
+    begun, ended = threading.Event(), threading.Event()
+
     @tool
     async def wait():
         """Wait."""
-        await asyncio.Event().wait()
+        begun.set()
+        try:
+            await asyncio.sleep(50)
+        finally:
+            ended.set()
 
-    wait.metadata = {"timeout": 0.05}
-    assert "No result after" in result_of(call("wait"), wait, play=arun).text
+    wait.metadata = {"timeout": 0.2}
+    assert "No result after" in result_of(call("wait"), wait, play=play).text
+    assert not begun.is_set() or ended.wait(30)  # on a slow machine, it is cancelled before it begins
 
 
 @pytest.mark.parametrize(
