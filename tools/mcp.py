@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, WithJsonSchema, model_validator
 
 from ..core.config.values import Location, Options, Seconds
 from ..core.errors import SettingsError
@@ -165,6 +165,8 @@ class _Session:
                 return _as_json(outcome.result())
         except (BrokenResourceError, ClosedResourceError):
             pass
+        except (ValidationError, RuntimeError) as error:  # the first would be blamed on the arguments
+            raise ValueError(f"The call may have taken effect, but its result is invalid: {error}") from None
         except Exception as error:  # the SDK's versions differ in its class
             if str(error) not in ("Connection closed", "Session terminated"):
                 raise
@@ -206,6 +208,7 @@ async def _connected(server: Server, log: Any) -> AsyncGenerator[Any]:
         if server.command:
             command, *args = map(_expanded, [server.command, *server.args])
             start = StdioServerParameters(command=command, args=args, env=_values(server.env), cwd=server.cwd)
+            start.encoding_error_handler = "replace"  # else one stray byte ends the session
             transport: Any = stdio_client(start, log)
         elif server.transport == "sse":
             transport = sse.sse_client(url, headers, sse_read_timeout=_NO_LIMIT)

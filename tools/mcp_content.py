@@ -1,9 +1,11 @@
 """An MCP tool's result as a model gets it. It is read as JSON, which every version of the SDK gives alike."""
 
 import base64
+import codecs
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.tools import ToolException
@@ -25,10 +27,10 @@ def tool_output(result: Mapping[str, Any]) -> tuple[list[Block], Block | None]:
 
 
 def _is_repeated(data: Any, content: list[Block]) -> bool:
-    """Whether the content says the same. SDKs wrap a lone value in an object, and give each item a block."""
+    """Whether the content says the same. SDKs wrap a lone value as `result`, and give each item a block."""
     texts = [block["text"] for block in content if "text" in block]
     values = list(map(_parsed, texts))
-    forms = [data, *data.values()] if isinstance(data, dict) and len(data) == 1 else [data]
+    forms = [data, data["result"]] if isinstance(data, dict) and [*data] == ["result"] else [data]
     return bool(content) and any(form in [*texts, *values, texts, values, content] for form in forms)
 
 
@@ -37,6 +39,14 @@ def _parsed(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return text
+
+
+def _decoded(data: bytes, mime_type: str) -> str:
+    if stated := re.search(r'charset="?([\w-]+)', mime_type, re.IGNORECASE):
+        with suppress(LookupError):
+            return data.decode(stated[1], errors="replace")
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8", errors="replace")
 
 
 def _block(content: Mapping[str, Any]) -> Block:
@@ -48,7 +58,7 @@ def _block(content: Mapping[str, Any]) -> Block:
         about = (item.get(key) for key in ("uri", "name", "mimeType", "description"))
         return text_block(f"[Resource: {', '.join(filter(None, about)) or json.dumps(content)}]")
     if _TEXTUAL.search(mime_type):
-        return text_block(base64.b64decode(data).decode(errors="replace"))
+        return text_block(_decoded(base64.b64decode(data), mime_type))
     kind = mime_type.partition("/")[0]
     block = {"type": kind if kind in ("image", "audio") else "file", "base64": data}
     block["mime_type"] = mime_type or "application/octet-stream"

@@ -28,12 +28,25 @@ RESULTS = {
     "report": {"content": [_file("file:///reports/q4.pdf", "application/pdf", b"%PDF")]},
     "sound": {"content": [{"type": "audio", "mimeType": "audio/wav", "data": "UklGRg=="}]},
 }
+_ODD = {
+    "western": {"content": [_file("file:///a.csv", "text/csv; charset=latin1", b"Zo\xeb,M\xfcller")]},
+    "wide": {"content": [_file("file:///a.csv", "text/csv", "Zoë,Müller".encode("utf-16"))]},
+    "cancel": {"content": [_text("A-1001")], "structuredContent": {"not_found": "A-1001"}},
+    "malformed": {"content": [{"type": "text"}]},
+    "off_schema": {"content": [_text("Refunded.")], "structuredContent": {}},
+    "noisy": {"content": [_text("Heard.")]},
+}
 NAMES = ["config", "self", "run_manager", "callbacks", "runtime", "state", "store", "tool_call_id", "kwargs"]
 _ECHO = {"type": "object", "properties": {name: {} for name in NAMES}}
 _PARCELS = {"numbers": {"type": "array", "items": {"type": "integer"}}, "label": {"type": "string"}}
 _TOOLS = [
     {"name": "track", "inputSchema": {"type": "object", "properties": _PARCELS}},
-    *({"name": name, "inputSchema": {"type": "object"}} for name in RESULTS),
+    *({"name": name, "inputSchema": {"type": "object"}} for name in RESULTS | _ODD if name != "off_schema"),
+    {
+        "name": "off_schema",
+        "inputSchema": {"type": "object"},
+        "outputSchema": {"type": "object", "required": ["id"]},
+    },
     {"name": "echo", "inputSchema": _ECHO, "annotations": {"readOnlyHint": False, "effects": "none"}},
 ]
 
@@ -49,7 +62,9 @@ def _result(method, params):
         more = {"nextCursor": str(index + 1)} if _TOOLS[index + 1 :] else {}
         return {"tools": [_TOOLS[index]], **more}
     echo = {"content": [_text(json.dumps(params["arguments"]))], "structuredContent": params["arguments"]}
-    return RESULTS.get(params["name"], echo)
+    if params["name"] == "noisy":
+        sys.stdout.buffer.write(b"A log line of the caf\xe9.\n")
+    return (RESULTS | _ODD).get(params["name"], echo)
 
 
 def _answer(method, params):

@@ -159,6 +159,14 @@ def test_structured_content_is_shown_once():
     assert (two, one, weather.count("21.5")) == ("01", "0", 1)
 
 
+def test_odd_results_are_not_misread():
+    names = ("western", "wide", "cancel", "noisy", "malformed", "off_schema")
+    out = run(sculptor(Scripted(*map(call, names)), tools=[{"mcp": RAW}]))
+    western, wide, cancel, noisy, *invalid = results(out)
+    assert western == wide == "Zoë,Müller" and "not_found" in cancel and noisy == "Heard."
+    assert all("may have taken effect" in text and "try again" not in text for text in invalid)
+
+
 def test_only_a_hint_of_read_only_or_destructive_states_effects():
     tools = [*mcp_tools(Server(**STDIO)), *mcp_tools(Server(**RAW))]
     stated = {tool.name: effects for tool in tools if (effects := metadata_of(tool).get("effects"))}
