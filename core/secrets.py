@@ -130,7 +130,12 @@ def _blanked(secret: str) -> str:
 
 
 def concealed(value: Any) -> Any:
-    """What a tool returned, of the same types, less its secrets. The same object if it has none."""
+    """What a tool returned, of the same types, less its secrets. The same object if it has none.
+
+    Only a number that no checkpointer takes changes its type, to text.
+    """
+    if isinstance(value, int):
+        return storable(value)
     if isinstance(value, str):
         return value if (text := conceal(value, from_files=False)) == value else text
     if isinstance(value, bytes):

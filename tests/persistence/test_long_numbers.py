@@ -8,6 +8,7 @@ import scripted
 from commands import sculpt
 from hosts import hand_written, host
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.tools import tool
 from loopback import call
 from model_calls import on_routes
 from pydantic import BaseModel
@@ -46,6 +47,16 @@ def test_from_each_provider_in_each_host(wire, streaming):
     check(wire, lambda chat: sculptor(chat, tools=[track]), streaming)
     check(wire, lambda chat: host(chat, SculptMiddleware(), tools=[track]), streaming)
     check(wire, lambda chat: hand_written(chat, SculptMiddleware(), [track]), streaming)
+
+
+def test_in_an_artifact(database):
+    @tool(response_format="content_and_artifact")
+    def find(number: int):
+        """Find a parcel."""
+        return "In transit.", {"parcels": [number, 7]}
+
+    graph = sculptor(Scripted(scripted.call("find", number=NUMBER)), tools=[find], checkpointer=database)
+    assert scripted.run(graph)["messages"][2].artifact == {"parcels": [str(NUMBER), 7]}
 
 
 class Parcel(BaseModel):
