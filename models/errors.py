@@ -163,6 +163,8 @@ def diagnose(error: Exception) -> Fault:
     kind = _kind(error, status, text, has_body=bool(body))
 
     detail = str(body.get("message") or f"{type(error).__name__}: {error}")
+    if isinstance(more := body.get("metadata"), dict) and more.get("raw"):  # OpenRouter's provider said it
+        detail += f": {more['raw']}"
     if kind == "length":
         detail = ""  # the client's words add only a dump of the usage
     stated = _STATED_LIMIT.search(text) if kind == "overflow" else None

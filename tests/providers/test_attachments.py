@@ -141,6 +141,17 @@ def test_claude_sees_the_newest_of_many_large_pictures(wire, side, refusals, mos
     assert max(text.count('"type": "image"') for text in taken) == most
 
 
+@on_routes("gateway", "openrouter")
+def test_a_complaint_that_openrouter_wraps_is_understood(wire):
+    said = "At least one of the image dimensions exceed max allowed size for many-image requests: 2000 pixels"
+    wrapped = {"error": {"code": 400, "message": "Provider returned error", "metadata": {"raw": said}}}
+    shots = [screenshot(n, 2560) for n in range(21)]
+    with wire.serve([Failure(400, body=wrapped), "Seen."]) as server:
+        ask(make_model(wire.setting(server)), None, [HumanMessage([FOUND, *shots])])
+    sent = server.requests[-1].text
+    assert shots[-1]["base64"] in sent and shots[0]["base64"] not in sent
+
+
 @on_routes("bedrock")
 def test_bedrock_gets_each_document_under_a_name_that_it_allows(wire):
     pdf = {"type": "file", "base64": encoded("%PDF"), "mime_type": "application/pdf"}
