@@ -1,6 +1,7 @@
 import asyncio
 import shutil
 import sys
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -21,7 +22,13 @@ def say(text):
     return {"messages": [{"role": "user", "content": text}]}
 
 
+ASKED, MAY_ANSWER = threading.Event(), threading.Event()
+
+
 def respond_or_chat(request):
+    if "Take your time" in request.text:
+        ASKED.set()
+        MAY_ANSWER.wait(120)
     if "Just say hello" not in request.text:
         return respond(request)
     if request.model == "gpt-5.4":
@@ -108,6 +115,22 @@ def test_nothing_readable_outlives_a_thread(studio, monkeypatch):
     client.threads.delete(thread)
     left = client.store.search_items(["context_sculpting"], limit=1_000)["items"]
     assert left and not any(text in str(left) for text in ("763 Broadway", "row 5000", "a.txt", "b.txt"))
+    assert not thread_home(thread).exists()
+
+
+def test_a_busy_thread_is_not_deleted(studio, monkeypatch):
+    client, thread = studio.client, new_thread(studio)
+    run = client.runs.create(thread, "sculptor", input=say("Just say hello. Take your time."))
+    try:
+        assert ASKED.wait(120)
+        with pytest.raises(Exception, match="busy"):
+            client.threads.delete(thread)
+    finally:
+        MAY_ANSWER.set()
+    client.runs.join(thread, run["run_id"])
+    monkeypatch.setenv("SCULPT_HOME", str(studio.home))
+    assert thread_home(thread).exists()
+    client.threads.delete(thread)
     assert not thread_home(thread).exists()
 
 
