@@ -50,7 +50,7 @@ class Step:
 async def stored_steps(saver: BaseCheckpointSaver[Any], at: RunnableConfig) -> list[Step]:
     steps: list[Step] = []
     if not _is_whole(chain := await _stored_chain(saver, at)):
-        raise SculptError(PRUNED)
+        raise SculptError(f"Thread {at.get('configurable', {})['thread_id']}: {PRUNED}")
     for saved in chain:
         tasks: dict[str, dict[str, Any]] = {}
         for task, channel, value in saved.pending_writes or ():

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..core.config.values import AnySpelling
 from ..core.events import Action, Outcome
@@ -37,6 +37,11 @@ def _arguments(value: Any) -> Any:
     return storable(json.loads(value or "{}")) if isinstance(value, str) else value
 
 
+def _storable_turn(turn: int | None) -> int | None:
+    """No checkpointer takes a larger number. The schema states no bound, since some providers refuse one."""
+    return turn and max(-(2**63), min(turn, 2**63))
+
+
 class RightCall(BaseModel):
     name: str
     # A strict schema cannot hold an object with any keys.
@@ -56,7 +61,9 @@ class Verdict(BaseModel):
     )
     calls: list[RightCall] | None = Field(default=None, description="rewrite_context: the right calls")
     reply: str | None = Field(default=None, description="rewrite_context: the right answer")
-    turn: int | None = Field(default=None, description="rollback: the last turn to keep; 0 is the start")
+    turn: Annotated[int | None, AfterValidator(_storable_turn)] = Field(
+        default=None, description="rollback: the last turn to keep; 0 is the start"
+    )
     note: str | None = Field(default=None, description="What is wrong or was learned, shown to the agent")
     status: Annotated[Outcome | None, AnySpelling] = Field(
         default=None, description="terminate: how the task ended"

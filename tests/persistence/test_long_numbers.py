@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 import scripted
 from commands import sculpt
+from desk import HOSTS, Desk, outer, refund
 from hosts import hand_written, host
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.tools import tool
@@ -104,6 +105,12 @@ def test_with_no_checkpointer_a_structured_answer_keeps_its_types(form, name, an
     inner = Scripted(scripted.call(name, number=NUMBER))
     graph = sculptor(inner, response_format=form, checkpointer=False)
     assert graph.invoke({"messages": "Which parcel?"})["structured_response"] == answer
+
+
+@pytest.mark.parametrize("kind", HOSTS)
+def test_as_a_verdicts_turn(kind):
+    desk = Desk(kind).open([refund(5)], outer({"action": "rollback", "turn": NUMBER, "note": "No."})).run()
+    assert (desk.paid, desk.verdicts("outcome")) == ([], ["blocked", "passed"])
 
 
 def test_in_replay(tmp_path):
