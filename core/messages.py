@@ -166,6 +166,17 @@ def error_result(call: ToolCall, text: str) -> ToolMessage:
     return ToolMessage(text, tool_call_id=call["id"] or "", name=call["name"], status="error")
 
 
+def unanswered_calls(messages: Sequence[BaseMessage]) -> list[ToolCall]:
+    """The calls of the latest reply that have no result yet."""
+    answered: set[str | None] = set()
+    for message in reversed(messages):
+        if isinstance(message, ToolMessage):
+            answered.add(message.tool_call_id)
+        elif message.type == "ai":
+            return [call for call in calls_of(message) if call["id"] not in answered]
+    return []
+
+
 def call_text(call: ToolCall) -> str:
     return f"{call['name']}({_as_json(call['args'])})"
 

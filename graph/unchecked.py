@@ -9,11 +9,11 @@ from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage
 from langchain_core.tracers.context import register_configure_hook
 
 from ..core.errors import SettingsError
-from ..core.messages import calls_of
+from ..core.messages import unanswered_calls
 from ..review.gate.checks import holds
 from ..tools.effects import risk_of
 from .middleware import SculptMiddleware
@@ -36,19 +36,8 @@ class _Guard(BaseCallbackHandler):
         self._middleware, self._messages = middleware, messages
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **more: Any) -> None:
-        if (name := serialized["name"]) in _waiting(self._messages()):
+        if (name := serialized["name"]) in [call["name"] for call in unanswered_calls(self._messages())]:
             refuse_if_checked(self._middleware, name, more.get("metadata") or {}, "another node runs one")
-
-
-def _waiting(messages: Sequence[BaseMessage]) -> set[str]:
-    """The tools whose calls in the latest reply have no result yet."""
-    answered: set[str | None] = set()
-    for message in reversed(messages):
-        if isinstance(message, ToolMessage):
-            answered.add(message.tool_call_id)
-        elif message.type == "ai":
-            return {call["name"] for call in calls_of(message) if call["id"] not in answered}
-    return set()
 
 
 _guard: ContextVar[_Guard | None] = ContextVar("guard", default=None)

@@ -7,11 +7,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import BaseMessage, ToolCall
 
 from ..core.config.problems import suggestion
 from ..core.errors import SettingsError
-from ..core.messages import calls_of
+from ..core.messages import unanswered_calls
 from ..core.thread import LimitReached, Thread
 from ..review import Allow, Ask, Call, Review
 from ..review.gate.checks import Waiting, decide, holds, observes
@@ -155,13 +155,7 @@ def _name_unstated(thread: Thread, harness: Harness) -> None:
 
 def waiting_calls(thread: Thread) -> list[ToolCall]:
     """The calls of the latest reply that are about to run."""
-    settled = set(thread.ledger.refused)
-    for message in reversed(thread.messages):
-        if isinstance(message, ToolMessage):
-            settled.add(message.tool_call_id)
-        elif message.type == "ai":
-            return [call for call in calls_of(message) if call["id"] not in settled]
-    return []
+    return [call for call in unanswered_calls(thread.messages) if call["id"] not in thread.ledger.refused]
 
 
 def refusal_of(thread: Thread, harness: Harness, call: ToolCall) -> str | None:

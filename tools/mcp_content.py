@@ -1,7 +1,6 @@
 """An MCP tool's result as a model gets it. It is read as JSON, which every version of the SDK gives alike."""
 
 import base64
-import codecs
 import json
 import re
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Any
 
 from langchain_core.tools import ToolException
 
+from ..core.encodings import encoding_of
 from ..core.secrets import storable
 from ..models.blocks import Block, text_block
 
@@ -45,8 +45,8 @@ def _decoded(data: bytes, mime_type: str) -> str:
     if stated := re.search(r'charset="?([\w-]+)', mime_type, re.IGNORECASE):
         with suppress(LookupError):
             return data.decode(stated[1], errors="replace")
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8", errors="replace")
+    encoding = encoding_of(data) or ""
+    return data.decode(encoding if encoding.startswith("utf") else "utf-8", errors="replace")  # no guess
 
 
 def _block(content: Mapping[str, Any]) -> Block:
